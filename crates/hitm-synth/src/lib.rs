@@ -1,0 +1,1 @@
+//! Writes synthetic perf recordings for tests and benchmarks.

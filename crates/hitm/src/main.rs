@@ -1,0 +1,3 @@
+//! The `hitm` command.
+
+fn main() {}
