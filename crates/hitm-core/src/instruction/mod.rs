@@ -1,0 +1,43 @@
+//! What a machine instruction does to memory.
+
+mod aarch64;
+mod x86_64;
+
+/// An instruction set that can be decoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Architecture {
+    /// 64-bit Arm.
+    Aarch64,
+    /// 64-bit x86.
+    X86_64,
+}
+
+impl Architecture {
+    /// No instruction of any architecture has more bytes.
+    pub const LONGEST_INSTRUCTION: usize = 15;
+
+    /// The memory access of the instruction at the start of `code`, if it makes one.
+    ///
+    /// Prefetches and cache maintenance are not accesses. An instruction that reads one place and
+    /// writes another, such as a string copy, is described by its read.
+    pub fn operand(self, code: &[u8]) -> Option<MemoryOperand> {
+        match self {
+            Self::Aarch64 => aarch64::operand(u32::from_le_bytes(*code.first_chunk()?)),
+            Self::X86_64 => x86_64::operand(code),
+        }
+    }
+}
+
+/// How one instruction uses the memory at its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MemoryOperand {
+    /// The bytes touched, unless registers or the vector length decide that.
+    pub size: Option<u16>,
+    /// Whether it reads them.
+    pub reads: bool,
+    /// Whether it writes them, or may.
+    pub writes: bool,
+    /// Whether it is an atomic read-modify-write, or the exclusive load or store of one.
+    /// Acquire loads and release stores are not.
+    pub atomic: bool,
+}

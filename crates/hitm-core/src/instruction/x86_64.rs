@@ -1,0 +1,42 @@
+//! Memory operands of x86-64 instructions.
+
+use std::cell::RefCell;
+
+use iced_x86::{
+    Decoder, DecoderOptions, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess,
+    UsedMemory,
+};
+
+use super::MemoryOperand;
+
+thread_local! {
+    // A factory owns two vectors, which are worth reusing.
+    static FACTORY: RefCell<InstructionInfoFactory> = RefCell::new(InstructionInfoFactory::new());
+}
+
+pub(super) fn operand(code: &[u8]) -> Option<MemoryOperand> {
+    let instruction = Decoder::new(64, code, DecoderOptions::NONE).decode();
+    let memory = FACTORY.with_borrow_mut(|factory| {
+        let info = factory.info_options(&instruction, InstructionInfoOptions::NO_REGISTER_USAGE);
+        let used = || info.used_memory().iter().copied();
+        used().find(reads).or_else(|| used().find(writes))
+    })?;
+    let is_cache_maintenance =
+        matches!(instruction.mnemonic(), Mnemonic::Clflush | Mnemonic::Clflushopt | Mnemonic::Clwb);
+    (!is_cache_maintenance).then(|| MemoryOperand {
+        size: u16::try_from(memory.memory_size().size()).ok().filter(|&size| size > 0),
+        reads: reads(&memory),
+        writes: writes(&memory),
+        atomic: instruction.has_lock_prefix() || instruction.mnemonic() == Mnemonic::Xchg,
+    })
+}
+
+fn reads(memory: &UsedMemory) -> bool {
+    use OpAccess::{CondRead, Read, ReadCondWrite, ReadWrite};
+    matches!(memory.access(), Read | CondRead | ReadWrite | ReadCondWrite)
+}
+
+fn writes(memory: &UsedMemory) -> bool {
+    use OpAccess::{CondWrite, ReadCondWrite, ReadWrite, Write};
+    matches!(memory.access(), Write | CondWrite | ReadWrite | ReadCondWrite)
+}

@@ -1,0 +1,143 @@
+//! The symbol tables of an ELF file.
+
+use std::sync::Arc;
+
+use object::LittleEndian as LE;
+use object::elf::{self, Sym32, Sym64};
+use object::read::elf::Sym;
+
+use super::elf::{Elf, Section};
+use super::table::{Binding, Builder, Entry, Kind, Name};
+
+/// One row of `.symtab` or `.dynsym`.
+pub(super) struct ElfSymbol {
+    pub name: u32,
+    pub value: u64,
+    pub size: u64,
+    /// The section that defines it.
+    pub section: Option<usize>,
+    kind: elf::SymbolType,
+    binding: elf::SymbolBind,
+    is_hidden: bool,
+}
+
+/// A symbol table section.
+#[derive(Clone, Copy)]
+pub(super) struct ElfSymbols<'a> {
+    elf: &'a Elf,
+    section: &'a Section,
+    rows: &'a [u8],
+}
+
+impl<'a> ElfSymbols<'a> {
+    pub(super) fn new(elf: &'a Elf, section: &'a Section) -> Self {
+        Self { elf, section, rows: elf.contents(section) }
+    }
+
+    pub(super) fn get(&self, index: usize) -> Option<ElfSymbol> {
+        match self.elf.headers.is_64 {
+            true => read::<Sym64<LE>>(self.rows, index),
+            false => read::<Sym32<LE>>(self.rows, index),
+        }
+    }
+
+    pub(super) fn iter(self) -> impl Iterator<Item = ElfSymbol> {
+        (0..).map_while(move |index| self.get(index))
+    }
+
+    fn names(&self) -> &'a [u8] {
+        linked_names(self.elf, self.section.link)
+    }
+}
+
+fn read<S: Sym<Endian = LE>>(rows: &[u8], index: usize) -> Option<ElfSymbol> {
+    let row = rows.get(index.checked_mul(size_of::<S>())?..)?;
+    let (symbol, _) = object::pod::from_bytes::<S>(row).ok()?;
+    Some(ElfSymbol {
+        name: symbol.st_name(LE),
+        value: symbol.st_value(LE).into(),
+        size: symbol.st_size(LE).into(),
+        section: symbol.st_shndx(LE).index().map(usize::from),
+        kind: symbol.st_type(),
+        binding: symbol.st_bind(),
+        is_hidden: matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL),
+    })
+}
+
+fn linked_names(elf: &Elf, section: usize) -> &[u8] {
+    elf.headers.sections.get(section).map_or(&[], |section| elf.contents(section))
+}
+
+/// The string table that a symbol table links to, kept alive.
+pub(super) struct LinkedNames(pub Arc<Elf>, pub usize);
+
+impl AsRef<[u8]> for LinkedNames {
+    fn as_ref(&self) -> &[u8] {
+        linked_names(&self.0, self.1)
+    }
+}
+
+/// Adds the symbols that perf would take from the table of this name.
+pub(super) fn add(builder: &mut Builder, elf: &Arc<Elf>, table: &str) {
+    let Some(section) = elf.find_section(table) else { return };
+    let symbols = ElfSymbols::new(elf, section);
+    let names = symbols.names();
+    let block = builder.add_block(Box::new(LinkedNames(elf.clone(), section.link)));
+    builder.entries.extend(symbols.iter().filter_map(|symbol| {
+        let section = elf.headers.sections.get(symbol.section?)?;
+        if symbol.name == 0 || !section.has(elf::SHF_ALLOC) {
+            return None;
+        }
+        if symbol.name as usize >= names.len() {
+            elf.damaged(format_args!("a name in {table} lies outside its string table"));
+            return None;
+        }
+        Some(Entry {
+            address: symbol.value,
+            size: symbol.size,
+            name: Name { block, start: symbol.name },
+            kind: kind(&symbol, section, &names[symbol.name as usize..])?,
+            binding: match symbol.binding {
+                elf::STB_GLOBAL => Binding::Global,
+                elf::STB_WEAK => Binding::Weak,
+                _ => Binding::Local,
+            },
+        })
+    }));
+    elf.release(symbols.rows);
+}
+
+fn kind(symbol: &ElfSymbol, section: &Section, name: &[u8]) -> Option<Kind> {
+    match symbol.kind {
+        elf::STT_FUNC | elf::STT_GNU_IFUNC => Some(Kind::Function),
+        elf::STT_OBJECT => Some(Kind::Variable),
+        elf::STT_NOTYPE if !symbol.is_hidden => {
+            // Arm marks where code and data begin with `$x` and `$d`.
+            let is_marker = matches!(name, [b'$', b'a' | b'd' | b't' | b'x', 0 | b'.', ..]);
+            let is_placed = section.name.contains("text") || section.name.contains("data");
+            (is_placed && !is_marker).then_some(Kind::Label)
+        }
+        _ => None,
+    }
+}
+
+/// One row of a 64-bit `SHT_RELA` section.
+pub(super) struct Relocation {
+    pub offset: u64,
+    pub symbol: usize,
+    pub kind: elf::RelocationType,
+    pub addend: i64,
+}
+
+pub(super) fn relocations<'a>(
+    elf: &'a Elf,
+    section: &'a Section,
+) -> impl Iterator<Item = Relocation> + 'a {
+    let rows = object::pod::slice_from_all_bytes::<elf::Rela64<LE>>(elf.contents(section));
+    rows.unwrap_or_default().iter().map(|row| Relocation {
+        offset: row.r_offset.get(LE),
+        symbol: row.r_sym(LE, false) as usize,
+        kind: row.r_type(LE, false),
+        addend: row.r_addend.get(LE),
+    })
+}

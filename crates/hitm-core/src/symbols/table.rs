@@ -1,0 +1,195 @@
+//! Symbols sorted by address, from whatever source.
+//!
+//! Names are not read until a symbol is looked up: most never are.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::Symbol;
+use super::demangle::{c_string, demangle};
+
+/// How many earlier symbols are tried for one that encloses a smaller symbol and the address.
+const DEEPEST_NESTING: usize = 64;
+
+const PAGE: u64 = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Function,
+    Variable,
+    /// An address with no type, as assembly and linker scripts define.
+    Label,
+    /// A stub that jumps to the function of this name.
+    Plt,
+}
+
+/// In order of preference.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Binding {
+    Global,
+    Local,
+    Weak,
+}
+
+/// A place in one of a table's blocks of NUL-terminated names.
+#[derive(Clone, Copy)]
+pub(super) struct Name {
+    pub block: u8,
+    pub start: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub address: u64,
+    /// Zero if it is not known.
+    pub size: u64,
+    pub name: Name,
+    pub kind: Kind,
+    pub binding: Binding,
+}
+
+type NameBlock = Box<dyn AsRef<[u8]> + Send + Sync>;
+
+/// A [`Table`] in the making.
+#[derive(Default)]
+pub(super) struct Builder {
+    pub entries: Vec<Entry>,
+    /// Block 0.
+    own_names: Vec<u8>,
+    blocks: Vec<NameBlock>,
+}
+
+impl Builder {
+    /// Adopts a string table, and returns its [`Name::block`].
+    pub(super) fn add_block(&mut self, names: NameBlock) -> u8 {
+        self.blocks.push(names);
+        self.blocks.len() as u8
+    }
+
+    pub(super) fn add_name(&mut self, name: &[u8]) -> Name {
+        let start = self.own_names.len() as u32;
+        self.own_names.extend(name.iter().chain(&[0]));
+        Name { block: 0, start }
+    }
+
+    pub(super) fn finish(mut self) -> Table {
+        self.blocks.insert(0, Box::new(self.own_names));
+        self.entries.sort_by_key(|entry| entry.address);
+        let mut starts = Vec::with_capacity(self.entries.len());
+        let mut groups = Vec::with_capacity(self.entries.len());
+        let mut first = 0;
+        for aliases in self.entries.chunk_by(|a, b| a.address == b.address) {
+            starts.push(aliases[0].address);
+            groups.push(Group {
+                aliases: first..first + aliases.len() as u32,
+                best: OnceLock::new(),
+            });
+            first += aliases.len() as u32;
+        }
+        Table { starts, groups, entries: self.entries, blocks: self.blocks }
+    }
+}
+
+/// The functions and variables of one module.
+pub(crate) struct Table {
+    starts: Vec<u64>,
+    groups: Vec<Group>,
+    entries: Vec<Entry>,
+    blocks: Vec<NameBlock>,
+}
+
+/// The symbols that start at one address.
+struct Group {
+    aliases: Range<u32>,
+    best: OnceLock<Box<(String, u64)>>,
+}
+
+/// A variable as the symbol table has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Variable {
+    pub name: String,
+    pub addresses: Range<u64>,
+}
+
+impl Table {
+    /// The symbol that holds an address.
+    pub(crate) fn find(&self, address: u64) -> Option<Symbol<'_>> {
+        self.groups_before(address).find_map(|group| {
+            let offset = address - self.starts[group];
+            let slot = &self.groups[group].best;
+            if slot.get().is_none() && self.aliases(group).all(|alias| alias.size <= offset) {
+                return None;
+            }
+            let (name, size) = &**slot.get_or_init(|| Box::new(self.best(self.aliases(group))));
+            (offset < *size).then_some(Symbol { name, offset, size: *size })
+        })
+    }
+
+    /// The bounds of the function that holds an address.
+    #[allow(dead_code, reason = "for data naming")]
+    pub(crate) fn function(&self, address: u64) -> Option<Range<u64>> {
+        let symbol = self.find(address)?;
+        let start = address - symbol.offset;
+        Some(start..start.saturating_add(symbol.size))
+    }
+
+    /// The variables that overlap some addresses, in order. Labels are left out.
+    #[allow(dead_code, reason = "for data naming")]
+    pub(crate) fn variables(&self, addresses: Range<u64>) -> Vec<Variable> {
+        let first = self.groups_before(addresses.start).last().unwrap_or(0);
+        let groups = (first..self.starts.len()).take_while(|&it| self.starts[it] < addresses.end);
+        let overlapping = groups.filter_map(|group| {
+            let start = self.starts[group];
+            let stated = self.stated(group).iter().copied();
+            let mut variables = stated
+                .filter(|it| it.kind == Kind::Variable && it.size > 0)
+                .filter(|it| start.saturating_add(it.size) > addresses.start)
+                .peekable();
+            variables.peek()?;
+            let (name, size) = self.best(variables);
+            Some(Variable { name, addresses: start..start.saturating_add(size) })
+        });
+        overlapping.collect()
+    }
+
+    /// The groups that may hold an address, nearest first.
+    fn groups_before(&self, address: u64) -> impl Iterator<Item = usize> {
+        (0..self.starts.partition_point(|&start| start <= address)).rev().take(DEEPEST_NESTING)
+    }
+
+    fn stated(&self, group: usize) -> &[Entry] {
+        let aliases = &self.groups[group].aliases;
+        &self.entries[aliases.start as usize..aliases.end as usize]
+    }
+
+    /// A group's symbols. As in perf, the last reaches to the next group if it has no size.
+    fn aliases(&self, group: usize) -> impl Iterator<Item = Entry> {
+        let start = self.starts[group];
+        let to_next = self.starts.get(group + 1).map(|next| next - start);
+        let gap = to_next.unwrap_or(start.wrapping_neg() % PAGE + PAGE);
+        let stated = self.stated(group);
+        stated.iter().enumerate().map(move |(index, &entry)| match entry.size {
+            0 if index + 1 == stated.len() => Entry { size: gap, ..entry },
+            _ => entry,
+        })
+    }
+
+    /// The name and size of the alias that perf prefers.
+    fn best(&self, aliases: impl Iterator<Item = Entry>) -> (String, u64) {
+        let named = aliases.map(|entry| (self.name(&entry), entry));
+        let best = named.min_by_key(|(name, entry)| {
+            let underscores = name.bytes().take_while(|&byte| byte == b'_').count();
+            let is_syscall_alias = name.starts_with("SyS") || name.starts_with("compat_SyS");
+            let is_vague = (entry.size == 0, entry.kind == Kind::Label);
+            (is_vague, entry.binding, underscores, Reverse(name.len()), is_syscall_alias)
+        });
+        best.map(|(name, entry)| (name, entry.size)).unwrap_or_default()
+    }
+
+    fn name(&self, entry: &Entry) -> String {
+        let block = (*self.blocks[usize::from(entry.name.block)]).as_ref();
+        let name = demangle(c_string(block, entry.name.start as usize));
+        if entry.kind == Kind::Plt { name + "@plt" } else { name }
+    }
+}
