@@ -1,0 +1,4 @@
+//! Tests of the writer. Those that run perf are ignored by default; `PERF` names the program.
+
+mod packets;
+mod perf;
