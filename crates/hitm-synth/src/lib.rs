@@ -20,13 +20,16 @@
 //! on a description that the format cannot hold.
 
 mod access;
+mod binary;
 mod container;
 pub mod data_src;
 mod event;
+pub mod example;
 pub mod feature;
 mod machine;
 mod mapping;
 pub mod midr;
+mod random;
 mod recorder;
 pub mod sample_type;
 pub mod spe;
@@ -34,8 +37,10 @@ mod step;
 mod synth;
 mod time_conv;
 mod wire;
+mod workload;
 
 pub use access::{Access, Op, Physical, Source, Task};
+pub use binary::{Binary, Instruction};
 pub use container::Compression;
 pub use event::Event;
 pub use machine::{Arch, Machine, Node};
@@ -43,3 +48,4 @@ pub use mapping::{Backing, Mapping};
 pub use step::{Step, Switches};
 pub use synth::Synth;
 pub use time_conv::TimeConv;
+pub use workload::Workload;

@@ -1,0 +1,42 @@
+//! The wall time and peak memory of a command.
+
+use std::io::Read;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use wait4::Wait4;
+
+/// Seconds of runs after which a slow command is not repeated.
+const TIME_BUDGET: f64 = 5.0;
+
+#[derive(Clone, Copy)]
+pub struct Measurement {
+    pub seconds: f64,
+    pub megabytes: f64,
+}
+
+/// The median time and the highest memory of up to `runs` runs.
+pub fn measure(command: &mut Command, runs: u32) -> Result<Measurement> {
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let (mut times, mut megabytes) = (Vec::new(), 0f64);
+    while times.len() < runs as usize && times.iter().sum::<f64>() < TIME_BUDGET {
+        let run = run_once(command).with_context(|| format!("cannot time {command:?}"))?;
+        times.push(run.seconds);
+        megabytes = megabytes.max(run.megabytes);
+    }
+    times.sort_by(f64::total_cmp);
+    let seconds = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2.0;
+    Ok(Measurement { seconds, megabytes })
+}
+
+fn run_once(command: &mut Command) -> Result<Measurement> {
+    let start = Instant::now();
+    let mut child = command.spawn()?;
+    let mut messages = Vec::new();
+    child.stderr.take().expect("standard error is piped").read_to_end(&mut messages)?;
+    let usage = child.wait4()?;
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(usage.status.success(), "{}\n{}", usage.status, String::from_utf8_lossy(&messages));
+    Ok(Measurement { seconds, megabytes: usage.rusage.maxrss as f64 / 1e6 })
+}

@@ -1,0 +1,187 @@
+//! The benchmark: generates inputs, times each row and prints the table.
+
+mod measure;
+mod rows;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use hitm_synth::Arch;
+
+use measure::{Measurement, measure};
+use rows::{Goal, Input, ROWS, Row};
+
+const HEADER: &str = "\
+| Command | Input | Time | Peak RSS | Rival | Its time | Its RSS | Ratio | Goal | Met |
+|---|---|--:|--:|---|--:|--:|--:|---|---|";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the rows whose command or input contains each of these words
+    filter: Vec<String>,
+    /// The hitm program
+    #[arg(long, default_value = "target/release/hitm")]
+    hitm: PathBuf,
+    /// The perf program
+    #[arg(long, default_value = "perf")]
+    perf: PathBuf,
+    /// Where inputs are kept, beside arm64/libLLVM.so and amd64/libLLVM.so
+    #[arg(long, default_value = "target/bench")]
+    dir: PathBuf,
+    /// Runs of each command; fewer once they have taken five seconds
+    #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Time hitm alone
+    #[arg(long)]
+    no_rival: bool,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let chosen = |Row(command, _, input, ..): &&Row| {
+        let label = format!("{command} {}", input.name());
+        options.filter.iter().all(|word| label.contains(word))
+    };
+    let rows: Vec<_> = ROWS.iter().filter(chosen).collect();
+    ensure!(!rows.is_empty(), "no row matches {:?}", options.filter);
+    let mut out = io::stdout();
+    writeln!(out, "{HEADER}")?;
+    let mut rivals = HashMap::new();
+    for row @ &Row(command, rival, input, ..) in rows {
+        let file = input.prepare(&options.dir)?;
+        let ours = options.time(command, &file)?;
+        if !options.no_rival && !rivals.contains_key(&(rival, input)) {
+            rivals.insert((rival, input), options.time(rival, &file)?);
+        }
+        writeln!(out, "{}", row.result(ours, rivals.get(&(rival, input)).copied()))?;
+    }
+    Ok(())
+}
+
+impl Options {
+    fn time(&self, line: &str, file: &Path) -> Result<Measurement> {
+        let mut words = line.split(' ').map(|word| match word {
+            "hitm" => &self.hitm,
+            "perf" => &self.perf,
+            "FILE" => file,
+            _ => Path::new(word),
+        });
+        let mut command = Command::new(words.next().expect("a command has a first word"));
+        measure(command.args(words).env("DEBUGINFOD_URLS", ""), self.runs)
+    }
+}
+
+impl Input {
+    fn workload_name(&self) -> String {
+        self.workload.to_possible_value().expect("no workload is hidden").get_name().into()
+    }
+
+    fn name(&self) -> String {
+        let padding = if self.padded { "-padded" } else { "" };
+        format!("{}-{}M{padding}", self.workload_name(), self.millions)
+    }
+
+    /// Generates its file unless that exists, and reads it into the page cache.
+    fn prepare(&self, dir: &Path) -> Result<PathBuf> {
+        let file = dir.join(self.name()).with_extension("data");
+        let arch = if self.workload.arch() == Arch::X86_64 { "amd64" } else { "arm64" };
+        let library = dir.join(arch).join("libLLVM.so");
+        if !file.exists() {
+            self.generate(&file, &library)?;
+        }
+        for path in [&library, &file] {
+            File::open(path)
+                .and_then(|mut file| io::copy(&mut file, &mut io::sink()))
+                .with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        Ok(file)
+    }
+
+    /// Runs in a process of its own, because a child's peak RSS starts from its parent's.
+    fn generate(&self, file: &Path, library: &Path) -> Result<()> {
+        let partial = file.with_extension("partial");
+        let records = format!("--records={}", self.millions * 1_000_000);
+        let status = Command::new(std::env::current_exe()?)
+            .args(["workload", &self.workload_name(), &records])
+            .args(self.padded.then_some("--padded"))
+            .args([Path::new("--library"), library, Path::new("--output"), &partial])
+            .status()?;
+        ensure!(status.success(), "cannot generate {}", file.display());
+        // Otherwise the kernel would write it back during the first timings.
+        File::open(&partial)?.sync_all()?;
+        Ok(fs::rename(partial, file)?)
+    }
+}
+
+impl Row {
+    /// Its line of the table.
+    fn result(&self, ours: Measurement, theirs: Option<Measurement>) -> String {
+        let &Row(command, rival, input, goal, megabytes) = self;
+        let cells = |m: Measurement| format!("{:.3} s | {:.0} MB", m.seconds, m.megabytes);
+        let compared = theirs.map(|theirs| goal.compare(ours.seconds, theirs.seconds));
+        let small_enough = megabytes.is_none_or(|most| ours.megabytes <= most as f64);
+        let met = match (&compared, small_enough) {
+            (Some((_, false)), _) | (_, false) => "**no**",
+            (Some(_), true) => "yes",
+            (None, true) => "-",
+        };
+        let (Goal::Faster(factor) | Goal::Within(factor)) = goal;
+        format!(
+            "| `{}` | {} | {} | `{}` | {} | {} | {factor}x {}{} | {met} |",
+            command.replace(" FILE", ""),
+            input.name(),
+            cells(ours),
+            rival.replace(" -i FILE", "").replace(" FILE", ""),
+            theirs.map_or("- | -".into(), cells),
+            compared.map_or("-".into(), |(ratio, _)| format!("{ratio:.1}x {}", goal.direction())),
+            goal.direction(),
+            megabytes.map_or(String::new(), |most| format!(", {most} MB")),
+        )
+    }
+}
+
+impl Goal {
+    /// The ratio that it limits, and whether that is within the limit.
+    fn compare(self, ours: f64, theirs: f64) -> (f64, bool) {
+        match self {
+            Self::Faster(least) => (theirs / ours, theirs / ours >= least),
+            Self::Within(most) => (ours / theirs, ours / theirs <= most),
+        }
+    }
+
+    fn direction(self) -> &'static str {
+        match self {
+            Self::Faster(_) => "as fast",
+            Self::Within(_) => "the time",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn met(goal: Goal, seconds: f64, megabytes: f64) -> bool {
+        let rival = Measurement { seconds: 10.0, megabytes: 1.0 };
+        let row = Row("hitm", "perf", ROWS[0].2, goal, Some(200));
+        row.result(Measurement { seconds, megabytes }, Some(rival)).ends_with("| yes |")
+    }
+
+    #[test]
+    fn a_goal_needs_both_its_ratio_and_its_memory() {
+        assert!(met(Goal::Faster(20.0), 0.5, 200.0));
+        assert!(!met(Goal::Faster(20.0), 0.6, 200.0));
+        assert!(!met(Goal::Faster(20.0), 0.5, 201.0));
+        assert!(met(Goal::Within(8.0), 80.0, 1.0));
+        assert!(!met(Goal::Within(8.0), 81.0, 1.0));
+    }
+
+    #[test]
+    fn a_failed_command_is_no_measurement() {
+        assert!(measure(&mut Command::new("false"), 1).is_err());
+    }
+}

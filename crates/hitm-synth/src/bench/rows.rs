@@ -1,0 +1,49 @@
+//! What the benchmark measures. A new comparison is one more row.
+
+use hitm_synth::Workload::{self, Narrow, Wide, WideX86};
+
+use Goal::{Faster, Within};
+
+/// A generated recording.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Input {
+    pub workload: Workload,
+    pub millions: u64,
+    pub padded: bool,
+}
+
+/// How hitm's time must compare with the rival's.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    /// At least this many times as fast.
+    Faster(f64),
+    /// At most this many times as slow.
+    Within(f64),
+}
+
+/// hitm's command, the rival's, their input, the goal, and the most megabytes that hitm may use.
+/// In a command, `FILE` is the input, and `hitm` and `perf` are the programs under test.
+pub struct Row(pub &'static str, pub &'static str, pub Input, pub Goal, pub Option<u64>);
+
+const fn unpadded(workload: Workload, millions: u64) -> Input {
+    Input { workload, millions, padded: false }
+}
+
+const fn padded(workload: Workload, millions: u64) -> Input {
+    Input { workload, millions, padded: true }
+}
+
+const REPORT: &str = "hitm report FILE";
+const PERF_C2C: &str = "perf c2c report --stdio -i FILE";
+const CAT: &str = "cat FILE";
+
+pub const ROWS: &[Row] = &[
+    Row(REPORT, PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
+    Row(REPORT, PERF_C2C, padded(Wide, 2), Faster(200.0), None),
+    Row(REPORT, PERF_C2C, unpadded(WideX86, 2), Faster(200.0), None),
+    Row(REPORT, PERF_C2C, unpadded(Narrow, 2), Faster(20.0), None),
+    Row(REPORT, PERF_C2C, padded(Narrow, 2), Faster(20.0), None),
+    Row(REPORT, CAT, unpadded(Wide, 10), Within(8.0), Some(200)),
+    Row(REPORT, CAT, padded(Wide, 10), Within(8.0), Some(200)),
+    Row("hitm report --json FILE", PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
+];
