@@ -43,7 +43,7 @@ static uint64_t *pool;
 
 static inline int conn_is_open(const struct conn *conn)
 {
-    return conn->flags & CONN_OPEN;
+    return *(const volatile unsigned *)&conn->flags & CONN_OPEN;
 }
 
 SEPARATE int dispatch(const struct conn *conn)

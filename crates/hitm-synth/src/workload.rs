@@ -26,7 +26,7 @@ const SHARED: u64 = 0xfff0_0000_0000;
 const TABLE: u64 = 0xfff1_0000_0000;
 const TABLE_SIZE: u64 = 16 << 30;
 const HEAPS: u64 = 0xfff6_0000_0000;
-const HEAP_SIZE: u64 = 1 << 20;
+const HEAP_SIZE: u64 = 256 << 10;
 const STACKS: u64 = 0xfffb_0000_0000;
 const STACK_IN_USE: u64 = 8 << 10;
 /// The distance between two threads' heaps, and between their stacks.

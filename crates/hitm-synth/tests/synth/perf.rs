@@ -138,3 +138,15 @@ fn losses_are_recorded() {
         assert!(dump.contains(fact), "{fact}");
     }
 }
+
+#[test]
+#[ignore = "needs perf"]
+fn chunk_offsets_leave_out_the_padding() {
+    let steps = [Step::Trace(READER, vec![0; 30]), Step::Chunk(READER, 0x500, vec![0; 9])];
+    let synth = Synth::spe_with(Options::default().cut_every(13)).steps(steps);
+    let dump = perf(&synth.to_bytes(), "report -D");
+    for (size, offset) in [(16, 13), (8, 26), (16, 0x500)] {
+        let chunk = format!("PERF_RECORD_AUXTRACE size: {size:#x} offset: {offset:#x} ");
+        assert!(dump.contains(&chunk), "{chunk}");
+    }
+}
