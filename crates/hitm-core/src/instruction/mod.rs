@@ -16,6 +16,15 @@ impl Architecture {
     /// No instruction of any architecture has more bytes.
     pub const LONGEST_INSTRUCTION: usize = 15;
 
+    /// The architecture with this ELF `e_machine` number.
+    pub(crate) fn of_elf_machine(machine: u16) -> Option<Self> {
+        match object::elf::Machine(machine) {
+            object::elf::EM_AARCH64 => Some(Self::Aarch64),
+            object::elf::EM_X86_64 => Some(Self::X86_64),
+            _ => None,
+        }
+    }
+
     /// The memory access of the instruction at the start of `code`, if it makes one.
     ///
     /// Prefetches and cache maintenance are not accesses. An instruction that reads one place and

@@ -1,42 +1,114 @@
 //! One module's files, opened layer by layer.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::dwarf::{DebugInfo, Dwarf};
 use super::elf::Elf;
+use super::finder::Finder;
+use super::jit::Jit;
+use super::kallsyms::{Kallsyms, PROC_KALLSYMS};
 use super::note::{FileRole, ModuleNote, Problem, Problems, UsedFile};
-use super::search::{self, Identity, Search, first_match};
+use super::search::{self, Search};
 use super::table::{Builder, Table};
-use super::{Code, Frame, elf_symbols, frames, plt};
-use crate::module::{BuildId, Module, ModuleId, ModuleKind};
+use super::{Code, Frame, MemoryOperand, elf_symbols, frames, kernel, plt, relocatable};
+use crate::module::{Module, ModuleId, ModuleKind};
 
 /// A module and whatever was found for it.
 ///
 /// An *offset* is that of a [`crate::module::ModuleAddress`]. An *address* is what the module's
 /// symbols and DWARF use.
 pub(crate) struct Binary {
-    module: Module,
-    search: Arc<Search>,
-    problems: Problems,
+    finder: Finder,
     /// The binary or, failing that, its debug file.
     image: Option<Arc<Elf>>,
+    /// Where offsets are run-time addresses, how much greater they are than addresses.
+    bias: Option<u64>,
+    jit: Option<Jit>,
     debug_file: OnceLock<Option<Arc<Elf>>>,
-    table: OnceLock<Table>,
+    /// With whether it came from kallsyms.
+    table: OnceLock<(Table, bool)>,
     debug_info: OnceLock<Option<DebugInfo>>,
 }
 
 impl Binary {
     pub(super) fn open(module: &Module, search: &Arc<Search>) -> Self {
         let problems = Problems::default();
-        Self {
-            image: find_image(module, search, &problems).map(Arc::new),
-            module: module.clone(),
-            search: search.clone(),
-            problems,
+        let mut binary = Self {
+            finder: Finder { module: module.clone(), search: search.clone(), problems },
+            image: None,
+            bias: (module.kind != ModuleKind::File).then_some(0),
+            jit: None,
             debug_file: OnceLock::new(),
             table: OnceLock::new(),
             debug_info: OnceLock::new(),
+        };
+        match module.kind {
+            ModuleKind::Jit { pid } => binary.open_jit(pid),
+            _ => binary.open_image(),
         }
+        binary
+    }
+
+    fn open_jit(&mut self, pid: u32) {
+        self.jit = Jit::find(&self.finder.search, pid, &self.finder.problems);
+        self.note(match &self.jit {
+            Some(jit) => Problem::Unverified { file: jit.file.path.clone() },
+            None => Problem::NotFound,
+        });
+    }
+
+    fn open_image(&mut self) {
+        let mut image = match self.finder.image() {
+            Ok(image) => image,
+            // kallsyms may yet supply what is missing.
+            Err(rejected) if self.bias.is_some() => return self.note_supplied_kernel(rejected),
+            Err(rejected) if rejected.is_empty() => return self.note(Problem::NotFound),
+            Err(rejected) => return self.finder.problems.extend(rejected),
+        };
+        match self.finder.module.kind {
+            ModuleKind::Kernel { .. } => match self.kernel_bias(&image) {
+                Ok(bias) => self.bias = Some(bias),
+                Err(problem) => return self.note(problem),
+            },
+            ModuleKind::KernelModule { start } => {
+                self.bias = Some(start.wrapping_sub(relocatable::TEXT_START));
+            }
+            _ if !image.has_code() => image.restore_offsets(),
+            _ => {}
+        }
+        self.image = Some(Arc::new(image));
+    }
+
+    /// Other kernels that happen to be installed are not worth a note. The user's choice is.
+    fn note_supplied_kernel(&self, mut rejected: Vec<Problem>) {
+        if let ModuleKind::Kernel { .. } = self.finder.module.kind {
+            let Some(supplied) = &self.finder.search.paths.vmlinux else { return };
+            rejected.retain(|problem| problem.file() == Some(supplied));
+            if rejected.is_empty() {
+                self.finder.problems.damaged(supplied, "it is missing, empty or not a file");
+            }
+        }
+        self.finder.problems.extend(rejected);
+    }
+
+    fn kernel_bias(&self, image: &Elf) -> Result<u64, Problem> {
+        let module = &self.finder.module;
+        let anchor = kernel::anchor(module).or_else(|| self.kallsyms()?.anchor(module));
+        let (name, address) = anchor.ok_or(Problem::HiddenKernelAddresses { file: None })?;
+        let linked = kernel::linked_address(image, name).ok_or_else(|| Problem::Damaged {
+            file: image.path().into(),
+            cause: format!("it has no symbol {name}"),
+        })?;
+        Ok(address.wrapping_sub(linked))
+    }
+
+    fn kallsyms(&self) -> Option<&Kallsyms> {
+        self.finder.search.kallsyms().as_ref().ok()
+    }
+
+    fn note(&self, problem: Problem) {
+        self.finder.problems.add(problem);
     }
 
     /// The file with the module's code and loaded sections.
@@ -46,34 +118,79 @@ impl Binary {
 
     /// The address of an offset.
     pub(crate) fn address(&self, offset: u64) -> Option<u64> {
-        self.image()?.address(offset)
+        match self.bias {
+            Some(bias) => Some(offset.wrapping_sub(bias)),
+            None => self.image()?.address(offset),
+        }
     }
 
     /// The offset of an address.
     #[allow(dead_code, reason = "for data naming")]
     pub(crate) fn offset(&self, address: u64) -> Option<u64> {
-        self.image()?.offset(address)
+        match self.bias {
+            Some(bias) => Some(address.wrapping_add(bias)),
+            None => self.image()?.offset(address),
+        }
+    }
+
+    pub(super) fn operand(&self, offset: u64) -> Option<MemoryOperand> {
+        match &self.jit {
+            Some(jit) => jit.operand(offset),
+            None => self.image()?.operand(self.address(offset)?),
+        }
     }
 
     /// The module's functions and variables.
     pub(crate) fn table(&self) -> &Table {
-        self.table.get_or_init(|| {
-            let mut builder = Builder::default();
-            if let Some(image) = &self.image {
-                if let Some(elf) = self.file_with(Elf::has_symbols) {
-                    elf_symbols::add(&mut builder, elf, ".symtab");
-                } else {
-                    self.problems.add(Problem::NoSymbols);
-                    elf_symbols::add(&mut builder, image, ".dynsym");
-                }
-                plt::add(&mut builder, image);
+        &self.table.get_or_init(|| self.read_symbols()).0
+    }
+
+    fn read_symbols(&self) -> (Table, bool) {
+        let mut builder = Builder::default();
+        let is_listed = self.add_listed_symbols(&mut builder);
+        match (&self.image, &self.jit) {
+            (None, _) if is_listed => self.note(Problem::NoDwarf),
+            _ if is_listed => {}
+            (Some(image), _) => self.add_elf_symbols(&mut builder, image),
+            (_, Some(jit)) => jit.add_symbols(&mut builder),
+            _ if self.finder.problems.to_vec().is_empty() => self.note(Problem::NotFound),
+            _ => {}
+        }
+        (builder.finish(), is_listed)
+    }
+
+    /// Adds symbols from kallsyms where it is the best source, and says whether it is.
+    fn add_listed_symbols(&self, builder: &mut Builder) -> bool {
+        let Some(bias) = self.bias else { return false };
+        let module = &self.finder.module;
+        match module.kind {
+            ModuleKind::Kernel { .. } if self.file_with(Elf::has_symbols).is_none() => {
+                let list = self.finder.search.kallsyms().as_ref().map_err(Option::clone);
+                let added = list.and_then(|it| it.add_kernel(builder, module, bias).map_err(Some));
+                added.map_err(|problem| self.finder.problems.extend(problem)).is_ok()
             }
-            builder.finish()
-        })
+            // Only kallsyms knows where a module's variables were put.
+            ModuleKind::KernelModule { start } => self.kallsyms().is_some_and(|list| {
+                list.add_module(builder, &kernel::module_name(module), start, bias)
+            }),
+            _ => false,
+        }
+    }
+
+    fn add_elf_symbols(&self, builder: &mut Builder, image: &Arc<Elf>) {
+        if let Some(elf) = self.file_with(Elf::has_symbols) {
+            elf_symbols::add(builder, elf, ".symtab");
+        } else {
+            match image.embedded_symbols() {
+                Some(embedded) => elf_symbols::add(builder, &Arc::new(embedded), ".symtab"),
+                None => self.note(Problem::NoSymbols),
+            }
+            elf_symbols::add(builder, image, ".dynsym");
+        }
+        plt::add(builder, image);
     }
 
     /// A reader of the module's DWARF. It keeps the units that it parses, so hold on to it.
-    #[allow(dead_code, reason = "for data naming")]
     pub(crate) fn dwarf(&self) -> Option<Dwarf<'_>> {
         Some(self.debug_info()?.reader())
     }
@@ -81,10 +198,10 @@ impl Binary {
     fn debug_info(&self) -> Option<&DebugInfo> {
         let load = || {
             let elf = self.file_with(Elf::has_dwarf);
-            if elf.is_none() && self.file_with(Elf::has_symbols).is_some() {
-                self.problems.add(Problem::NoDwarf);
+            if elf.is_none() && self.image.is_some() {
+                self.note(Problem::NoDwarf);
             }
-            Some(DebugInfo::new(elf?.clone()))
+            Some(DebugInfo::new(elf?.clone(), self.finder.clone()))
         };
         self.debug_info.get_or_init(load).as_ref()
     }
@@ -94,38 +211,20 @@ impl Binary {
         if has(image) {
             return Some(image);
         }
-        let debug_file = self.debug_file.get_or_init(|| self.find_debug_file(image).map(Arc::new));
+        let debug_file =
+            self.debug_file.get_or_init(|| self.finder.debug_file(image).map(Arc::new));
         debug_file.as_ref().filter(|elf| has(elf))
-    }
-
-    fn find_debug_file(&self, image: &Elf) -> Option<Elf> {
-        let id = build_id(image);
-        let identity = match &id {
-            Some(id) => Identity::BuildId(id),
-            None => Identity::Crc(search::debug_link(image)?.1),
-        };
-        let places = self.search.debug_files(&self.module.path, id.as_ref(), Some(image));
-        let find = |wanted| first_match(places.iter().cloned(), identity, wanted, &self.problems);
-        let found = find(Elf::has_dwarf as fn(&Elf) -> bool).or_else(|rejected| {
-            rejected.into_iter().for_each(|problem| self.problems.add(problem));
-            find(Elf::has_symbols)
-        });
-        found.ok()
     }
 
     pub(super) fn code(&self, offsets: &[u64]) -> Vec<Code> {
         let mut addresses: Vec<u64> = offsets.iter().filter_map(|&it| self.address(it)).collect();
         addresses.sort_unstable();
         addresses.dedup();
-        let (table, frames) = rayon::join(
-            || self.table(),
-            || self.debug_info().map(|info| frames::find(&info.code_reader(), &addresses)),
-        );
+        let (table, frames) = rayon::join(|| self.table(), || self.frames(&addresses));
         let name = |offset| {
             let address = self.address(offset)?;
             let symbol = table.find(address).map(|symbol| symbol.name.to_owned());
-            let index = addresses.binary_search(&address).ok()?;
-            let mut frames = frames.as_ref().map(|all| all[index].clone()).unwrap_or_default();
+            let mut frames = frames[addresses.binary_search(&address).ok()?].clone();
             if frames.is_empty() && symbol.is_some() {
                 frames.push(Frame::default());
             }
@@ -137,69 +236,49 @@ impl Binary {
         offsets.iter().map(|&offset| name(offset).unwrap_or_default()).collect()
     }
 
+    fn frames(&self, addresses: &[u64]) -> Vec<Vec<Frame>> {
+        if let Some(info) = self.debug_info() {
+            return frames::find(&info.code_reader(), addresses);
+        }
+        let frame = |&address| self.jit.as_ref()?.frame(address);
+        addresses.iter().map(frame).map(Vec::from_iter).collect()
+    }
+
     pub(super) fn notes(&self, id: ModuleId) -> impl Iterator<Item = ModuleNote> {
-        let problems = self.problems.to_vec().into_iter();
-        problems.map(move |problem| ModuleNote { id, module: self.module.clone(), problem })
+        let problems = self.finder.problems.to_vec().into_iter();
+        problems.map(move |problem| ModuleNote { id, module: self.finder.module.clone(), problem })
     }
 
     pub(super) fn files(&self) -> Vec<UsedFile> {
-        let mut files = Vec::new();
-        let Some(image) = self.image() else { return files };
-        let id = build_id(image);
-        self.file_with(Elf::has_symbols);
-        self.file_with(Elf::has_dwarf);
-        let debug_file = self.debug_file.get().and_then(Option::as_deref);
-        for elf in std::iter::once(image).chain(debug_file) {
-            let is_binary = std::ptr::eq(elf, image) && elf.has_code();
-            let place = match (&id, is_binary) {
-                (Some(id), true) if self.module.build_id.is_some() => {
-                    search::debug_directory_path(id, "")
-                }
-                (_, true) => self.module.path.clone(),
-                (Some(id), false) => search::debug_directory_path(id, ".debug"),
-                (None, false) => self
-                    .module
-                    .path
-                    .with_file_name(search::debug_link(image).map(|it| it.0).unwrap_or_default()),
-            };
-            files.push(UsedFile {
-                role: if is_binary { FileRole::Binary } else { FileRole::Debug },
-                path: elf.path().into(),
-                symfs_path: search::confined(&place),
-            });
+        let (_, is_listed) = self.table.get_or_init(|| self.read_symbols());
+        let companions = self.dwarf().map(|dwarf| dwarf.companion_files()).unwrap_or_default();
+        let mut files = Vec::from_iter(self.jit.as_ref().map(|jit| jit.file.clone()));
+        if let Some(image) = self.image() {
+            files.push(self.used_image(image));
+            let debug_file = self.debug_file.get().and_then(Option::as_deref);
+            files.extend(debug_file.map(|elf| self.used_debug_file(elf, image)));
         }
-        files
+        let list = is_listed.then(|| self.kallsyms()).flatten();
+        let list =
+            list.map(|it| UsedFile::new(FileRole::Kallsyms, &it.path, Path::new(PROC_KALLSYMS)));
+        files.into_iter().chain(companions).chain(list).collect()
     }
-}
 
-fn build_id(elf: &Elf) -> Option<BuildId> {
-    elf.headers.build_id.clone().map(BuildId)
-}
+    /// A place by build ID lets two builds of one path stand side by side.
+    fn used_image(&self, image: &Elf) -> UsedFile {
+        let module = &self.finder.module;
+        let place = match image.build_id().filter(|_| module.build_id.is_some()) {
+            Some(_) if !image.has_code() => return self.used_debug_file(image, image),
+            Some(id) => search::debug_directory_path(&id, ""),
+            None => search::unverified_path(module).into(),
+        };
+        UsedFile::new(FileRole::Binary, image.path(), &place)
+    }
 
-fn find_image(module: &Module, search: &Search, problems: &Problems) -> Option<Elf> {
-    if module.kind != ModuleKind::File {
-        problems.add(Problem::NotFound);
-        return None;
+    fn used_debug_file(&self, elf: &Elf, image: &Elf) -> UsedFile {
+        let link = search::debug_link(image).map(|(name, _)| name).unwrap_or_default();
+        let by_id = image.build_id().map(|id| search::debug_directory_path(&id, ".debug"));
+        let place = by_id.unwrap_or_else(|| self.finder.module.path.with_file_name(link));
+        UsedFile::new(FileRole::Debug, elf.path(), &place)
     }
-    let id = module.build_id.as_ref();
-    let identity = id.map_or(Identity::Unknown, Identity::BuildId);
-    let found = first_match(search.binaries(module), identity, |_| true, problems);
-    let found = found.or_else(|rejected| {
-        let places = id.map(|_| search.debug_files(&module.path, id, None)).unwrap_or_default();
-        first_match(places, identity, |_| true, problems).map_err(|_| rejected)
-    });
-    match found {
-        Ok(mut elf) => {
-            if !elf.has_code() {
-                elf.restore_offsets();
-            }
-            if id.is_none() {
-                problems.add(Problem::Unverified { file: elf.path().into() });
-            }
-            return Some(elf);
-        }
-        Err(rejected) if rejected.is_empty() => problems.add(Problem::NotFound),
-        Err(rejected) => rejected.into_iter().for_each(|problem| problems.add(problem)),
-    }
-    None
 }

@@ -1,23 +1,38 @@
 //! A module's DWARF, of which only the units that are asked for are parsed.
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread;
 
 use foldhash::{HashMap, HashSet};
-use gimli::{AttributeValue, DebugInfoOffset, SectionId, UnitOffset};
+use gimli::{AttributeValue, DebugInfoOffset, DebugTypeSignature, SectionId, UnitOffset, UnitType};
 
-use super::elf::Elf;
+use super::companions::{self, Companion};
+use super::elf::{Elf, Section};
+use super::finder::Finder;
+use super::note::UsedFile;
 
 /// How DWARF sections are read.
 pub(crate) type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
+
+/// A guess at the pages that a unit's abbreviations, lines, ranges and strings make resident.
+const READ_AROUND_A_UNIT: usize = 1 << 20;
 
 type Sections<'a> = Arc<gimli::Dwarf<Reader<'a>>>;
 
 /// The files that hold a module's DWARF, and the indexes that outlive any one [`Dwarf`].
 pub(super) struct DebugInfo {
     elf: Arc<Elf>,
-    /// The start of every unit in `.debug_info`.
+    finder: Finder,
+    supplement: Option<Companion>,
+    package: OnceLock<Option<Companion>>,
+    /// The start of every unit in `.debug_info`, and in the supplement's.
     starts: OnceLock<Vec<usize>>,
+    supplement_starts: OnceLock<Vec<usize>>,
+    /// The `.dwo` file of each of `starts`.
+    split_objects: OnceLock<Vec<OnceLock<Option<Box<Companion>>>>>,
+    type_units: OnceLock<HashMap<DebugTypeSignature, UnitId>>,
     /// The code that `.debug_aranges` lists.
     listed: OnceLock<Coverage>,
     /// The code of the units that it omits. Clang omits all of them.
@@ -53,8 +68,19 @@ pub(crate) fn is_linked(range: &Range<u64>) -> bool {
 }
 
 impl DebugInfo {
-    pub(super) fn new(elf: Arc<Elf>) -> Self {
-        Self { elf, starts: OnceLock::new(), listed: OnceLock::new(), unlisted: OnceLock::new() }
+    pub(super) fn new(elf: Arc<Elf>, finder: Finder) -> Self {
+        Self {
+            supplement: companions::supplement(&finder, &elf),
+            elf,
+            finder,
+            package: OnceLock::new(),
+            starts: OnceLock::new(),
+            supplement_starts: OnceLock::new(),
+            split_objects: OnceLock::new(),
+            type_units: OnceLock::new(),
+            listed: OnceLock::new(),
+            unlisted: OnceLock::new(),
+        }
     }
 
     pub(super) fn reader(&self) -> Dwarf<'_> {
@@ -67,34 +93,72 @@ impl DebugInfo {
     }
 
     fn reader_without(&self, unwanted: &[SectionId]) -> Dwarf<'_> {
-        let sections = load(&self.elf, |id| (!unwanted.contains(&id)).then(|| id.name()));
+        let name = |id: SectionId| (!unwanted.contains(&id)).then(|| id.name());
+        let mut sections = thread::scope(|scope| {
+            // Callers hold locks that the tasks of a thread pool could wait for.
+            if self.elf.find_section(".debug_info").is_some_and(Section::is_compressed) {
+                let others = [".debug_line", ".debug_str", ".debug_rnglists", ".debug_ranges"];
+                scope.spawn(move || others.map(|name| self.elf.section(name)));
+            }
+            load(&self.elf, name)
+        });
+        sections.sup = self.supplement.as_ref().map(|it| Arc::new(load(&it.elf, name)));
         Dwarf { info: self, sections: Arc::new(sections), parsed: Mutex::default() }
     }
 }
 
-fn load(elf: &Elf, name: impl Fn(SectionId) -> Option<&'static str>) -> gimli::Dwarf<Reader<'_>> {
+fn section<'a>(elf: &'a Elf, id: SectionId, name: Option<&str>) -> Reader<'a> {
     use SectionId::{DebugMacinfo, DebugMacro, DebugNames};
-    let Ok(sections) = gimli::Dwarf::load(|id| {
-        let name = name(id).filter(|_| !matches!(id, DebugMacinfo | DebugMacro | DebugNames));
-        let bytes = name.map(|name| elf.section(name)).unwrap_or_default();
-        Ok::<_, std::convert::Infallible>(Reader::new(bytes, gimli::LittleEndian))
-    });
+    let name = name.filter(|_| !matches!(id, DebugMacinfo | DebugMacro | DebugNames));
+    Reader::new(name.map(|name| elf.section(name)).unwrap_or_default(), gimli::LittleEndian)
+}
+
+fn load(elf: &Elf, name: impl Fn(SectionId) -> Option<&'static str>) -> gimli::Dwarf<Reader<'_>> {
+    let Ok(sections) = gimli::Dwarf::load(|id| Ok::<_, Infallible>(section(elf, id, name(id))));
     sections
+}
+
+/// The unit that a skeleton stands for, if these sections have it.
+fn split_unit<'a>(
+    sections: &gimli::Dwarf<Reader<'a>>,
+    skeleton: &gimli::Unit<Reader<'a>>,
+) -> Option<gimli::Unit<Reader<'a>>> {
+    let headers = sections.units().map_while(Result::ok);
+    let mut units = headers.filter_map(|header| sections.unit(header).ok());
+    let mut unit = units.find(|unit| unit.dwo_id == skeleton.dwo_id)?;
+    unit.copy_relocated_attributes(skeleton);
+    Some(unit)
+}
+
+fn type_of(header: &gimli::UnitHeader<Reader<'_>>) -> Option<(DebugTypeSignature, UnitOffset)> {
+    match header.type_() {
+        UnitType::Type { type_signature, type_offset }
+        | UnitType::SplitType { type_signature, type_offset } => {
+            Some((type_signature, type_offset))
+        }
+        _ => None,
+    }
 }
 
 /// Identifies a unit within its module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum UnitId {
-    /// The unit at this offset in `.debug_info`.
+    /// The unit at this offset in `.debug_info`, or the split unit that it stands for.
     Main(usize),
+    /// The unit at this offset in `.debug_types`.
+    Types(usize),
+    /// The unit at this offset in the supplementary file.
+    Supplementary(usize),
+    /// The type unit with this signature in the `.dwp` file.
+    Packaged(u64),
 }
 
 /// A parsed unit.
 pub(crate) struct Unit<'a> {
-    #[allow(dead_code, reason = "for data naming")]
     pub id: UnitId,
     sections: Sections<'a>,
     unit: gimli::Unit<Reader<'a>>,
+    skeleton: Option<Box<Unit<'a>>>,
 }
 
 impl<'a> Unit<'a> {
@@ -103,10 +167,18 @@ impl<'a> Unit<'a> {
         self.unit.unit_ref(&self.sections)
     }
 
+    fn is_split(&self) -> bool {
+        self.sections.file_type == gimli::DwarfFileType::Dwo
+    }
+
     /// The unit whose line program has this one's rows and file names.
     pub(crate) fn with_lines(&self) -> gimli::UnitRef<'_, Reader<'a>> {
-        self.get()
+        self.skeleton.as_deref().unwrap_or(self).get()
     }
+}
+
+fn start_before(starts: &[usize], offset: DebugInfoOffset) -> Option<usize> {
+    starts[..starts.partition_point(|&start| start <= offset.0)].last().copied()
 }
 
 /// A reader of one module's DWARF. Damage is noted, and reads as absence.
@@ -124,7 +196,6 @@ impl<'a> Dwarf<'a> {
     }
 
     /// Every unit of the module's own `.debug_info`.
-    #[allow(dead_code, reason = "for data naming")]
     pub(crate) fn unit_ids(&self) -> impl Iterator<Item = UnitId> + use<'a> {
         self.starts().iter().copied().map(UnitId::Main)
     }
@@ -141,9 +212,15 @@ impl<'a> Dwarf<'a> {
         id: UnitId,
         visitor: impl FnOnce(&Arc<Unit<'a>>) -> gimli::Result<T>,
     ) -> Option<T> {
-        let result = self.checked(visitor(&self.parse(id)?));
-        self.info.elf.release(self.info.elf.whole_file());
-        result
+        let unit = self.parse(id)?;
+        self.count_read(&unit);
+        self.checked(visitor(&unit))
+    }
+
+    fn count_read(&self, unit: &Unit<'a>) {
+        let package = self.info.package.get().and_then(Option::as_ref).filter(|_| unit.is_split());
+        let elf = package.map_or(&*self.info.elf, |package| &package.elf);
+        elf.count_read(unit.unit.header.length_including_self() + READ_AROUND_A_UNIT);
     }
 
     /// The entry that a reference attribute of an entry in `unit` leads to.
@@ -152,17 +229,39 @@ impl<'a> Dwarf<'a> {
         unit: &Arc<Unit<'a>>,
         reference: AttributeValue<Reader<'a>>,
     ) -> Option<(Arc<Unit<'a>>, UnitOffset)> {
-        match reference {
-            AttributeValue::UnitRef(offset) => Some((unit.clone(), offset)),
-            AttributeValue::DebugInfoRef(offset) => {
-                let starts = self.starts();
-                let index = starts.partition_point(|&start| start <= offset.0).checked_sub(1)?;
-                let unit = self.unit(UnitId::Main(starts[index]))?;
-                let offset = offset.to_unit_offset(&unit.unit.header)?;
-                Some((unit, offset))
+        let (id, offset) = match (reference, unit.id) {
+            (AttributeValue::UnitRef(offset), _) => return Some((unit.clone(), offset)),
+            (AttributeValue::DebugTypesRef(signature), _) => {
+                let id = self.type_units().get(&signature).copied();
+                let unit = self.unit(id.unwrap_or(UnitId::Packaged(signature.0)))?;
+                let (_, offset) = type_of(&unit.unit.header)?;
+                return Some((unit, offset));
             }
-            _ => None,
-        }
+            (AttributeValue::DebugInfoRefSup(offset), _)
+            | (AttributeValue::DebugInfoRef(offset), UnitId::Supplementary(_)) => {
+                let starts = self.starts_in(self.sections.sup()?, &self.info.supplement_starts);
+                (UnitId::Supplementary(start_before(starts, offset)?), offset)
+            }
+            // The offset is into the split unit's own file.
+            (AttributeValue::DebugInfoRef(offset), id) if unit.is_split() => (id, offset),
+            (AttributeValue::DebugInfoRef(offset), _) => {
+                (UnitId::Main(start_before(self.starts(), offset)?), offset)
+            }
+            _ => return None,
+        };
+        let unit = self.unit(id)?;
+        let offset = offset.to_unit_offset(&unit.unit.header)?;
+        Some((unit, offset))
+    }
+
+    /// The supplement, package and `.dwo` files that the units are in.
+    pub(super) fn companion_files(&self) -> Vec<UsedFile> {
+        self.unit_ids().for_each(|id| _ = self.visit(id, |_| Ok(())));
+        let info = self.info;
+        let split_objects = info.split_objects.get().into_iter().flatten();
+        let split_objects = split_objects.filter_map(|slot| slot.get()?.as_deref());
+        let shared = info.supplement.iter().chain(info.package.get().into_iter().flatten());
+        shared.chain(split_objects).map(Companion::used_file).collect()
     }
 
     /// The value, or a note that the DWARF is damaged.
@@ -170,18 +269,110 @@ impl<'a> Dwarf<'a> {
         result.inspect_err(|error| self.info.elf.damaged(format_args!("bad DWARF: {error}"))).ok()
     }
 
+    /// A skeleton whose split unit is missing still has its lines.
     fn parse(&self, id: UnitId) -> Option<Arc<Unit<'a>>> {
-        let UnitId::Main(start) = id;
-        let header = self.checked(self.sections.unit_header(DebugInfoOffset(start)))?;
-        let unit = self.checked(self.sections.unit(header))?;
-        Some(Arc::new(Unit { id, sections: self.sections.clone(), unit }))
+        let unit = self.parse_as_stored(id)?;
+        Some(Arc::new(match self.split(&unit) {
+            Some((sections, split)) => {
+                Unit { id, sections: Arc::new(sections), unit: split, skeleton: Some(unit.into()) }
+            }
+            None => unit,
+        }))
+    }
+
+    fn parse_as_stored(&self, id: UnitId) -> Option<Unit<'a>> {
+        let sections = match id {
+            UnitId::Main(_) | UnitId::Types(_) => self.sections.clone(),
+            UnitId::Supplementary(_) => self.sections.sup.clone()?,
+            UnitId::Packaged(signature) => {
+                let found = self.package()?.find_tu(DebugTypeSignature(signature), &self.sections);
+                Arc::new(self.checked(found)??)
+            }
+        };
+        let mut type_units = sections.type_units().map_while(Result::ok);
+        let header = match id {
+            UnitId::Main(start) | UnitId::Supplementary(start) => {
+                self.checked(sections.unit_header(DebugInfoOffset(start)))?
+            }
+            UnitId::Types(start) => type_units.find(|header| header.offset().0 == start)?,
+            UnitId::Packaged(_) => type_units.next().or_else(|| sections.units().next().ok()?)?,
+        };
+        let unit = self.checked(sections.unit(header))?;
+        Some(Unit { id, sections, unit, skeleton: None })
+    }
+
+    fn split(
+        &self,
+        skeleton: &Unit<'a>,
+    ) -> Option<(gimli::Dwarf<Reader<'a>>, gimli::Unit<Reader<'a>>)> {
+        let (UnitId::Main(start), Some(id)) = (skeleton.id, skeleton.unit.dwo_id) else {
+            return None;
+        };
+        let packaged =
+            self.package().and_then(|it| self.checked(it.find_cu(id, &self.sections))?);
+        let sections = packaged.or_else(|| {
+            let mut sections = load(self.split_object(start, skeleton)?, SectionId::dwo_name);
+            sections.make_dwo(&self.sections);
+            Some(sections)
+        })?;
+        let unit = split_unit(&sections, &skeleton.unit)?;
+        Some((sections, unit))
+    }
+
+    fn split_object(&self, start: usize, skeleton: &Unit<'a>) -> Option<&'a Elf> {
+        let starts = self.starts();
+        let slots = || starts.iter().map(|_| OnceLock::new()).collect();
+        let slot =
+            &self.info.split_objects.get_or_init(slots)[starts.binary_search(&start).ok()?];
+        let is_it = |elf: &Elf| {
+            let mut sections = load(elf, SectionId::dwo_name);
+            sections.make_dwo(&self.sections);
+            split_unit(&sections, &skeleton.unit).is_some()
+        };
+        let find = || companions::split_object(&self.info.finder, skeleton.get(), is_it);
+        Some(&slot.get_or_init(|| find().map(Box::new)).as_ref()?.elf)
+    }
+
+    fn package(&self) -> Option<gimli::DwarfPackage<Reader<'a>>> {
+        let info = self.info;
+        let package = info.package.get_or_init(|| companions::package(&info.finder, &info.elf));
+        let elf = &package.as_ref()?.elf;
+        let section = |id: SectionId| gimli::Result::Ok(section(elf, id, id.dwo_name()));
+        let package = gimli::DwarfPackage::load(section, Reader::default());
+        package.inspect_err(|error| elf.damaged(error)).ok()
     }
 
     fn starts(&self) -> &'a [usize] {
-        self.info.starts.get_or_init(|| {
-            let mut headers = self.sections.units();
-            let headers = std::iter::from_fn(|| self.checked(headers.next())?);
-            headers.map(|header| header.offset().0).collect()
+        self.starts_in(&self.sections, &self.info.starts)
+    }
+
+    fn starts_in(
+        &self,
+        sections: &gimli::Dwarf<Reader<'a>>,
+        starts: &'a OnceLock<Vec<usize>>,
+    ) -> &'a [usize] {
+        starts.get_or_init(|| self.headers(sections).map(|header| header.offset().0).collect())
+    }
+
+    /// Reading one header makes its neighbourhood resident, so pages are released on the way.
+    fn headers(
+        &self,
+        sections: &gimli::Dwarf<Reader<'a>>,
+    ) -> impl Iterator<Item = gimli::UnitHeader<Reader<'a>>> {
+        let mut headers = sections.units();
+        std::iter::from_fn(move || {
+            let header = self.checked(headers.next())??;
+            self.info.elf.count_read(header.length_including_self());
+            Some(header)
+        })
+    }
+
+    fn type_units(&self) -> &'a HashMap<DebugTypeSignature, UnitId> {
+        self.info.type_units.get_or_init(|| {
+            let main = self.headers(&self.sections).map(|it| (UnitId::Main(it.offset().0), it));
+            let types = self.sections.type_units().map_while(Result::ok);
+            let all = main.chain(types.map(|it| (UnitId::Types(it.offset().0), it)));
+            all.filter_map(|(id, header)| Some((type_of(&header)?.0, id))).collect()
         })
     }
 
@@ -203,13 +394,12 @@ impl<'a> Dwarf<'a> {
             let listed: HashSet<usize> = headers.map(|it| it.debug_info_offset().0).collect();
             let mut ranges = Vec::new();
             for &start in self.starts().iter().filter(|start| !listed.contains(start)) {
-                self.visit(UnitId::Main(start), |unit| {
-                    let mut list = unit.with_lines().unit_ranges()?;
-                    while let Some(range) = list.next()? {
-                        ranges.push((range.begin..range.end, start));
-                    }
-                    Ok(())
-                });
+                let Some(unit) = self.parse_as_stored(UnitId::Main(start)) else { continue };
+                self.count_read(&unit);
+                let Some(mut list) = self.checked(unit.get().unit_ranges()) else { continue };
+                while let Some(range) = self.checked(list.next()).flatten() {
+                    ranges.push((range.begin..range.end, start));
+                }
             }
             Coverage::new(ranges)
         })

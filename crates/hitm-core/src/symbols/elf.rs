@@ -1,35 +1,43 @@
 //! One opened ELF file: its headers, and its sections on demand.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{FileKind, LittleEndian as LE};
 
 use super::demangle::c_string;
 use super::mapped::Mapped;
 use super::note::Problems;
+use super::{relocatable, unpack};
 use crate::instruction::{Architecture, MemoryOperand};
+use crate::module::BuildId;
 
 /// Instructions of larger files are read by system call, since scattered reads of a mapping
 /// would make all of it resident.
 const LARGEST_FILE_DECODED_IN_PLACE: usize = 8 << 20;
 
-/// No compressed section is believed to grow by more. Real ones reach about 20.
-const GREATEST_EXPANSION: u64 = 200;
+/// How much of a file a pass over its DWARF may keep resident.
+const MOST_RESIDENT: usize = 16 << 20;
 
 /// The section names that matter are shorter.
 const LONGEST_SECTION_NAME: usize = 64;
+
+/// Real files have a few notes before the build ID. Hostile ones can repeat them without end.
+const MOST_NOTES: usize = 4096;
 
 /// A little-endian ELF file of either class. Addresses are those that it was linked for.
 pub(crate) struct Elf {
     path: PathBuf,
     bytes: Mapped,
+    bytes_read: AtomicUsize,
     large_file: Option<File>,
     problems: Problems,
     pub(super) headers: Headers,
@@ -37,6 +45,7 @@ pub(crate) struct Elf {
 
 pub(super) struct Headers {
     pub is_64: bool,
+    pub is_relocatable: bool,
     pub architecture: Option<Architecture>,
     pub build_id: Option<Vec<u8>>,
     pub segments: Vec<Segment>,
@@ -45,11 +54,11 @@ pub(super) struct Headers {
 
 /// A loadable segment.
 pub(super) struct Segment {
-    address: u64,
-    offset: u64,
-    file_size: u64,
-    memory_size: u64,
-    align: u64,
+    pub address: u64,
+    pub offset: u64,
+    pub file_size: u64,
+    pub memory_size: u64,
+    pub align: u64,
 }
 
 pub(super) struct Section {
@@ -59,6 +68,7 @@ pub(super) struct Section {
     pub address: u64,
     pub offset: u64,
     pub size: u64,
+    pub align: u64,
     pub link: usize,
     pub entry_size: u64,
     /// The contents, where they are not the file's bytes as they stand.
@@ -70,6 +80,14 @@ impl Section {
         self.flags.contains(flag)
     }
 
+    pub(super) fn is_compressed(&self) -> bool {
+        self.has(elf::SHF_COMPRESSED) || self.is_gnu_compressed()
+    }
+
+    fn is_gnu_compressed(&self) -> bool {
+        self.name.starts_with(".zdebug_")
+    }
+
     pub(super) fn addresses(&self) -> Range<u64> {
         self.address..self.address.saturating_add(self.size)
     }
@@ -77,27 +95,43 @@ impl Section {
 
 impl Elf {
     /// Reads the headers. Damage that is met later is added to `problems`.
-    pub(super) fn open(path: &Path, file: File, problems: &Problems) -> io::Result<Self> {
+    pub(super) fn open(path: &Path, mut file: File, problems: &Problems) -> io::Result<Self> {
         let mut magic = [0; 4];
         if file.read_exact_at(&mut magic, 0).is_err() || magic != elf::ELFMAG {
-            return Err(io::Error::other("not an ELF file"));
+            file = unpack::elf_file(file)?;
         }
         let bytes = Mapped::new(&file)?;
         let headers = match FileKind::parse(&*bytes) {
             Ok(FileKind::Elf32) => Headers::parse::<FileHeader32<LE>>(&bytes),
             _ => Headers::parse::<FileHeader64<LE>>(&bytes),
         };
+        let mut headers = headers.map_err(io::Error::other)?;
+        if headers.is_relocatable {
+            relocatable::lay_out(&mut headers);
+        }
         Ok(Self {
             path: path.into(),
-            headers: headers.map_err(io::Error::other)?,
+            headers,
             large_file: (bytes.len() > LARGEST_FILE_DECODED_IN_PLACE).then_some(file),
             bytes,
+            bytes_read: AtomicUsize::new(0),
             problems: problems.clone(),
         })
     }
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(super) fn build_id(&self) -> Option<BuildId> {
+        self.headers.build_id.clone().map(BuildId)
+    }
+
+    /// The compressed ELF file of symbols that Fedora and its kin leave in stripped binaries.
+    pub(super) fn embedded_symbols(&self) -> Option<Self> {
+        let file = unpack::elf_file(self.contents(self.find_section(".gnu_debugdata")?));
+        let elf = file.and_then(|file| Self::open(&self.path, file, &self.problems));
+        elf.inspect_err(|error| self.damaged(format_args!(".gnu_debugdata: {error}"))).ok()
     }
 
     /// The instruction set, if it is one that can be decoded.
@@ -154,7 +188,10 @@ impl Elf {
     /// The header of a section that has contents in this file.
     pub(super) fn find_section(&self, name: &str) -> Option<&Section> {
         let mut sections = self.headers.sections.iter();
-        sections.find(|it| it.name == name && it.kind != elf::SHT_NOBITS && it.size > 0)
+        let is_named = |it: &Section| {
+            it.name == name || (it.is_gnu_compressed() && name.get(1..) == it.name.get(2..))
+        };
+        sections.find(|it| is_named(it) && it.kind != elf::SHT_NOBITS && it.size > 0)
     }
 
     pub(super) fn contents<'a>(&'a self, section: &'a Section) -> &'a [u8] {
@@ -162,23 +199,42 @@ impl Elf {
             self.damaged(format_args!("{} runs past the end of the file", section.name));
             return &[];
         };
-        if !section.has(elf::SHF_COMPRESSED) {
+        let name = &section.name;
+        let is_unlinked =
+            self.headers.is_relocatable && name.starts_with(".debug_") && !name.ends_with(".dwo");
+        if !section.is_compressed() && !is_unlinked {
             return stored;
         }
         section.unpacked.get_or_init(|| {
             let contents = match self.headers.is_64 {
-                true => decompress::<elf::CompressionHeader64<LE>>(stored),
-                false => decompress::<elf::CompressionHeader32<LE>>(stored),
+                _ if !section.is_compressed() => Ok(stored.to_vec()),
+                _ if section.is_gnu_compressed() => unpack::gnu_section(stored),
+                true => unpack::section::<elf::CompressionHeader64<LE>>(stored),
+                false => unpack::section::<elf::CompressionHeader32<LE>>(stored),
             };
-            self.release(stored);
-            let damaged = |error: &_| self.damaged(format_args!("{}: {error}", section.name));
-            contents.inspect_err(damaged).unwrap_or_default()
+            let damaged = |error: &_| self.damaged(format_args!("{name}: {error}"));
+            let mut contents = contents.inspect_err(damaged).unwrap_or_default();
+            if is_unlinked {
+                relocatable::relocate(self, name, &mut contents);
+            }
+            self.release(&self.bytes);
+            contents
         })
     }
 
     /// Stops a part of the file that has been read from counting as resident memory.
     pub(crate) fn release(&self, part: &[u8]) {
         self.bytes.release(part);
+    }
+
+    /// Counts bytes as read, and releases the whole file whenever they add up to too many.
+    pub(super) fn count_read(&self, bytes: usize) {
+        if self.bytes_read.fetch_add(bytes, Relaxed) > MOST_RESIDENT {
+            self.bytes_read.store(0, Relaxed);
+            if self.bytes.len() > MOST_RESIDENT {
+                self.release(&self.bytes);
+            }
+        }
     }
 
     pub(super) fn whole_file(&self) -> &[u8] {
@@ -226,20 +282,12 @@ impl Headers {
         let names = names.map(|names| names.data(endian, bytes)).transpose()?.unwrap_or_default();
         let section_notes = sections.iter().map(|section| section.notes(endian, bytes));
         let notes = section_notes.chain(programs.iter().map(|it| it.notes(endian, bytes)));
-        let build_id = notes.flatten().flatten().flat_map(|notes| notes.map_while(Result::ok));
-        // Real files have a few notes. Hostile ones can repeat them without end.
-        let build_id = build_id.take(4096).find(|note| {
-            note.name() == elf::ELF_NOTE_GNU && note.n_type(endian) == elf::NT_GNU_BUILD_ID
-        });
         let loadable = programs.iter().filter(|program| program.p_type(endian) == elf::PT_LOAD);
         Ok(Self {
             is_64: header.is_class_64(),
-            architecture: match header.e_machine(endian) {
-                elf::EM_AARCH64 => Some(Architecture::Aarch64),
-                elf::EM_X86_64 => Some(Architecture::X86_64),
-                _ => None,
-            },
-            build_id: build_id.map(|note| note.desc().to_vec()),
+            is_relocatable: header.e_type(endian) == elf::ET_REL,
+            architecture: Architecture::of_elf_machine(header.e_machine(endian).0),
+            build_id: build_id_note(notes.flatten().flatten()).map(Vec::from),
             segments: loadable.map(Segment::new).collect(),
             sections: sections.iter().map(|section| Section::new(section, names)).collect(),
         })
@@ -268,6 +316,7 @@ impl Section {
             address: header.sh_addr(LE).into(),
             offset: header.sh_offset(LE).into(),
             size: header.sh_size(LE).into(),
+            align: header.sh_addralign(LE).into(),
             link: header.sh_link(LE) as usize,
             entry_size: header.sh_entsize(LE).into(),
             unpacked: OnceLock::new(),
@@ -275,27 +324,11 @@ impl Section {
     }
 }
 
-fn decompress<H: CompressionHeader<Endian = LE>>(stored: &[u8]) -> io::Result<Vec<u8>> {
-    let (header, packed) =
-        object::pod::from_bytes::<H>(stored).map_err(|()| io::ErrorKind::UnexpectedEof)?;
-    let size: u64 = header.ch_size(LE).into();
-    if size > (packed.len() as u64 * GREATEST_EXPANSION).max(16 << 20) {
-        return Err(io::Error::other(format!("{} bytes claim to hold {size}", packed.len())));
-    }
-    let mut contents = Vec::new();
-    contents.try_reserve_exact(size as usize)?;
-    match header.ch_type(LE) {
-        elf::ELFCOMPRESS_ZLIB => {
-            let finish = flate2::FlushDecompress::Finish;
-            flate2::Decompress::new(true).decompress_vec(packed, &mut contents, finish)?;
-        }
-        elf::ELFCOMPRESS_ZSTD => {
-            zstd::Decoder::with_buffer(packed)?.take(size).read_to_end(&mut contents)?;
-        }
-        _ => return Err(io::Error::other("unknown compression")),
-    }
-    if contents.len() as u64 != size {
-        return Err(io::Error::other("compressed data ends early"));
-    }
-    Ok(contents)
+pub(super) fn build_id_note<'a, H: FileHeader<Endian = LE>>(
+    groups: impl Iterator<Item = NoteIterator<'a, H>>,
+) -> Option<&'a [u8]> {
+    let mut notes = groups.flat_map(|notes| notes.map_while(Result::ok)).take(MOST_NOTES);
+    let note =
+        notes.find(|it| it.name() == elf::ELF_NOTE_GNU && it.n_type(LE) == elf::NT_GNU_BUILD_ID)?;
+    Some(note.desc())
 }

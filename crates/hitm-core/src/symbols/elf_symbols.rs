@@ -35,13 +35,28 @@ impl<'a> ElfSymbols<'a> {
     }
 
     pub(super) fn get(&self, index: usize) -> Option<ElfSymbol> {
-        match self.elf.headers.is_64 {
+        let headers = &self.elf.headers;
+        let mut symbol = match headers.is_64 {
             true => read::<Sym64<LE>>(self.rows, index),
             false => read::<Sym32<LE>>(self.rows, index),
+        }?;
+        if headers.is_relocatable
+            && let Some(section) = symbol.section.and_then(|index| headers.sections.get(index))
+        {
+            symbol.value = symbol.value.wrapping_add(section.address);
         }
+        Some(symbol)
     }
 
-    pub(super) fn iter(self) -> impl Iterator<Item = ElfSymbol> {
+    pub(super) fn address_of(self, name: &str) -> Option<u64> {
+        let (names, name) = (self.names(), format!("{name}\0"));
+        let has_name = |symbol: &ElfSymbol| {
+            names.get(symbol.name as usize..).is_some_and(|it| it.starts_with(name.as_bytes()))
+        };
+        Some(self.iter().find(has_name)?.value)
+    }
+
+    fn iter(self) -> impl Iterator<Item = ElfSymbol> {
         (0..).map_while(move |index| self.get(index))
     }
 

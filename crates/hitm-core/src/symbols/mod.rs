@@ -4,17 +4,26 @@
 //! symbol table for [`Symbols::symbol`], and the DWARF units that [`Symbols::code`] asks about.
 
 pub(crate) mod binary;
+mod companions;
+mod debuginfod;
 mod demangle;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
 mod elf_symbols;
+mod finder;
 mod frames;
+mod jit;
+mod kallsyms;
+pub(crate) mod kernel;
 pub(crate) mod lines;
 mod mapped;
 mod note;
 mod plt;
+mod relocatable;
 mod search;
+mod shorten;
 pub(crate) mod table;
+mod unpack;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -28,6 +37,7 @@ use binary::Binary;
 pub use demangle::demangle;
 pub use note::{FileRole, ModuleNote, Problem, UsedFile};
 use search::Search;
+pub use shorten::shorten;
 
 /// Where to look for binaries and debug files, beyond the usual places.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +50,10 @@ pub struct SymbolPaths {
     pub kallsyms: Option<PathBuf>,
     /// perf's build-ID cache, in place of `$PERF_BUILDID_DIR` or `~/.debug`.
     pub build_id_cache: Option<PathBuf>,
+    /// debuginfod's cache, in place of `$DEBUGINFOD_CACHE_PATH` or `~/.cache/debuginfod_client`.
+    pub debuginfod_cache: Option<PathBuf>,
+    /// The debuginfod servers to ask for missing files. `$DEBUGINFOD_URLS` is never consulted.
+    pub debuginfod_urls: Vec<String>,
 }
 
 /// What is known about one code address.
@@ -84,15 +98,14 @@ impl Symbols {
     /// Prepares to name addresses in `modules`, which [`ModuleId`]s index.
     pub fn new(modules: &[Module], paths: &SymbolPaths) -> Self {
         Self {
-            search: Arc::new(Search::new(paths)),
+            search: Arc::new(Search::new(paths, modules)),
             modules: modules.iter().map(|module| (module.clone(), OnceLock::new())).collect(),
         }
     }
 
     /// The memory access of the instruction at an address, if its binary is at hand.
     pub fn operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
-        let binary = self.binary(at.module)?;
-        binary.image()?.operand(binary.address(at.offset)?)
+        self.binary(at.module)?.operand(at.offset)
     }
 
     /// The function or variable at an address, under the name that perf gives it.

@@ -5,7 +5,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::module::{BuildId, Module, ModuleId};
+use super::search::confined;
+use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 use crate::printable;
 
 /// One reason why a module's names are missing or uncertain. It displays as advice.
@@ -38,6 +39,29 @@ pub enum Problem {
         /// What is wrong with it.
         cause: String,
     },
+    /// The kernel's addresses are zero, as `kernel.kptr_restrict` makes them.
+    HiddenKernelAddresses {
+        /// The list of symbols that has them so, or none if it is the recording.
+        file: Option<PathBuf>,
+    },
+    /// A debuginfod server was asked, and gave no file.
+    NotDownloaded {
+        /// What the client said.
+        cause: String,
+    },
+    /// Part of the DWARF is in a `.dwo` or supplementary file, and no such file of this build
+    /// was found.
+    MissingDwarf {
+        /// The first such file, as the DWARF names it.
+        file: PathBuf,
+    },
+    /// A runtime compiled different functions to the same addresses, so they are not named.
+    ReusedAddresses {
+        /// Its map or jitdump.
+        file: PathBuf,
+        /// How many functions overlap another.
+        functions: usize,
+    },
     /// A file was used on trust, because the recording has no build ID to check it by.
     Unverified {
         /// The file.
@@ -49,41 +73,80 @@ pub enum Problem {
     NoDwarf,
 }
 
-impl fmt::Display for ModuleNote {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", shown(&self.module.path))?;
-        let supply = "Pass --symfs DIR, with the recorded machine's files under DIR.";
-        let add_debug_info = "Install its debug package, or build it with -g.";
+impl Problem {
+    /// The file that the problem lies in.
+    pub fn file(&self) -> Option<&PathBuf> {
+        match self {
+            Self::BuildIdDiffers { file, .. }
+            | Self::Damaged { file, .. }
+            | Self::MissingDwarf { file }
+            | Self::ReusedAddresses { file, .. }
+            | Self::Unverified { file } => Some(file),
+            Self::HiddenKernelAddresses { file } => file.as_ref(),
+            Self::NotFound | Self::NotDownloaded { .. } | Self::NoSymbols | Self::NoDwarf => None,
+        }
+    }
+}
+
+impl ModuleNote {
+    fn cause(&self) -> String {
+        let file = self.problem.file().map_or("the recording".into(), |file| shown(file));
         let wanted = self.module.build_id.as_ref();
         let wanted = wanted.map(|id| format!(" (build ID {id})")).unwrap_or_default();
         match &self.problem {
-            Problem::NotFound => write!(f, "not found{wanted}. {supply}"),
-            Problem::BuildIdDiffers { file, found } => {
+            Problem::NotFound => format!("not found{wanted}"),
+            Problem::BuildIdDiffers { found, .. } => {
                 let found = found.clone().map_or("none".into(), |id| BuildId(id).to_string());
-                write!(
-                    f,
-                    "{} has build ID {found}, so it is not what was recorded{wanted} and was not \
-                     used. {supply}",
-                    shown(file)
+                format!(
+                    "{file} (build ID {found}) is not the recorded build{wanted} and was not used"
                 )
             }
-            Problem::Damaged { file, cause } => write!(
-                f,
-                "cannot read {}: {}. Names may be missing until it is replaced.",
-                shown(file),
-                printable(cause)
-            ),
-            Problem::Unverified { file } => write!(
-                f,
-                "unverified, because the recording has no build ID for it. Names are wrong if {} \
-                 has changed since. Record with --buildid-mmap to have it checked.",
-                shown(file)
-            ),
-            Problem::NoSymbols => {
-                write!(f, "stripped, so only exported symbols are named. {add_debug_info}")
+            Problem::Damaged { cause, .. } => format!("cannot use {file}: {}", printable(cause)),
+            Problem::HiddenKernelAddresses { .. } => format!("{file} has no kernel addresses"),
+            Problem::NotDownloaded { cause } => format!("not downloaded: {}", printable(cause)),
+            Problem::MissingDwarf { .. } => format!("this build's {file} is missing"),
+            Problem::ReusedAddresses { functions, .. } => {
+                format!("{functions} functions in {file} overlap another and are not named")
             }
-            Problem::NoDwarf => write!(f, "no DWARF, so no source lines. {add_debug_info}"),
+            Problem::Unverified { .. } => {
+                format!("{file} is unverified, as the recording has no build ID for it")
+            }
+            Problem::NoSymbols => "stripped, so only exported symbols are named".into(),
+            Problem::NoDwarf => "no DWARF, so no source lines".into(),
         }
+    }
+
+    fn advice(&self) -> &'static str {
+        use ModuleKind::{File, Jit, Kernel, KernelModule};
+        use Problem::{BuildIdDiffers, NoDwarf, NoSymbols, NotFound, Unverified};
+        match (&self.problem, &self.module.kind) {
+            (NotFound, Jit { .. }) => "Have the runtime write /tmp/perf-PID.map or a jitdump",
+            (NotFound | BuildIdDiffers { .. }, Kernel { .. }) => {
+                "Pass the recorded kernel with --vmlinux, or its symbols with --kallsyms"
+            }
+            (NotFound, KernelModule { .. }) => "Pass --kallsyms, or --symfs with its .ko file",
+            (NotFound | BuildIdDiffers { .. } | Problem::MissingDwarf { .. }, _) => {
+                "Pass --symfs DIR, with the recorded machine's files under DIR"
+            }
+            (Problem::Damaged { .. }, _) => "Replace it to get the names that it holds",
+            (Problem::HiddenKernelAddresses { .. }, _) => {
+                "Copy /proc/kallsyms as root before the machine restarts, and pass --kallsyms"
+            }
+            (Problem::NotDownloaded { .. }, _) => "Check the server, or install the debug package",
+            (Problem::ReusedAddresses { .. }, _) => "Turn off the runtime's collection of code",
+            (Unverified { .. }, Jit { .. }) => "Names are wrong if another process wrote it",
+            (Unverified { .. }, _) => {
+                "Names are wrong if it has changed since; record with --buildid-mmap to be sure"
+            }
+            (NoSymbols | NoDwarf, File) => "Install its debug package, or build it with -g",
+            (NoSymbols | NoDwarf, _) => "Install the kernel's debug package, or pass --vmlinux",
+        }
+    }
+}
+
+impl fmt::Display for ModuleNote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}. {}.", shown(&self.module.path), self.cause(), self.advice())
     }
 }
 
@@ -103,6 +166,12 @@ pub struct UsedFile {
     pub symfs_path: PathBuf,
 }
 
+impl UsedFile {
+    pub(super) fn new(role: FileRole, path: &Path, recorded_path: &Path) -> Self {
+        Self { role, path: path.into(), symfs_path: confined(recorded_path) }
+    }
+}
+
 /// The kinds of [`UsedFile`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileRole {
@@ -110,6 +179,10 @@ pub enum FileRole {
     Binary,
     /// A separate file with its symbols or DWARF.
     Debug,
+    /// The kernel's list of symbols. `/proc/kallsyms` has no size, so copy it by reading.
+    Kallsyms,
+    /// A `perf-PID.map` or a jitdump.
+    Jit,
 }
 
 /// The problems of one module, which all of its files and layers add to.
@@ -121,16 +194,22 @@ impl Problems {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(problem);
     }
 
+    pub(super) fn extend(&self, problems: impl IntoIterator<Item = Problem>) {
+        problems.into_iter().for_each(|problem| self.add(problem));
+    }
+
     pub(super) fn damaged(&self, file: &Path, cause: impl fmt::Display) {
         self.add(Problem::Damaged { file: file.into(), cause: cause.to_string() });
     }
 
-    /// The problems in order. One cause is enough for each damaged file.
+    /// The problems in order, less those that add nothing to the one before.
     pub(super) fn to_vec(&self) -> Vec<Problem> {
         let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut problems = Vec::from_iter(all.iter().cloned());
         problems.dedup_by(|a, b| match (a, b) {
             (Problem::Damaged { file: a, .. }, Problem::Damaged { file: b, .. }) => a == b,
+            (Problem::MissingDwarf { .. }, Problem::MissingDwarf { .. })
+            | (Problem::NoDwarf, Problem::NoSymbols) => true,
             _ => false,
         });
         problems

@@ -6,34 +6,47 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
-use super::SymbolPaths;
+use super::debuginfod::{self, DEBUGINFO, EXECUTABLE};
 use super::demangle::c_string;
 use super::elf::Elf;
-use super::note::{Problem, Problems};
-use crate::module::{BuildId, Module};
+use super::kallsyms::Kallsyms;
+use super::note::Problem;
+use super::{SymbolPaths, kernel};
+use crate::module::{BuildId, Module, ModuleKind};
 
 const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
+/// What all the modules of a recording share.
 pub(super) struct Search {
     pub paths: SymbolPaths,
-}
-
-/// What makes a candidate the right file.
-#[derive(Clone, Copy)]
-pub(super) enum Identity<'a> {
-    BuildId(&'a BuildId),
-    /// The checksum in a `.gnu_debuglink` section.
-    Crc(u32),
-    Unknown,
+    /// A runtime maps its jitdump so that the recording has the path.
+    pub jit_dumps: Vec<PathBuf>,
+    kernel: Option<Module>,
+    kallsyms: OnceLock<Result<Kallsyms, Option<Problem>>>,
 }
 
 impl Search {
-    pub(super) fn new(paths: &SymbolPaths) -> Self {
-        Self { paths: paths.clone() }
+    pub(super) fn new(paths: &SymbolPaths, modules: &[Module]) -> Self {
+        let files = modules.iter().map(|module| &module.path);
+        let is_kernel = |module: &&Module| matches!(module.kind, ModuleKind::Kernel { .. });
+        Self {
+            paths: paths.clone(),
+            jit_dumps: files
+                .filter(|it| it.extension() == Some("dump".as_ref()))
+                .cloned()
+                .collect(),
+            kernel: modules.iter().find(is_kernel).cloned(),
+            kallsyms: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn kallsyms(&self) -> &Result<Kallsyms, Option<Problem>> {
+        self.kallsyms.get_or_init(|| Kallsyms::find(self, self.kernel.as_ref()))
     }
 
     /// Where a path of the recorded machine is on this one.
@@ -44,12 +57,23 @@ impl Search {
         }
     }
 
+    /// Where a relative path in a file that was found leads.
+    pub(super) fn beside(&self, file: &Path, relative: &Path) -> Option<PathBuf> {
+        let path = file.canonicalize().ok()?.with_file_name(relative);
+        let root = self.paths.symfs.as_ref().and_then(|root| root.canonicalize().ok());
+        let inside = root.and_then(|root| Some(self.recorded(path.strip_prefix(root).ok()?)));
+        Some(inside.unwrap_or(path))
+    }
+
     /// The candidates for a module's own file.
     pub(super) fn binaries(&self, module: &Module) -> Vec<PathBuf> {
         let path = module.path.as_os_str().as_bytes();
-        let mut places = Vec::new();
+        let is_kernel = matches!(module.kind, ModuleKind::Kernel { .. });
+        let mut places = Vec::from_iter(self.paths.vmlinux.clone().filter(|_| is_kernel));
         if !path.starts_with(b"[") {
             places.push(self.recorded(&module.path));
+        } else if is_kernel && self.paths.symfs.is_some() {
+            places.push(self.recorded(unverified_path(module)));
         }
         if let Some(id) = &module.build_id {
             // An upgrade unlinks a running program, and may put the same build back.
@@ -57,6 +81,10 @@ impl Search {
             places.extend(replaced.map(|path| self.recorded(OsStr::from_bytes(path))));
             places.extend(self.in_build_id_caches(id, &["elf", "vdso", ""]));
             places.extend(self.in_debug_directory(id, ""));
+            places.extend(self.in_debuginfod_caches(id, EXECUTABLE));
+            if is_kernel {
+                places.extend(kernel::installed_images(self));
+            }
         }
         places
     }
@@ -68,12 +96,10 @@ impl Search {
         id: Option<&BuildId>,
         image: Option<&Elf>,
     ) -> Vec<PathBuf> {
-        let mut places = Vec::new();
-        if let Some(id) = id {
-            places.extend(self.in_debug_directory(id, ".debug"));
-            places.extend(self.in_build_id_caches(id, &["debug", "elf"]));
-        }
-        let mirrored = Path::new(DEBUG_DIRECTORY).join(confined(path));
+        let mut places = id.map(|id| self.debug_files_by_id(id)).unwrap_or_default();
+        // A kernel module may be compressed where its debug file is not.
+        let is_packed = path.file_stem().is_some_and(|stem| stem.as_bytes().ends_with(b".ko"));
+        let mirrored = mirrored(&if is_packed { path.with_extension("") } else { path.into() });
         if let Some((name, _)) = image.and_then(debug_link) {
             let beside = path.with_file_name(name);
             let hidden = path.with_file_name(".debug").join(name);
@@ -82,7 +108,16 @@ impl Search {
             );
         }
         places.extend([suffixed(&mirrored, ".debug"), mirrored].map(|it| self.recorded(it)));
+        if self.kernel.as_ref().is_some_and(|kernel| kernel.path == path) {
+            places.extend(kernel::installed_images(self));
+        }
         places
+    }
+
+    pub(super) fn debug_files_by_id(&self, id: &BuildId) -> Vec<PathBuf> {
+        let installed = self.in_debug_directory(id, ".debug");
+        let cached = self.in_build_id_caches(id, &["debug", "elf"]);
+        [installed, cached, self.in_debuginfod_caches(id, DEBUGINFO)].concat()
     }
 
     /// perf links `.build-id/xx/rest` to a directory of files or, before 4.8, to the binary.
@@ -108,45 +143,21 @@ impl Search {
     fn in_debug_directory(&self, id: &BuildId, suffix: &str) -> Vec<PathBuf> {
         spellings(id).map(|id| self.recorded(debug_directory_path(&id, suffix))).collect()
     }
+
+    fn in_debuginfod_caches(&self, id: &BuildId, file: &str) -> Vec<PathBuf> {
+        spellings(id).flat_map(|id| debuginfod::cached(&self.paths, &id, file)).collect()
+    }
 }
 
-/// The first candidate that is the right build and is `wanted`.
-///
-/// Without one, the error holds the problems of those that exist.
-pub(super) fn first_match(
-    candidates: impl IntoIterator<Item = PathBuf>,
-    identity: Identity<'_>,
-    wanted: impl Fn(&Elf) -> bool,
-    problems: &Problems,
-) -> Result<Elf, Vec<Problem>> {
-    let mut rejected = Vec::new();
-    for file in candidates {
-        let Some(opened) = open_regular(&file) else { continue };
-        match opened.and_then(|opened| Elf::open(&file, opened, problems)) {
-            Ok(elf) if !wanted(&elf) => {}
-            Ok(elf) if identity.matches(&elf) => return Ok(elf),
-            Ok(elf) => rejected.push(Problem::BuildIdDiffers { file, found: elf.headers.build_id }),
-            Err(cause) => rejected.push(Problem::Damaged { file, cause: cause.to_string() }),
-        }
-    }
-    Err(rejected)
+/// Where a module that has no build ID is looked for under `--symfs`.
+pub(super) fn unverified_path(module: &Module) -> &Path {
+    let is_unnamed = module.path.as_os_str().as_bytes().starts_with(b"[");
+    if is_unnamed { Path::new("/vmlinux") } else { &module.path }
 }
 
-impl Identity<'_> {
-    fn matches(self, elf: &Elf) -> bool {
-        match self {
-            Self::BuildId(id) => elf.headers.build_id.as_ref().is_some_and(|it| id.matches(it)),
-            Self::Crc(expected) => {
-                let mut crc = flate2::Crc::new();
-                for part in elf.whole_file().chunks(4 << 20) {
-                    crc.update(part);
-                    elf.release(part);
-                }
-                crc.sum() == expected
-            }
-            Self::Unknown => true,
-        }
-    }
+/// A path's counterpart in the debug directory.
+pub(super) fn mirrored(path: &Path) -> PathBuf {
+    Path::new(DEBUG_DIRECTORY).join(confined(path))
 }
 
 /// Opens a regular file that is not empty. Opening or reading anything else can block or have
@@ -170,7 +181,7 @@ fn spellings(id: &BuildId) -> impl Iterator<Item = BuildId> {
     std::iter::once(id.clone()).chain(unpadded.map(|short| BuildId(short.to_vec())))
 }
 
-pub(super) fn build_id_path(id: &BuildId, suffix: &str) -> PathBuf {
+fn build_id_path(id: &BuildId, suffix: &str) -> PathBuf {
     let id = id.to_string();
     let (first, rest) = id.split_at(id.len().min(2));
     format!(".build-id/{first}/{rest}{suffix}").into()
@@ -184,7 +195,7 @@ pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
     OsString::from_iter([path.as_os_str(), suffix.as_ref()]).into()
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+pub(super) fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

@@ -12,7 +12,12 @@ use super::demangle::{c_string, demangle};
 /// How many earlier symbols are tried for one that encloses a smaller symbol and the address.
 const DEEPEST_NESTING: usize = 64;
 
-const PAGE: u64 = 4096;
+pub(super) const PAGE: u64 = 4096;
+
+/// How far perf lets a symbol of no size reach when nothing follows it.
+pub(super) fn to_end_of_next_page(address: u64) -> u64 {
+    address.wrapping_neg() % PAGE + PAGE
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -55,6 +60,8 @@ type NameBlock = Box<dyn AsRef<[u8]> + Send + Sync>;
 #[derive(Default)]
 pub(super) struct Builder {
     pub entries: Vec<Entry>,
+    /// For a source that states no sizes.
+    pub variables_reach_next_symbol: bool,
     /// Block 0.
     own_names: Vec<u8>,
     blocks: Vec<NameBlock>,
@@ -87,7 +94,13 @@ impl Builder {
             });
             first += aliases.len() as u32;
         }
-        Table { starts, groups, entries: self.entries, blocks: self.blocks }
+        Table {
+            starts,
+            groups,
+            entries: self.entries,
+            blocks: self.blocks,
+            variables_reach_next_symbol: self.variables_reach_next_symbol,
+        }
     }
 }
 
@@ -97,6 +110,7 @@ pub(crate) struct Table {
     groups: Vec<Group>,
     entries: Vec<Entry>,
     blocks: Vec<NameBlock>,
+    variables_reach_next_symbol: bool,
 }
 
 /// The symbols that start at one address.
@@ -141,7 +155,10 @@ impl Table {
         let groups = (first..self.starts.len()).take_while(|&it| self.starts[it] < addresses.end);
         let overlapping = groups.filter_map(|group| {
             let start = self.starts[group];
-            let stated = self.stated(group).iter().copied();
+            let stated = self.stated(group).iter().map(|&entry| match entry.size {
+                0 if self.variables_reach_next_symbol => Entry { size: self.gap(group), ..entry },
+                _ => entry,
+            });
             let mut variables = stated
                 .filter(|it| it.kind == Kind::Variable && it.size > 0)
                 .filter(|it| start.saturating_add(it.size) > addresses.start)
@@ -163,11 +180,14 @@ impl Table {
         &self.entries[aliases.start as usize..aliases.end as usize]
     }
 
+    fn gap(&self, group: usize) -> u64 {
+        let start = self.starts[group];
+        self.starts.get(group + 1).map_or(to_end_of_next_page(start), |next| next - start)
+    }
+
     /// A group's symbols. As in perf, the last reaches to the next group if it has no size.
     fn aliases(&self, group: usize) -> impl Iterator<Item = Entry> {
-        let start = self.starts[group];
-        let to_next = self.starts.get(group + 1).map(|next| next - start);
-        let gap = to_next.unwrap_or(start.wrapping_neg() % PAGE + PAGE);
+        let gap = self.gap(group);
         let stated = self.stated(group);
         stated.iter().enumerate().map(move |(index, &entry)| match entry.size {
             0 if index + 1 == stated.len() => Entry { size: gap, ..entry },

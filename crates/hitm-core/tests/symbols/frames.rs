@@ -2,12 +2,15 @@
 
 use hitm_core::symbols::Problem;
 
-use crate::program::{NESTED, NESTED_FRAMES, Program, problems};
+use crate::program::{NESTED, NESTED_FRAMES, Program, from_copies, problems};
 
 fn assert_names_nested_calls(program: &Program) {
     let symbols = program.symbols();
     assert_eq!(program.deepest(&symbols, "work"), NESTED_FRAMES);
     assert_eq!(problems(&symbols), []);
+    let copied = from_copies(program, &symbols, program.module());
+    assert_eq!(program.deepest(&copied, "work"), NESTED_FRAMES);
+    assert_eq!(problems(&copied), []);
 }
 
 #[test]
@@ -79,4 +82,102 @@ fn rust_names_are_qualified_and_have_no_hash() {
         let frames = program.deepest(&program.symbols(), "work").join(", ").replace(['<', '>'], "");
         assert_eq!(frames, "app::Counter::bump app.rs:5, app::work app.rs:8");
     }
+}
+
+#[test]
+fn the_old_form_of_compressed_sections_is_read() {
+    let program = Program::c(NESTED, "-g");
+    program.run("objcopy --compress-debug-sections=zlib-gnu program; grep -q zdebug program");
+    assert_names_nested_calls(&program);
+}
+
+#[test]
+fn split_dwarf_is_found_where_it_was_written_or_beside_the_binary() {
+    for version in [4, 5] {
+        let flags = format!("-O2 -gdwarf-{version} -gsplit-dwarf -Wl,--build-id");
+        let script =
+            format!("mkdir obj; cc {flags} -c main.c -o obj/a.o; cc {flags} obj/a.o -o program");
+        let program = Program::build("main.c", NESTED, &script);
+        assert_names_nested_calls(&program);
+        program.run("mv obj/a.dwo .");
+        assert_names_nested_calls(&program);
+    }
+}
+
+#[test]
+fn another_builds_split_dwarf_is_refused_and_the_lines_remain() {
+    let program = Program::c(NESTED, "-g -gsplit-dwarf");
+    program.run("sed -i s/twice/again/ main.c; mv program kept");
+    program.run("cc -O2 -g -gsplit-dwarf main.c -o program; mv kept program");
+    let symbols = program.symbols();
+    let code = symbols.code(&program.all_of("work"));
+    assert!(code.iter().all(|code| code.frames.len() == 1 && code.frames[0].line.is_some()));
+    assert!(matches!(problems(&symbols)[..], [Problem::MissingDwarf { .. }]));
+}
+
+#[test]
+fn a_rust_dwarf_package_is_read() {
+    let source =
+        format!("{} fn main() {{ work(std::hint::black_box(&mut Counter(0))) }}", &RUST[10..]);
+    let script = "rustc -g -O -C split-debuginfo=packed app.rs -o program; rm -f *.dwo";
+    let program = Program::build("app.rs", &source, script);
+    let symbols = from_copies(&program, &program.symbols(), program.module());
+    let frames = program.deepest(&symbols, "3app4work").join(", ").replace(['<', '>'], "");
+    assert_eq!(frames, "app::Counter::bump app.rs:5, app::work app.rs:8");
+}
+
+#[test]
+#[ignore = "needs binutils 2.40, clang and llvm"]
+fn zstd_sections_clang_and_dwarf_packages_are_read() {
+    assert_names_nested_calls(&Program::c(NESTED, "-g -Wl,--compress-debug-sections=zstd"));
+    for flags in ["-gdwarf-4", "-gdwarf-5"] {
+        let build = |script: String| Program::build("main.c", NESTED, &script);
+        assert_names_nested_calls(&build(format!("clang -O2 {flags} main.c -o program")));
+        assert_names_nested_calls(&build(format!(
+            "clang -O2 {flags} -gsplit-dwarf -c main.c; clang main.o -o program
+             llvm-dwp main.dwo -o program.dwp; rm main.dwo"
+        )));
+    }
+}
+
+#[test]
+#[ignore = "needs dwz"]
+fn names_that_dwz_moved_to_a_supplement_are_read() {
+    for options in ["-M $PWD/shared/common", "-r", "-5 -r"] {
+        let program = Program::c(NESTED, "-g");
+        program.run(&format!(
+            "mkdir shared; cp program twin; dwz -m shared/common {options} program twin"
+        ));
+        assert_names_nested_calls(&program);
+        program.run("rm shared/common");
+        let symbols = program.symbols();
+        assert!(program.deepest(&symbols, "work").last().unwrap().starts_with("work"));
+        assert!(matches!(problems(&symbols)[..], [Problem::MissingDwarf { .. }]));
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn cpp_names_are_qualified_and_have_no_parameters() {
+    let source = "namespace db { template <class T> struct Box { volatile T value;
+        void set(T to) { value = to; } };
+        void work(Box<long> &box, int n) { box.set(n); } }
+        int main() {}";
+    let program = Program::build("main.cc", source, "c++ -O2 -g main.cc -o program");
+    let frames = program.deepest(&program.symbols(), "2db4work");
+    assert_eq!(frames, ["db::Box<long>::set main.cc:2", "db::work main.cc:3"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go_methods_and_inlined_calls_are_named() {
+    let source = "package main
+        type Counter struct{ n int }
+        func (c *Counter) bump() { c.n = c.n*c.n + 7 }
+        //go:noinline
+        func work(c *Counter) { c.bump() }
+        func main() { work(&Counter{}) }";
+    let program = Program::build("main.go", source, "go build -o program main.go");
+    let frames = program.deepest(&program.symbols(), "main.work");
+    assert_eq!(frames, ["main.(*Counter).bump main.go:3", "main.work main.go:5"]);
 }

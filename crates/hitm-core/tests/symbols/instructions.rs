@@ -5,7 +5,7 @@ use hitm_core::instruction::{Architecture, MemoryOperand};
 use crate::program::Program;
 
 /// An operand as its size and `r`, `w` and `a` for atomic, or `-`.
-fn brief(operand: Option<MemoryOperand>) -> String {
+pub fn brief(operand: Option<MemoryOperand>) -> String {
     let Some(operand) = operand else { return "-".into() };
     let mut text = operand.size.map_or("?".into(), |size| size.to_string());
     let flags = [(operand.reads, 'r'), (operand.writes, 'w'), (operand.atomic, 'a')];

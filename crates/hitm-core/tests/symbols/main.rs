@@ -1,8 +1,13 @@
 //! Names and operands from programs that the tests compile.
 
+mod aarch64;
 mod damage;
+mod debuginfod;
 mod frames;
 mod instructions;
+mod jit;
+mod kernel;
 mod program;
 mod search;
+mod shorten;
 mod table;

@@ -84,7 +84,11 @@ impl Program {
 
     /// Search paths that keep the user's own caches out of the test.
     pub fn paths(&self) -> SymbolPaths {
-        SymbolPaths { build_id_cache: Some(self.path("cache")), ..SymbolPaths::default() }
+        SymbolPaths {
+            build_id_cache: Some(self.path("cache")),
+            debuginfod_cache: Some(self.path("downloads")),
+            ..SymbolPaths::default()
+        }
     }
 
     pub fn symbols(&self) -> Symbols {
@@ -149,4 +153,12 @@ pub fn name_at(symbols: &Symbols, at: ModuleAddress) -> Option<String> {
 
 pub fn problems(symbols: &Symbols) -> Vec<Problem> {
     symbols.notes().into_iter().map(|note| note.problem).collect()
+}
+
+/// Symbols for a module, from nothing but copies of the files that `symbols` says it uses.
+pub fn from_copies(program: &Program, symbols: &Symbols, module: Module) -> Symbols {
+    for file in symbols.files(ModuleId(0)) {
+        program.write(Path::new("copies").join(file.symfs_path), fs::read(file.path).unwrap());
+    }
+    Symbols::new(&[module], &SymbolPaths { symfs: Some(program.path("copies")), ..program.paths() })
 }

@@ -1,9 +1,9 @@
 //! Finding the right binary and debug file.
 
-use hitm_core::module::{BuildId, Module, ModuleId};
+use hitm_core::module::{BuildId, Module};
 use hitm_core::symbols::{Problem, Symbols};
 
-use crate::program::{NESTED, NESTED_FRAMES, Program, name_at, problems};
+use crate::program::{NESTED, NESTED_FRAMES, Program, from_copies, name_at, problems};
 
 const SPLIT_OFF: &str = "objcopy --only-keep-debug program program.debug; strip program";
 
@@ -139,11 +139,7 @@ fn the_used_files_are_enough_on_another_machine() {
     for flags in ["-g", "-g -Wl,--build-id=none"] {
         let program = Program::c(NESTED, flags);
         program.run(&format!("{SPLIT_OFF}; objcopy --add-gnu-debuglink=program.debug program"));
-        for file in program.symbols().files(ModuleId(0)) {
-            let copy = program.path("root").join(file.symfs_path);
-            program.write(copy, std::fs::read(file.path).unwrap());
-        }
-        let symbols = program.symbols_under_root(program.module());
+        let symbols = from_copies(&program, &program.symbols(), program.module());
         assert_eq!(program.deepest(&symbols, "work"), NESTED_FRAMES, "{flags}");
         assert!(program.all_of("work").into_iter().any(|at| symbols.operand(at).is_some()));
     }

@@ -1,7 +1,7 @@
 //! Symbols, named as perf names them.
 
 use hitm_core::symbols::{Problem, demangle};
-use object::{Object, ObjectSection};
+use object::{Architecture, Object, ObjectSection};
 
 use crate::program::{NESTED, Program, at, name_at, problems};
 
@@ -37,7 +37,7 @@ fn a_label_reaches_to_the_next_symbol() {
 fn each_plt_stub_is_named_as_objdump_names_it() {
     let source = "#include <stdio.h>\n#include <stdlib.h>\n\
                   int main(int n, char **v) { puts(*v); srand(n); return rand(); }";
-    let protection = match cfg!(target_arch = "x86_64") {
+    let protection = match Program::c(source, "").elf().architecture() == Architecture::X86_64 {
         true => "-fcf-protection -Wl,-z,ibtplt",
         false => "-no-pie -Wl,-z,force-bti,-z,pac-plt",
     };
@@ -92,4 +92,15 @@ fn a_name_that_expands_without_bound_stays_mangled() {
     }
     name += "Evv";
     assert_eq!(demangle(name.as_bytes()), name);
+}
+
+#[test]
+#[ignore = "needs xz"]
+fn symbols_embedded_in_a_stripped_binary_are_read() {
+    let program = Program::c(NESTED, "");
+    program.run(
+        "objcopy --only-keep-debug program mini; xz mini; strip program
+         objcopy --add-section .gnu_debugdata=mini.xz program",
+    );
+    assert_eq!(name_at(&program.symbols(), program.at("work")).unwrap(), "work+0");
 }

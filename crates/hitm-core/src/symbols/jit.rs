@@ -1,0 +1,240 @@
+//! Code that a runtime compiled, as it described it in `perf-PID.map` or in a jitdump file.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, Immutable, KnownLayout};
+
+use super::Frame;
+use super::demangle::c_string;
+use super::kallsyms::hexadecimal;
+use super::mapped::Mapped;
+use super::note::{FileRole, Problem, Problems, UsedFile};
+use super::search::{Search, open_regular};
+use super::table::{Binding, Builder, Entry, Kind};
+use crate::instruction::{Architecture, MemoryOperand};
+use crate::printable;
+
+const MAGIC: u32 = 0x4a69_5444;
+const CODE_LOAD: u32 = 0;
+const CODE_MOVE: u32 = 1;
+const CODE_DEBUG_INFO: u32 = 2;
+
+#[derive(FromBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct FileHeader {
+    magic: U32,
+    _version: U32,
+    size: U32,
+    machine: U32,
+}
+
+#[derive(FromBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct RecordHeader {
+    kind: U32,
+    size: U32,
+    _time: U64,
+}
+
+/// Followed by the name and the code.
+#[derive(FromBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct Load {
+    _thread_and_mapping: [U64; 2],
+    address: U64,
+    size: U64,
+    index: U64,
+}
+
+#[derive(FromBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct Move {
+    _thread_mapping_and_old_address: [U64; 3],
+    address: U64,
+    _size: U64,
+    index: U64,
+}
+
+/// Followed by the file name.
+#[derive(FromBytes, Immutable, KnownLayout)]
+#[repr(C)]
+struct SourceLine {
+    address: U64,
+    line: U32,
+    _discriminator: U32,
+}
+
+/// The compiled functions of one process.
+pub(super) struct Jit {
+    pub file: UsedFile,
+    bytes: Mapped,
+    architecture: Option<Architecture>,
+    /// In order of address.
+    functions: Vec<Function>,
+}
+
+/// Its name, code and lines are places in the file.
+#[derive(Clone, Default)]
+struct Function {
+    addresses: Range<u64>,
+    name: Range<usize>,
+    code: Range<usize>,
+    lines: Range<usize>,
+    /// The address that the lines were written for, before any move.
+    first_address: u64,
+}
+
+impl Jit {
+    /// Prefers a jitdump, which also has instructions and lines.
+    pub(super) fn find(search: &Search, pid: u32, problems: &Problems) -> Option<Self> {
+        let dump = PathBuf::from(format!("/tmp/jit-{pid}.dump"));
+        let map = PathBuf::from(format!("/tmp/perf-{pid}.map"));
+        let mapped = search.jit_dumps.iter().filter(|path| path.file_name() == dump.file_name());
+        let mut places = mapped.map(|path| (path, &dump)).chain([(&dump, &dump), (&map, &map)]);
+        places.find_map(|(path, usual_path)| {
+            let path = search.recorded(path);
+            let bytes = open_regular(&path)?.and_then(|file| Mapped::new(&file));
+            let bytes = bytes.inspect_err(|error| problems.damaged(&path, error)).ok()?;
+            let file = UsedFile::new(FileRole::Jit, &path, usual_path);
+            let mut jit = Self { file, bytes, architecture: None, functions: Vec::new() };
+            if usual_path == &map {
+                jit.read_map();
+            } else if jit.read_dump().is_none() {
+                problems.damaged(&path, "a jitdump record is malformed or cut off");
+            }
+            jit.drop_reused_addresses(&path, problems);
+            (!jit.functions.is_empty()).then_some(jit)
+        })
+    }
+
+    pub(super) fn add_symbols(&self, builder: &mut Builder) {
+        for function in &self.functions {
+            let entry = Entry {
+                address: function.addresses.start,
+                size: function.addresses.end - function.addresses.start,
+                name: builder.add_name(&self.bytes[function.name.clone()]),
+                kind: Kind::Function,
+                binding: Binding::Global,
+            };
+            builder.entries.push(entry);
+        }
+    }
+
+    pub(super) fn operand(&self, address: u64) -> Option<MemoryOperand> {
+        let (function, offset) = self.function(address)?;
+        self.architecture?.operand(self.bytes[function.code.clone()].get(offset as usize..)?)
+    }
+
+    /// The file and line of an address.
+    pub(super) fn frame(&self, address: u64) -> Option<Frame> {
+        let (function, offset) = self.function(address)?;
+        let mut rows = &self.bytes[function.lines.clone()];
+        let mut found: Option<(&[u8], u32)> = None;
+        while let Ok((row, rest)) = SourceLine::ref_from_prefix(rows)
+            && row.address.get().wrapping_sub(function.first_address) <= offset
+        {
+            let name = c_string(rest, 0);
+            let same_file = found.filter(|_| name == b"\xff").map(|(file, _)| file);
+            found = Some((same_file.unwrap_or(name), row.line.get()));
+            rows = rest.get(name.len() + 1..)?;
+        }
+        let (file, line) = found?;
+        Some(Frame { function: None, file: Some(printable(file)), line: Some(line) })
+    }
+
+    fn function(&self, address: u64) -> Option<(&Function, u64)> {
+        let after = self.functions.partition_point(|it| it.addresses.start <= address);
+        let function = self.functions[..after].last().filter(|it| address < it.addresses.end)?;
+        Some((function, address - function.addresses.start))
+    }
+
+    /// Each line is a start and a size in hexadecimal, and then the name.
+    fn read_map(&mut self) {
+        let functions = self.bytes.split(|&byte| byte == b'\n').filter_map(|line| {
+            let mut fields = line.splitn(3, |&byte| byte == b' ');
+            let (start, size) = (hexadecimal(fields.next()?)?, hexadecimal(fields.next()?)?);
+            Some(Function {
+                addresses: start..start.checked_add(size)?,
+                name: self.place_of(fields.next()?.trim_ascii()),
+                ..Function::default()
+            })
+        });
+        self.functions = functions.collect();
+    }
+
+    /// Keeps what comes before any damage.
+    fn read_dump(&mut self) -> Option<()> {
+        let (header, _) = FileHeader::ref_from_prefix(&self.bytes).ok()?;
+        self.architecture = Architecture::of_elf_machine(header.machine.get().try_into().ok()?);
+        let mut rest =
+            self.bytes.get(header.size.get() as usize..).filter(|_| header.magic == MAGIC)?;
+        let mut lines = HashMap::default();
+        let mut by_index = HashMap::default();
+        while !rest.is_empty() {
+            let (header, _) = RecordHeader::ref_from_prefix(rest).ok()?;
+            let (record, next) = rest.split_at_checked(header.size.get() as usize)?;
+            let body = record.get(size_of::<RecordHeader>()..)?;
+            rest = next;
+            match header.kind.get() {
+                // It precedes the load that it describes.
+                CODE_DEBUG_INFO => {
+                    let ([address, _count], rows) = <[U64; 2]>::read_from_prefix(body).ok()?;
+                    lines.insert(address.get(), self.place_of(rows));
+                }
+                CODE_LOAD => {
+                    let (load, tail) = Load::ref_from_prefix(body).ok()?;
+                    let (name, code) = tail.split_at(memchr::memchr(0, tail)?);
+                    let start = load.address.get();
+                    by_index.insert(load.index.get(), self.functions.len());
+                    self.functions.push(Function {
+                        addresses: start..start.checked_add(load.size.get())?,
+                        name: self.place_of(name),
+                        code: self.place_of(code[1..].get(..load.size.get() as usize)?),
+                        lines: lines.remove(&start).unwrap_or_default(),
+                        first_address: start,
+                    });
+                }
+                CODE_MOVE => {
+                    let (moved, _) = Move::ref_from_prefix(body).ok()?;
+                    let Some(&index) = by_index.get(&moved.index.get()) else { continue };
+                    let function = self.functions[index].clone();
+                    let start = moved.address.get();
+                    let addresses = start..start.checked_add(function.code.len() as u64)?;
+                    self.functions.push(Function { addresses, ..function });
+                }
+                _ => {}
+            }
+        }
+        Some(())
+    }
+
+    fn place_of(&self, part: &[u8]) -> Range<usize> {
+        let start = part.as_ptr().addr() - self.bytes.as_ptr().addr();
+        start..start + part.len()
+    }
+
+    /// Samples are merged by address, so functions that took turns at one cannot be told apart.
+    fn drop_reused_addresses(&mut self, path: &Path, problems: &Problems) {
+        let functions = &mut self.functions;
+        functions.retain(|function| !function.addresses.is_empty());
+        functions.sort_by_key(|function| function.addresses.start);
+        functions.dedup_by(|a, b| {
+            a.addresses == b.addresses && self.bytes[a.name.clone()] == self.bytes[b.name.clone()]
+        });
+        let starts: Vec<u64> = functions.iter().map(|it| it.addresses.start).collect();
+        let (mut next_starts, mut covered) = (starts.iter().skip(1), 0);
+        functions.retain(|Function { addresses, .. }| {
+            let is_clear_of_next = next_starts.next().is_none_or(|&next| addresses.end <= next);
+            let is_alone = is_clear_of_next && covered <= addresses.start;
+            covered = covered.max(addresses.end);
+            is_alone
+        });
+        if functions.len() < starts.len() {
+            let functions = starts.len() - functions.len();
+            problems.add(Problem::ReusedAddresses { file: path.into(), functions });
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The kernel's own list of its symbols, in the format of `/proc/kallsyms`.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::kernel;
+use super::note::Problem;
+use super::search::{Search, open_regular};
+use super::table::{Binding, Builder, Entry, Kind, PAGE, to_end_of_next_page};
+use crate::module::Module;
+
+pub(super) const PROC_KALLSYMS: &str = "/proc/kallsyms";
+
+pub(super) struct Kallsyms {
+    pub path: PathBuf,
+    text: Vec<u8>,
+    /// Whether it was saved for this recording, so that modules are where it says.
+    is_supplied: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    address: u64,
+    letter: u8,
+    name: &'a [u8],
+    /// Empty for the kernel itself.
+    module: &'a [u8],
+}
+
+impl Kallsyms {
+    /// The first list that belongs to the recorded kernel. The error says what is wrong with the
+    /// first that was refused, if there was one.
+    pub(super) fn find(search: &Search, kernel: Option<&Module>) -> Result<Self, Option<Problem>> {
+        let read_copy = |path: &Path| {
+            let mut text = Vec::new();
+            Some(open_regular(path)?.and_then(|mut file| file.read_to_end(&mut text)).map(|_| text))
+        };
+        if let Some(path) = &search.paths.kallsyms {
+            return Self::new(path.clone(), fs::read(path), true).map_err(Some);
+        }
+        let id = kernel.and_then(|kernel| kernel.build_id.as_ref());
+        let bundled = search.paths.symfs.as_ref().map(|_| search.recorded(PROC_KALLSYMS));
+        let bundled = bundled.and_then(|path| Some((read_copy(&path)?, path, true)));
+        let running = id.into_iter().filter(|id| kernel::is_running(id));
+        let running = running.map(|_| (fs::read(PROC_KALLSYMS), PROC_KALLSYMS.into(), false));
+        let cached = id.into_iter().flat_map(|id| search.in_build_id_caches(id, &["kallsyms"]));
+        let cached = cached.filter_map(|path| Some((read_copy(&path)?, path, false)));
+        let mut refused = None;
+        for (text, path, is_supplied) in bundled.into_iter().chain(running).chain(cached) {
+            match Self::new(path, text, is_supplied) {
+                Ok(list) => return Ok(list),
+                Err(problem) => refused = refused.or(Some(problem)),
+            }
+        }
+        Err(refused)
+    }
+
+    fn new(path: PathBuf, text: io::Result<Vec<u8>>, is_supplied: bool) -> Result<Self, Problem> {
+        let damaged = |cause| Problem::Damaged { file: path.clone(), cause };
+        let text = text.map_err(|error| damaged(error.to_string()))?;
+        let list = Self { path: path.clone(), text, is_supplied };
+        if list.lines().next().is_none() {
+            Err(damaged("not a list of kernel symbols".into()))
+        } else if list.lines().all(|line| line.address == 0) {
+            Err(Problem::HiddenKernelAddresses { file: Some(path) })
+        } else {
+            Ok(list)
+        }
+    }
+
+    /// The recording's anchor or, where it has none, that of a list saved from the same boot.
+    pub(super) fn anchor<'a>(&self, kernel: &'a Module) -> Option<(&'a str, u64)> {
+        let listed = || Some(("_text", self.address_of("_text")?));
+        kernel::anchor(kernel).or_else(|| self.is_supplied.then(listed)?)
+    }
+
+    /// Adds the kernel's symbols at their run-time addresses less `bias`.
+    pub(super) fn add_kernel(
+        &self,
+        builder: &mut Builder,
+        kernel: &Module,
+        bias: u64,
+    ) -> Result<(), Problem> {
+        let hidden = Problem::HiddenKernelAddresses { file: None };
+        let (name, address) = self.anchor(kernel).ok_or(hidden)?;
+        let slide = self.address_of(name).map(|listed| address.wrapping_sub(listed));
+        let slide = slide.filter(|slide| slide % PAGE == 0).ok_or_else(|| Problem::Damaged {
+            file: self.path.clone(),
+            cause: format!("its {name} is not that of the recorded kernel"),
+        })?;
+        // Modules and BPF programs come and go, and do not slide with the kernel.
+        let is_same_boot = self.is_supplied && slide == 0;
+        let lines = self.lines().filter(|line| line.module.is_empty() || is_same_boot);
+        add(builder, lines.collect(), slide.wrapping_sub(bias));
+        Ok(())
+    }
+
+    /// Adds a module's symbols likewise, if the list has its text at `start`.
+    pub(super) fn add_module(
+        &self,
+        builder: &mut Builder,
+        name: &str,
+        start: u64,
+        bias: u64,
+    ) -> bool {
+        let lines: Vec<_> = self.lines().filter(|line| line.module == name.as_bytes()).collect();
+        let text = lines.iter().filter(|line| line.letter.eq_ignore_ascii_case(&b't'));
+        let first = text.map(|line| line.address).min();
+        let is_in_place = first.is_some_and(|first| first.wrapping_sub(start) < PAGE);
+        if is_in_place {
+            add(builder, lines, bias.wrapping_neg());
+        }
+        is_in_place
+    }
+
+    fn address_of(&self, name: &str) -> Option<u64> {
+        Some(self.lines().find(|line| line.name == name.as_bytes())?.address)
+    }
+
+    fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        self.text.split(|&byte| byte == b'\n').filter_map(|line| {
+            let mut fields = line.split(u8::is_ascii_whitespace);
+            let address = hexadecimal(fields.next()?)?;
+            let &[letter] = fields.next()? else { return None };
+            let name = fields.next()?;
+            let module = fields.next().and_then(|it| it.strip_prefix(b"[")?.strip_suffix(b"]"));
+            Some(Line { address, letter, name, module: module.unwrap_or_default() })
+        })
+    }
+}
+
+fn add(builder: &mut Builder, mut lines: Vec<Line<'_>>, shift: u64) {
+    // `$x` and `$d` mark code and data on Arm.
+    lines.retain(|line| b"TtWwDdBbRrVv".contains(&line.letter) && !line.name.starts_with(b"$"));
+    lines.sort_by_key(|line| line.address);
+    builder.variables_reach_next_symbol = true;
+    for (index, line) in lines.iter().enumerate() {
+        let next_module = lines.get(index + 1).filter(|next| next.module != line.module);
+        let gap = next_module.map_or(0, |next| next.address - line.address);
+        // The kernel lists a variable before the linker's labels for the same address.
+        let is_alias = index > 0 && lines[index - 1].address == line.address;
+        let entry = Entry {
+            address: line.address.wrapping_add(shift),
+            size: gap.min(to_end_of_next_page(line.address)),
+            name: builder.add_name(line.name),
+            kind: match line.letter.to_ascii_uppercase() {
+                b'T' | b'W' => Kind::Function,
+                _ if is_alias => Kind::Label,
+                _ => Kind::Variable,
+            },
+            binding: match line.letter {
+                b'W' => Binding::Weak,
+                b'A'..=b'Z' => Binding::Global,
+                _ => Binding::Local,
+            },
+        };
+        builder.entries.push(entry);
+    }
+}
+
+pub(super) fn hexadecimal(digits: &[u8]) -> Option<u64> {
+    u64::from_str_radix(str::from_utf8(digits.strip_prefix(b"0x").unwrap_or(digits)).ok()?, 16).ok()
+}

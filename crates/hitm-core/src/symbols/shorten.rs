@@ -1,0 +1,139 @@
+//! Names of functions and types, cut to a width with the least loss of meaning.
+
+/// What standard libraries add to names, and what a programmer writes instead.
+const NOISE: [(&str, &str); 7] = [
+    ("(anonymous namespace)::", ""),
+    ("[abi:cxx11]", ""),
+    ("std::__cxx11::", "std::"),
+    ("std::__1::", "std::"),
+    ("basic_string<char, std::char_traits<char>, std::allocator<char> >", "string"),
+    (", alloc::alloc::Global>", ">"),
+    ("go.shape.", ""),
+];
+
+/// C++ template arguments that are nearly always the defaults.
+const DEFAULT_ARGUMENTS: [&str; 5] = [
+    ", std::allocator<",
+    ", std::default_delete<",
+    ", std::equal_to<",
+    ", std::hash<",
+    ", std::less<",
+];
+
+/// Arguments nested deeper than this are elided all at once.
+const DEEPEST_SHOWN: usize = 6;
+
+/// A C, C++, Rust or Go name of a function or type, in at most `width` characters.
+///
+/// Default allocators, Go import paths and the like always go. Then, only until the name fits,
+/// go the qualifiers of its arguments, the arguments from the innermost outwards, its own
+/// qualifiers, and its end.
+pub fn shorten(name: &str, width: usize) -> String {
+    let fits = |name: &str| name.chars().count() <= width;
+    let mut name = tidied(name);
+    if !fits(&name) {
+        name = with_bare_arguments(&without_trait(&name));
+    }
+    for depth in (0..=DEEPEST_SHOWN).rev() {
+        if !fits(&name) {
+            name = elided_below(&name, depth);
+        }
+    }
+    let outermost =
+        nesting(&name).filter(|&(at, _, depth)| depth == 0 && name[at..].starts_with("::"));
+    let starts: Vec<usize> = outermost.map(|(at, ..)| at + 2).collect();
+    // A closure's name means nothing without its function's.
+    let starts = starts.into_iter().filter(|&start| !name[start..].starts_with('{'));
+    let mut tail = &name[..];
+    for start in starts {
+        if !fits(tail) {
+            tail = &name[start..];
+        }
+    }
+    match fits(tail) {
+        true => tail.into(),
+        false => tail.chars().take(width.saturating_sub(1)).chain(['…']).take(width).collect(),
+    }
+}
+
+/// Each character with its byte offset and the number of brackets around it.
+fn nesting(name: &str) -> impl Iterator<Item = (usize, char, usize)> {
+    let mut depth = 0_usize;
+    name.char_indices().map(move |(at, c)| {
+        let before = &name[..at];
+        let is_operator = || {
+            let rest =
+                before.strip_suffix(c).or_else(|| before.strip_suffix("<=")).unwrap_or(before);
+            rest.ends_with("operator") || (c == '>' && before.ends_with('-'))
+        };
+        let outside = depth;
+        match c {
+            '<' | '>' if is_operator() => {}
+            '<' | '[' => depth += 1,
+            '>' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        (at, c, depth.min(outside))
+    })
+}
+
+/// The length of `text` up to and with the bracket that closes its first.
+fn bracketed_length(text: &str) -> Option<usize> {
+    nesting(text).find(|&(_, c, depth)| c == '>' && depth == 0).map(|(at, ..)| at + 1)
+}
+
+fn tidied(name: &str) -> String {
+    let mut name =
+        NOISE.iter().fold(name.to_owned(), |name, (long, short)| name.replace(long, short));
+    for argument in DEFAULT_ARGUMENTS {
+        while let Some(start) = name.find(argument)
+            && let Some(length) = bracketed_length(&name[start..])
+        {
+            name.replace_range(start..start + length, "");
+        }
+    }
+    let is_go = name.contains('/') && !name.contains([' ', ':']);
+    if is_go { without_import_paths(&name) } else { name.replace(" >", ">") }
+}
+
+/// Go escapes the dots in a package's own name.
+fn without_import_paths(name: &str) -> String {
+    let parts = name.split_inclusive(['[', ']', ',', '*', '(']);
+    parts.flat_map(|part| part.rsplit('/').next()).collect::<String>().replace("%2e", ".")
+}
+
+/// Turns Rust's `<Type as Trait>::method` and `<Type>::method` into `Type::method`.
+fn without_trait(name: &str) -> String {
+    let Some(end) = name.starts_with('<').then(|| bracketed_length(name)).flatten() else {
+        return name.into();
+    };
+    let mut inside = nesting(&name[..end]).filter(|&(_, _, depth)| depth == 1);
+    let cast = inside.find(|&(at, ..)| name[at..].starts_with(" as "));
+    [&name[1..cast.map_or(end - 1, |(at, ..)| at)], &name[end..]].concat()
+}
+
+fn with_bare_arguments(name: &str) -> String {
+    let mut bare = String::new();
+    for (_, c, depth) in nesting(name) {
+        bare.push(c);
+        if let Some(qualified) = bare.strip_suffix("::").filter(|_| depth > 0) {
+            let rest = qualified.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+            if rest.len() < qualified.len() {
+                bare.truncate(rest.len());
+            }
+        }
+    }
+    bare
+}
+
+fn elided_below(name: &str, shown: usize) -> String {
+    let mut short = String::new();
+    for (_, c, depth) in nesting(name) {
+        if depth <= shown {
+            short.push(c);
+        } else if !short.ends_with('…') {
+            short.push('…');
+        }
+    }
+    short
+}
