@@ -1,8 +1,43 @@
 //! Finds cache-line contention in Linux perf recordings.
 
+mod access;
+mod buckets;
+mod damage;
+pub mod data_src;
+mod error;
+mod filter;
+mod ids;
+mod info;
 pub mod instruction;
+mod machine;
 pub mod module;
+mod perf;
 mod printable;
+mod progress;
+mod recording;
+mod sampling;
+mod source;
+pub mod spe;
+mod stream;
 pub mod symbols;
+mod time_span;
+pub mod timeline;
+pub mod wording;
+mod workers;
 
+pub use access::{Access, AccessKind};
+pub use damage::{DecodeFaults, Losses};
+pub use error::{Error, Result};
+pub use filter::{Filter, Numbers, Times};
+pub use ids::{Cpu, Nanos, Node, Pid, Tid};
+pub use info::{EventInfo, Info};
+pub use machine::{LineSize, Machine};
+pub use perf::event::Event;
+pub use perf::index::Format;
 pub use printable::printable;
+pub use progress::Progress;
+pub use recording::{ReadOptions, Recording};
+pub use sampling::Sampling;
+pub use source::{Place, Source};
+pub use stream::{RecordSample, Sample, SpeSample, StreamReader};
+pub use timeline::Timeline;

@@ -1,0 +1,82 @@
+//! The one value that every kind of memory sample becomes.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::{Cpu, Nanos, Pid, Source, Tid};
+
+/// One sampled load, store or atomic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// When it ran.
+    pub time: Nanos,
+    /// The instruction's address, or 0.
+    pub ip: u64,
+    /// The data's virtual address without its tag, or 0.
+    pub address: u64,
+    /// The data's physical address, or 0.
+    pub physical: u64,
+    /// The process, if the sample itself names it. [`crate::Timeline::pid_of`] knows the rest.
+    pub pid: Pid,
+    /// The thread.
+    pub tid: Tid,
+    /// The CPU.
+    pub cpu: Cpu,
+    /// Its latency in cycles, or 0.
+    pub latency: u32,
+    /// Where it was served.
+    pub source: Source,
+    /// What it did.
+    pub kind: AccessKind,
+}
+
+impl Access {
+    /// Whether it is a load or atomic that another core's cache served.
+    #[inline]
+    pub fn is_transfer(&self) -> bool {
+        self.kind.waits() & self.source.is_transfer()
+    }
+}
+
+/// What an access did, and how far its sample can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
+pub struct AccessKind(u8);
+
+impl AccessKind {
+    /// A plain load.
+    pub const LOAD: Self = Self(0);
+    /// The hardware reported a store.
+    pub const STORE: Self = Self(1);
+    /// It reads and writes as one step, whether reported as a load or as a store.
+    pub const ATOMIC: Self = Self(2);
+    /// It ran on a mispredicted path and never retired.
+    pub const SPECULATIVE: Self = Self(4);
+    /// The sampled address may be that of a later instruction.
+    pub const SKIDDED: Self = Self(8);
+    /// Its time is only that of the stretch of trace that holds it.
+    pub const ROUGH_TIME: Self = Self(16);
+
+    /// This kind, with `flag` added if `condition` holds.
+    #[inline]
+    pub fn with(self, flag: Self, condition: bool) -> Self {
+        Self(self.0 | (flag.0 * u8::from(condition)))
+    }
+
+    /// Whether it has `flag`.
+    #[inline]
+    pub fn is(self, flag: Self) -> bool {
+        self.0 & flag.0 != 0
+    }
+
+    /// Whether the core waits for the line: a load or an atomic.
+    #[inline]
+    pub fn waits(self) -> bool {
+        !self.is(Self::STORE) | self.is(Self::ATOMIC)
+    }
+
+    /// Whether it changes the line: a store or an atomic.
+    #[inline]
+    pub fn writes(self) -> bool {
+        self.is(Self::STORE) | self.is(Self::ATOMIC)
+    }
+}

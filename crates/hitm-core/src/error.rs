@@ -1,0 +1,39 @@
+use std::io;
+
+/// Why there is no result. Damage that can be survived is a warning instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The recording could not be opened or read.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// A temporary file could not be written or read.
+    #[error("cannot use a temporary file ({0}); point TMPDIR at a folder with free space")]
+    Temporary(io::Error),
+    /// The file holds nothing.
+    #[error("it is empty; record again with `perf c2c record`")]
+    Empty,
+    /// The file is something else.
+    #[error("it is not a perf recording; give a file that `perf c2c record` wrote")]
+    NotARecording,
+    /// The recording is from a big-endian machine.
+    #[error("it was recorded on a big-endian machine, which hitm cannot read; use perf for it")]
+    BigEndian,
+    /// The part of the file that says how to read the rest is unusable.
+    #[error("its header is cut off or damaged ({0}); copy or record it again")]
+    Header(&'static str),
+    /// The compressed data expands far more than any recording does.
+    #[error("its compressed data expands over {0} times, which no real recording does")]
+    Inflates(u64),
+    /// The file changed between two passes over it.
+    #[error(
+        "it was cut or rewritten while it was being read; run again when nothing is writing to it"
+    )]
+    Changed,
+    /// There is nothing to analyse. The text says why and what to do.
+    #[error("it has no memory samples: {0}")]
+    NoMemorySamples(String),
+}
+
+/// The result of reading or analysing a recording.
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,169 @@
+//! Narrowing a recording to some processes, threads, CPUs or times.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use crate::{Nanos, Sample, Timeline};
+
+/// Which samples to use. A sample must pass every part that is given.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// Process IDs.
+    pub pids: Option<Numbers>,
+    /// Thread IDs.
+    pub tids: Option<Numbers>,
+    /// CPU numbers.
+    pub cpus: Option<Numbers>,
+    /// Times.
+    pub times: Option<Times>,
+}
+
+impl Filter {
+    /// Whether every sample passes.
+    pub fn is_empty(&self) -> bool {
+        self.pids.is_none() && self.tids.is_none() && self.cpus.is_none() && self.times.is_none()
+    }
+}
+
+/// A list of numbers and ranges, such as `0-3,8`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Numbers(Vec<RangeInclusive<u32>>);
+
+impl FromStr for Numbers {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let ranges = parse_ranges(text).filter(|ranges| !ranges.is_empty());
+        ranges.map(Self).ok_or("expected numbers and ranges, such as 0-3,8")
+    }
+}
+
+pub(crate) fn parse_ranges(text: &str) -> Option<Vec<RangeInclusive<u32>>> {
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
+            .filter(|range| !range.is_empty())
+    };
+    text.split(',').filter(|part| !part.trim().is_empty()).map(range).collect()
+}
+
+/// Times as perf's `--time` takes them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Times {
+    /// `START,STOP` in seconds on perf's clock, either end optional; several apart by spaces.
+    Absolute(Vec<RangeInclusive<Nanos>>),
+    /// Shares of the time from the first sample to the last: `0%-10%`, or `10%/2` for the second
+    /// tenth; several apart by commas.
+    Relative(Vec<(f64, f64)>),
+}
+
+impl FromStr for Times {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let times = if text.contains('%') {
+            text.split(',').map(parse_shares).collect::<Option<_>>().map(Self::Relative)
+        } else {
+            text.split_whitespace().map(parse_period).collect::<Option<_>>().map(Self::Absolute)
+        };
+        times.filter(|_| !text.trim().is_empty()).ok_or(
+            "expected START,STOP in seconds as `perf script` prints them, or shares such as 0%-50% or 10%/2",
+        )
+    }
+}
+
+fn parse_period(text: &str) -> Option<RangeInclusive<Nanos>> {
+    let (start, stop) = text.split_once(',').unwrap_or((text, ""));
+    let or = |text: &str, open| if text.is_empty() { Some(open) } else { parse_seconds(text) };
+    Some(Nanos(or(start, 0)?)..=Nanos(or(stop, u64::MAX - 1)?)).filter(|period| !period.is_empty())
+}
+
+/// A float would lose nanoseconds after a hundred days of uptime.
+fn parse_seconds(text: &str) -> Option<u64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    format!("{whole}{fraction:0<9}").parse().ok().filter(|_| fraction.len() <= 9)
+}
+
+fn parse_shares(text: &str) -> Option<(f64, f64)> {
+    let share = |text: &str| Some(text.trim().strip_suffix('%')?.parse::<f64>().ok()? / 100.0);
+    let (start, end) = if let Some((start, end)) = text.split_once('-') {
+        (share(start)?, share(end)?)
+    } else {
+        let (width, slice) = text.split_once('/').unwrap_or((text, "1"));
+        let (width, slice) = (share(width)?, f64::from(slice.trim().parse::<u32>().ok()?));
+        (width * (slice - 1.0), width * slice)
+    };
+    (0.0 <= start && start < end && end < 1.0 + 1e-9).then_some((start, end))
+}
+
+/// A [`Filter`] with its times made absolute.
+pub(crate) struct Selection {
+    filter: Filter,
+    periods: Option<Vec<RangeInclusive<Nanos>>>,
+}
+
+impl Selection {
+    /// `span` is asked for the first and last sample's times only if they are needed.
+    pub fn new(
+        filter: Filter,
+        span: impl FnOnce() -> crate::Result<(Nanos, Nanos)>,
+    ) -> crate::Result<Self> {
+        let periods = match &filter.times {
+            None => None,
+            Some(Times::Absolute(periods)) => Some(periods.clone()),
+            Some(Times::Relative(shares)) => {
+                let (first, last) = span()?;
+                let at = |share: f64| {
+                    first.0.saturating_add(
+                        (last.0.saturating_sub(first.0) as f64 * share).round() as u64
+                    )
+                };
+                // Neighbouring slices must not both take a sample on their boundary.
+                let end =
+                    |share| if at(share) >= last.0 { last.0 } else { at(share).saturating_sub(1) };
+                Some(shares.iter().map(|&(from, to)| Nanos(at(from))..=Nanos(end(to))).collect())
+            }
+        };
+        Ok(Self { filter, periods })
+    }
+
+    #[inline(always)]
+    pub fn accepts(&self, sample: Sample, timeline: &Timeline) -> bool {
+        let has = |numbers: &Numbers, number| numbers.0.iter().any(|range| range.contains(&number));
+        let pid = || match sample.task() {
+            (crate::Pid::UNKNOWN, tid) => timeline.pid_of(tid, sample.time()),
+            (pid, _) => pid,
+        };
+        self.filter.cpus.as_ref().is_none_or(|cpus| has(cpus, sample.cpu().0))
+            && self.filter.tids.as_ref().is_none_or(|tids| has(tids, sample.task().1.0))
+            && self
+                .periods
+                .as_ref()
+                .is_none_or(|all| all.iter().any(|period| period.contains(&sample.time())))
+            && self.filter.pids.as_ref().is_none_or(|pids| has(pids, pid().0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_read_as_perf_reads_them() {
+        let periods = vec![
+            Nanos(1_500_000_000)..=Nanos(190_286_000_000_001),
+            Nanos(0)..=Nanos(2_000_000_000),
+        ];
+        assert_eq!("1.5,190286.000000001 ,2".parse(), Ok(Times::Absolute(periods)));
+        assert_eq!("25%/2,75%-100%".parse(), Ok(Times::Relative(vec![(0.25, 0.5), (0.75, 1.0)])));
+        for wrong in ["", "2,1", "1.0000000001,", "soon", "50%/3", "60%-50%"] {
+            assert!(wrong.parse::<Times>().is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn numbers_take_lists_and_ranges() {
+        assert_eq!("0-3, 8".parse(), Ok(Numbers(vec![0..=3, 8..=8])));
+        assert!(["", "3-1", "a"].iter().all(|wrong| wrong.parse::<Numbers>().is_err()));
+    }
+}

@@ -1,0 +1,163 @@
+//! The recorded events, and how to tell which one a record belongs to.
+
+use foldhash::HashMap;
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
+
+use super::fields::{Fields, words};
+use super::sample::{SampleLayout, field};
+use crate::{Cpu, Nanos, Pid, Tid};
+
+/// `perf_event_attr`, as far as hitm reads it. Older files hold less, and the rest is zero.
+#[derive(Clone, Debug, FromBytes, IntoBytes)]
+#[repr(C)]
+pub(crate) struct Attr {
+    pub kind: U32,
+    pub size: U32,
+    pub config: U64,
+    pub sample_period: U64,
+    pub sample_type: U64,
+    pub read_format: U64,
+    flags: U64,
+    wakeup_events: U32,
+    bp_type: U32,
+    pub config1: U64,
+    pub config2: U64,
+    pub branch_sample_type: U64,
+    pub sample_regs_user: U64,
+    sample_stack_user: U32,
+    clockid: U32,
+    pub sample_regs_intr: U64,
+}
+
+impl Attr {
+    /// The size of the first published version.
+    pub const FIRST_SIZE: usize = 64;
+
+    fn flag(&self, bit: u32) -> bool {
+        self.flags.get() >> bit & 1 != 0
+    }
+
+    pub fn samples(&self, field: u64) -> bool {
+        self.sample_type.get() & field != 0
+    }
+
+    /// Whether `sample_period` holds a frequency.
+    pub fn freq(&self) -> bool {
+        self.flag(10)
+    }
+
+    /// Whether the hardware was asked for the very instruction that caused each sample.
+    pub fn has_no_skid(&self) -> bool {
+        self.flag(16)
+    }
+
+    fn sample_id_all(&self) -> bool {
+        self.flag(18)
+    }
+
+    pub fn context_switch(&self) -> bool {
+        self.flag(26)
+    }
+}
+
+/// One recorded event.
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// Its name, safe to print.
+    pub name: String,
+    pub(crate) attr: Attr,
+    /// Where the fields are, if that is the same in all its samples.
+    pub(crate) fixed_layout: Option<SampleLayout>,
+}
+
+/// The `sample_id` fields at the end of a kernel record that is not a sample.
+#[derive(Clone, Copy)]
+pub(crate) struct Trailer {
+    pub pid: Pid,
+    pub tid: Tid,
+    /// 0 if there is none, as in the records that describe what existed before the recording.
+    pub time: Nanos,
+    pub cpu: Cpu,
+}
+
+#[derive(Default)]
+pub(crate) struct Events {
+    pub list: Vec<Event>,
+    by_id: HashMap<u64, u32>,
+    /// The word of a sample that holds its ID. perf refuses events that disagree on it.
+    id_word: Option<usize>,
+}
+
+impl Events {
+    pub fn add(&mut self, bytes: &[u8], ids: impl Iterator<Item = u64>) -> Option<()> {
+        let mut attr = Attr::new_zeroed();
+        let len =
+            Some(bytes.len().min(size_of::<Attr>())).filter(|&len| len >= Attr::FIRST_SIZE)?;
+        attr.as_mut_bytes()[..len].copy_from_slice(&bytes[..len]);
+        if self.list.is_empty() {
+            let before_id = field::IP | field::TID | field::TIME | field::ADDR;
+            let id_word = (attr.sample_type.get() & before_id).count_ones() as usize;
+            let id_word = attr.samples(field::ID).then_some(id_word);
+            self.id_word = if attr.samples(field::IDENTIFIER) { Some(0) } else { id_word };
+        }
+        self.by_id.extend(ids.map(|id| (id, self.list.len() as u32)));
+        let name = format!("type {}, config {:#x}", attr.kind, attr.config.get());
+        self.list.push(Event { name, fixed_layout: SampleLayout::fixed(&attr), attr });
+        Some(())
+    }
+
+    pub fn with_id(&mut self, id: u64) -> Option<&mut Event> {
+        self.list.get_mut(*self.by_id.get(&id)? as usize)
+    }
+
+    /// The event that took a sample, and its position in the list.
+    #[inline]
+    pub fn of_sample(&self, body: &[u8]) -> Option<(usize, &Event)> {
+        let position = match self.id_word {
+            Some(word) if self.list.len() > 1 => {
+                let id = Fields(body.get(word * 8..)?).u64()?;
+                self.by_id.get(&id).map(|&event| event as usize).or((id == 0).then_some(0))?
+            }
+            _ => 0,
+        };
+        Some((position, self.list.get(position)?))
+    }
+
+    /// Whether some event's samples can be this long, header included.
+    pub fn allow_sample_len(&self, len: usize) -> bool {
+        self.list.iter().any(|event| match &event.fixed_layout {
+            Some(layout) => len == 8 + layout.len,
+            None => len > 8 && len.is_multiple_of(4),
+        })
+    }
+
+    /// Splits a kernel record's body into its own fields and its trailer.
+    pub fn split_trailer<'a>(&self, body: &'a [u8]) -> Option<(Fields<'a>, Trailer)> {
+        let mut trailer =
+            Trailer { pid: Pid::UNKNOWN, tid: Tid::UNKNOWN, time: Nanos(0), cpu: Cpu::UNKNOWN };
+        let mut attr = &self.list.first()?.attr;
+        if !attr.sample_id_all() {
+            return Some((Fields(body), trailer));
+        }
+        if attr.samples(field::IDENTIFIER) {
+            let id = u64::from_le_bytes(*body.last_chunk()?);
+            attr = self.by_id.get(&id).map_or(attr, |&event| &self.list[event as usize].attr);
+        }
+        let order =
+            [field::TID, field::TIME, field::ID, field::STREAM_ID, field::CPU, field::IDENTIFIER];
+        let present = order.into_iter().filter(|&field| attr.samples(field));
+        let (own, rest) = body.split_at(body.len().checked_sub(8 * present.clone().count())?);
+        for (field, word) in present.zip(words(rest)) {
+            match field {
+                field::TID => {
+                    (trailer.pid, trailer.tid) = (Pid(word as u32), Tid((word >> 32) as u32))
+                }
+                field::TIME => trailer.time = Nanos(word).known().unwrap_or(Nanos(0)),
+                field::CPU => trailer.cpu = Cpu(word as u32),
+                _ => {}
+            }
+        }
+        Some((Fields(own), trailer))
+    }
+}

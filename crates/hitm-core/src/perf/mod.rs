@@ -1,0 +1,13 @@
+//! The perf.data container: its header, events, optional sections and records.
+
+mod compressed;
+pub(crate) mod event;
+pub(crate) mod features;
+pub(crate) mod fields;
+mod header;
+pub(crate) mod index;
+pub(crate) mod input;
+pub(crate) mod record;
+pub(crate) mod sample;
+pub(crate) mod sideband;
+mod walk;

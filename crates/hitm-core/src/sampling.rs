@@ -1,0 +1,103 @@
+//! What hardware took a recording's memory samples, and how it was set up.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Recording;
+use crate::perf::event::Event;
+use crate::perf::sample::field;
+use crate::spe::{Core, Midr};
+
+/// How memory accesses were sampled.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// The hardware, such as `Arm SPE`.
+    pub method: Option<String>,
+    /// Operations between samples, if all memory events have one fixed period.
+    pub period: Option<u64>,
+    /// Accesses of fewer cycles than this were not recorded.
+    pub latency_filter: Option<u64>,
+    /// Whether the latency filter dropped stores as well as loads.
+    pub latency_filter_drops_stores: bool,
+}
+
+impl Recording {
+    pub(crate) fn is_spe_event(&self, event: &Event) -> bool {
+        self.spe.as_ref().is_some_and(|spe| spe.is_spe_pmu(event.attr.kind.get()))
+            || self.pmu_name(event).starts_with("arm_spe")
+    }
+
+    fn pmu_name(&self, event: &Event) -> &str {
+        self.machine.pmus.iter().find(|pmu| pmu.0 == event.attr.kind.get()).map_or("", |pmu| &pmu.1)
+    }
+
+    fn is_memory_event(&self, event: &Event) -> bool {
+        const SOFTWARE: u32 = 1;
+        /// It only leads the group of Intel's load event.
+        const MEM_LOADS_AUX: u64 = 0x8203;
+        let attr = &event.attr;
+        let samples_memory = attr.samples(field::DATA_SRC)
+            && attr.kind.get() != SOFTWARE
+            && attr.config.get() != MEM_LOADS_AUX;
+        if self.spe.is_some() { self.is_spe_event(event) } else { samples_memory }
+    }
+
+    fn latency_filter(&self, event: &Event) -> u64 {
+        let attr = &event.attr;
+        let is_x86 = self.machine.arch.as_deref().is_none_or(|arch| arch == "x86_64");
+        // The event and unit mask of Intel's load-latency events: most cores, Nehalem, E-cores.
+        let is_intel_load =
+            is_x86 && matches!(attr.config.get() & 0xffff, 0x01cd | 0x100b | 0x05d0);
+        match () {
+            () if self.is_spe_event(event) => attr.config2.get() & 0xfff,
+            () if self.pmu_name(event) == "ibs_op" => attr.config1.get() & 0xfff,
+            () if is_intel_load => attr.config1.get() & 0xffff,
+            () => 0,
+        }
+    }
+
+    /// How its memory accesses were sampled.
+    pub fn sampling(&self) -> Sampling {
+        let events =
+            Vec::from_iter(self.events().iter().filter(|event| self.is_memory_event(event)));
+        let period = |event: &Event| (!event.attr.freq()).then_some(event.attr.sample_period.get());
+        let cpuid = self.machine.cpuid.as_deref().unwrap_or("");
+        let method = match () {
+            () if self.spe.is_some() => Some("Arm SPE"),
+            () if events.is_empty() => None,
+            () if cpuid.starts_with("GenuineIntel") => Some("Intel PEBS"),
+            () if cpuid.starts_with("AuthenticAMD") => Some("AMD IBS"),
+            () => Some("memory samples"),
+        };
+        let latency_filter = events
+            .iter()
+            .map(|event| self.latency_filter(event))
+            .max()
+            .filter(|&cycles| cycles > 0);
+        Sampling {
+            method: method.map(String::from),
+            period: events
+                .iter()
+                .map(|event| period(event))
+                .reduce(|a, b| a.filter(|_| a == b))
+                .flatten(),
+            latency_filter,
+            latency_filter_drops_stores: latency_filter.is_some() && self.spe.is_some(),
+        }
+    }
+
+    /// The recorded processor, or its kinds of core.
+    pub fn processor(&self) -> Option<String> {
+        let traced = Vec::from_iter(self.cores().map(|core| core.name.as_str())).join(" and ");
+        let midr =
+            self.machine.cpuid.as_deref().filter(|id| id.starts_with("0x")).and_then(Midr::parse);
+        let described = self
+            .machine
+            .cpu_description
+            .as_ref()
+            .map(|name| name.replace("(R)", "").replace("(TM)", ""));
+        Some(traced)
+            .filter(|names| !names.is_empty())
+            .or(midr.map(|midr| Core::of(Some(midr)).name))
+            .or(described)
+    }
+}

@@ -1,0 +1,219 @@
+//! From a stream of packets to records.
+
+use std::mem;
+
+use super::record::{Field, Layout, Record, Window};
+use super::shape::{self, Shape};
+use super::{Packet, PacketKind};
+
+/// The architecture's limit.
+const LONGEST_RECORD: usize = 2048;
+const MOST_SHAPES: usize = 24;
+
+/// Whether some bytes start with a whole record, which is how a bare trace buffer is recognised.
+pub(crate) fn starts_with_record(bytes: &[u8]) -> bool {
+    let mut draft = Draft::new();
+    matches!(draft.read(&bytes[leading_zeros(bytes)..], 0), Ending::Terminator) && draft.is_whole()
+}
+
+fn leading_zeros(bytes: &[u8]) -> usize {
+    let words = bytes.as_chunks::<8>().0.iter().take_while(|word| **word == [0; 8]).count();
+    words * 8 + bytes[words * 8..].iter().take_while(|&&byte| byte == 0).count()
+}
+
+/// Decodes one trace buffer's stream, a block at a time.
+pub(crate) struct Decoder {
+    shapes: Vec<Shape>,
+    most_shapes: usize,
+    draft: Draft,
+    /// The stream has no sync marker. After damage or a jump, bytes may be the tail of a record,
+    /// and payloads may be taken for headers.
+    is_lost: bool,
+    /// Whether the stretch being skipped is already in `broken_records`.
+    is_counted: bool,
+    pub broken_records: u64,
+    pub unknown_packets: u64,
+}
+
+impl Decoder {
+    pub fn new() -> Self {
+        Self::with_shapes(MOST_SHAPES)
+    }
+
+    /// With 0, every record is decoded packet by packet.
+    pub(super) fn with_shapes(most_shapes: usize) -> Self {
+        Self {
+            shapes: Vec::new(),
+            most_shapes,
+            draft: Draft::new(),
+            is_lost: true,
+            is_counted: false,
+            broken_records: 0,
+            unknown_packets: 0,
+        }
+    }
+
+    /// Notes that the next bytes do not continue the last ones, of which `rest` were left over.
+    pub fn interrupt(&mut self, rest: &[u8]) {
+        self.broken_records += u64::from(leading_zeros(rest) < rest.len() && !self.is_counted);
+        (self.is_lost, self.is_counted) = (true, false);
+    }
+
+    /// Visits each whole record with the stream position of its end. `position` is that of `bytes`.
+    ///
+    /// Returns how many bytes were used. The rest start a record: pass them again, with more.
+    #[inline]
+    pub fn decode(
+        &mut self,
+        bytes: &[u8],
+        position: u64,
+        mut visit: impl FnMut(Record, u64),
+    ) -> usize {
+        let mut at = 0;
+        loop {
+            let window = bytes[at..].first_chunk().filter(|_| !self.is_lost);
+            let known = window.and_then(|window: &Window| {
+                self.shapes.iter().find(|shape| shape.matches(window)).map(|shape| (window, shape))
+            });
+            let record = if let Some((window, shape)) = known {
+                at += shape.len;
+                Record { window, layout: &shape.layout }
+            } else {
+                let Some((len, is_record)) =
+                    self.decode_packets(&bytes[at..], position.wrapping_add(at as u64))
+                else {
+                    return at;
+                };
+                at += len;
+                if !is_record {
+                    continue;
+                }
+                Record { window: &self.draft.window, layout: &self.draft.layout }
+            };
+            visit(record, position.wrapping_add(at as u64));
+        }
+    }
+
+    /// Returns how many bytes to step over, and whether they were a record, now in the draft.
+    #[inline(never)]
+    fn decode_packets(&mut self, bytes: &[u8], position: u64) -> Option<(usize, bool)> {
+        // A little padding between records is learnt as part of the next one's shape.
+        let padding = leading_zeros(bytes);
+        if padding == bytes.len() || padding > shape::LONGEST / 2 {
+            return (padding > 0).then_some((padding, false));
+        }
+        let ending = self.draft.read(&bytes[padding..], position.wrapping_add(padding as u64));
+        let len = padding + self.draft.len;
+        let is_doubted = self.is_lost || self.draft.unknown_packets > 0;
+        match ending {
+            Ending::Cut => None,
+            Ending::Terminator if self.draft.is_whole() || !is_doubted => {
+                (self.is_lost, self.is_counted) = (false, false);
+                self.unknown_packets += self.draft.unknown_packets;
+                self.learn(&bytes[..len], padding);
+                Some((len, true))
+            }
+            Ending::Terminator | Ending::Broken => {
+                self.broken_records += u64::from(!mem::replace(&mut self.is_counted, true));
+                self.is_lost = true;
+                Some((len, false))
+            }
+        }
+    }
+
+    fn learn(&mut self, record: &[u8], padding: usize) {
+        let Draft { is_aligned, unknown_packets, .. } = self.draft;
+        if self.most_shapes == 0
+            || record.len() > shape::LONGEST
+            || is_aligned
+            || unknown_packets > 0
+        {
+            return;
+        }
+        let mut window: Window = [0; _];
+        window[..record.len()].copy_from_slice(record);
+        if self.shapes.iter().any(|shape| shape.matches(&window)) {
+            return;
+        }
+        let (mut layout, mut is_payload) = (Layout::default(), 0u128);
+        layout.class = self.draft.layout.class;
+        let mut at = padding;
+        while let Some(packet) = Packet::decode(&record[at..], 0) {
+            at += usize::from(packet.len);
+            let start = at - usize::from(packet.payload_len);
+            is_payload |= (start..at).fold(0, |bits, byte| bits | 1 << byte);
+            if let Some(field) = Field::of(&packet) {
+                layout.set(field, start as u8, packet.payload_len);
+            }
+        }
+        // The first shapes to appear are likely the commonest, so the last gives way.
+        self.shapes.truncate(self.most_shapes - 1);
+        self.shapes.push(Shape::new(record, is_payload, layout));
+    }
+}
+
+enum Ending {
+    /// A timestamp or an end packet.
+    Terminator,
+    /// Something that no record holds.
+    Broken,
+    /// The end of the bytes.
+    Cut,
+}
+
+/// A record that is being put together from its packets.
+struct Draft {
+    /// One word for each field.
+    window: Window,
+    layout: Layout,
+    len: usize,
+    unknown_packets: u64,
+    is_aligned: bool,
+}
+
+impl Draft {
+    fn new() -> Self {
+        Self {
+            window: [0; _],
+            layout: Layout::default(),
+            len: 0,
+            unknown_packets: 0,
+            is_aligned: false,
+        }
+    }
+
+    /// Hardware gives every record these, so one without them is a fragment.
+    fn is_whole(&self) -> bool {
+        self.layout.has(Field::Pc) && self.layout.has(Field::Operation)
+    }
+
+    fn read(&mut self, bytes: &[u8], position: u64) -> Ending {
+        (self.layout, self.len, self.unknown_packets, self.is_aligned) =
+            (Layout::default(), 0, 0, false);
+        while self.len < LONGEST_RECORD {
+            let at = position.wrapping_add(self.len as u64);
+            let Some(packet) = Packet::decode(&bytes[self.len..], at) else { return Ending::Cut };
+            let field = Field::of(&packet);
+            if field == Some(Field::Pc) && self.layout.has(Field::Pc) {
+                // The next record starts here, and this one lost its end.
+                return Ending::Broken;
+            }
+            self.len += usize::from(packet.len);
+            if let Some(field) = field {
+                let offset = field as usize * 8;
+                self.window[offset..offset + 8].copy_from_slice(&packet.payload.to_le_bytes());
+                self.layout.set(field, offset as u8, 8);
+            }
+            match packet.kind {
+                PacketKind::End | PacketKind::Timestamp => return Ending::Terminator,
+                PacketKind::Bad => return Ending::Broken,
+                PacketKind::Operation if packet.index == 3 => return Ending::Broken,
+                PacketKind::Operation => self.layout.class = packet.index,
+                PacketKind::Unknown => self.unknown_packets += 1,
+                PacketKind::Alignment => self.is_aligned = true,
+                _ => {}
+            }
+        }
+        Ending::Broken
+    }
+}

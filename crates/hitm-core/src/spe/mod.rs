@@ -1,0 +1,26 @@
+//! Arm's Statistical Profiling Extension: packets, records and each core's data sources.
+
+mod assignment;
+mod clock;
+mod cores;
+mod decoder;
+mod metadata;
+mod packet;
+mod record;
+mod shape;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub(crate) use assignment::Cores;
+pub(crate) use clock::Clock;
+pub use cores::{Core, Midr, SourceTable};
+pub(crate) use decoder::{Decoder, starts_with_record};
+pub(crate) use metadata::Metadata;
+pub use packet::{Packet, PacketKind};
+pub use record::{Field, Operation, Record, event};
+pub(crate) use sources::SourceMap;
+
+/// The bit of an SPE event's `config` that asks for timestamps.
+pub(crate) const TS_ENABLE: u64 = 1;

@@ -1,0 +1,128 @@
+//! From a record's data source and event bits to where it was served.
+
+use super::SourceTable;
+use super::event::*;
+use crate::{Place, Source};
+
+/// The last row stands for every value that is absent or too large for a table.
+const ROWS: usize = 32;
+/// The event bits that bear on the source.
+const EVENT_BITS: u32 = 10;
+
+/// One core's answer for every combination, so that the hot loop needs no branch.
+pub(crate) struct SourceMap {
+    sources: Box<[Source; ROWS << EVENT_BITS]>,
+    listed: u32,
+}
+
+impl SourceMap {
+    pub fn new(table: Option<&SourceTable>) -> Self {
+        let by_events = (0..1 << EVENT_BITS).map(|packed| from_events(unpack(packed)));
+        let mut sources = Vec::from_iter(by_events).repeat(ROWS);
+        let mut listed = 0;
+        for &(value, source) in table.map_or(&[][..], |table| table.rows) {
+            listed |= 1 << value;
+            for packed in 0..1 << EVENT_BITS {
+                sources[usize::from(value) << EVENT_BITS | packed] = refine(source, unpack(packed));
+            }
+        }
+        Self { sources: sources.try_into().expect("it has every row"), listed }
+    }
+
+    /// An absent data source is not source 0: only the events speak then.
+    #[inline]
+    pub fn source(&self, data_source: Option<u64>, events: u64) -> Source {
+        self.sources[row(data_source.unwrap_or(u64::MAX)) << EVENT_BITS | pack(events)]
+    }
+
+    #[inline]
+    pub fn lists(&self, data_source: u64) -> bool {
+        self.listed >> row(data_source) & 1 != 0
+    }
+}
+
+/// Like perf, this reads only the low 16 bits.
+#[inline]
+fn row(data_source: u64) -> usize {
+    usize::from(data_source as u16).min(ROWS - 1)
+}
+
+#[inline]
+fn pack(events: u64) -> usize {
+    (events >> 2 & 0x3 | events >> 6 & 0x1c | events >> 14 & 0x3e0) as usize
+}
+
+fn unpack(packed: usize) -> u64 {
+    ((packed & 0x3) << 2 | (packed & 0x1c) << 6 | (packed & 0x3e0) << 14) as u64
+}
+
+/// Adds what the events know to what the table said.
+fn refine(mut source: Source, events: u64) -> Source {
+    let place = source.place();
+    let may_be_snooped = source.is_transfer() || place == Place::SystemCache;
+    if may_be_snooped && events & (SNOOPED | MODIFIED) == SNOOPED | MODIFIED {
+        source = Source::modified(place);
+    }
+    let was_snooped = events & SNOOPED != 0;
+    source.moved_to(match place {
+        Place::OtherSocket if was_snooped => Place::RemoteCache,
+        _ if events & REMOTE == 0 => place,
+        Place::Dram => Place::RemoteDram,
+        Place::PeerCore | Place::LocalCluster | Place::PeerCluster | Place::SystemCache => {
+            Place::RemoteCache
+        }
+        _ => place,
+    })
+}
+
+fn from_events(events: u64) -> Source {
+    let has = |event| events & event != 0;
+    let hit = |access, miss| has(access) && !has(miss);
+    let other_cache = if has(REMOTE) { Place::RemoteCache } else { Place::PeerCore };
+    match () {
+        () if has(SNOOPED) && has(MODIFIED) => Source::modified(other_cache),
+        () if has(SNOOPED) => Source::at(other_cache),
+        () if has(REMOTE) => Source::transfer(Place::OtherSocket),
+        () if hit(L1_ACCESS, L1_REFILL) => Source::at(Place::L1),
+        () if has(RECENTLY_FETCHED) => Source::at(Place::FillBuffer),
+        () if hit(L2_ACCESS, L2_MISS) => Source::at(Place::L2),
+        () if hit(LLC_ACCESS, LLC_MISS) => Source::at(Place::SystemCache),
+        () => Source::UNKNOWN,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spe::{Core, Midr};
+
+    fn source(midr: u32, data_source: Option<u64>, events: u64) -> Source {
+        SourceMap::new(Core::of(Some(Midr(midr))).table).source(data_source, events)
+    }
+
+    const NEOVERSE_N1: u32 = 0x413f_d0c1;
+    const AMPERE_ONE: u32 = 0xc00f_ac40;
+
+    #[test]
+    fn each_core_reads_a_value_by_its_own_table() {
+        assert_eq!(source(NEOVERSE_N1, Some(0), 0), Source::at(Place::L1));
+        assert_eq!(source(AMPERE_ONE, Some(0), 0), Source::transfer(Place::PeerCore));
+        assert_eq!(source(0x480f_d060, Some(5), 0), Source::modified(Place::PeerCluster));
+        assert_eq!(source(0x410f_dff0, Some(0xa), 0), Source::transfer(Place::LocalCluster));
+    }
+
+    #[test]
+    fn an_absent_data_source_is_not_source_zero() {
+        assert_eq!(source(NEOVERSE_N1, None, L1_ACCESS | L1_REFILL), Source::UNKNOWN);
+        assert_eq!(source(AMPERE_ONE, None, L1_ACCESS), Source::at(Place::L1));
+    }
+
+    #[test]
+    fn events_move_a_load_to_one_other_class() {
+        assert_eq!(source(NEOVERSE_N1, Some(0xc), REMOTE), Source::transfer(Place::RemoteCache));
+        assert_eq!(source(NEOVERSE_N1, Some(0xe), REMOTE), Source::at(Place::RemoteDram));
+        let hitm = SNOOPED | MODIFIED;
+        assert_eq!(source(NEOVERSE_N1, Some(0xd), hitm), Source::modified(Place::RemoteCache));
+        assert_eq!(source(0x510f_0010, Some(9), hitm), Source::modified(Place::PeerCore));
+    }
+}

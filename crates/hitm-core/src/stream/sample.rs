@@ -1,0 +1,212 @@
+//! A sample as it lies in the recording. Its fields are decoded only when asked for.
+
+use super::trace::TraceContext;
+use crate::data_src::DataSrc;
+use crate::machine::PointerTags;
+use crate::perf::event::Event;
+use crate::perf::fields::{Fields, words};
+use crate::perf::record::{RecordHeader, misc};
+use crate::perf::sample::{SampleLayout, field};
+use crate::spe::{self, Field};
+use crate::{Access, AccessKind, Cpu, Nanos, Pid, Source, Tid};
+
+/// An SPE record or a sample record, of any operation or event.
+#[derive(Clone, Copy)]
+pub enum Sample<'a> {
+    /// From an SPE trace.
+    Spe(SpeSample<'a>),
+    /// From a sample record.
+    Record(RecordSample<'a>),
+}
+
+impl Sample<'_> {
+    /// The memory access that was sampled, if it was one.
+    #[inline(always)]
+    pub fn access(self) -> Option<Access> {
+        match self {
+            Self::Spe(sample) => sample.access(),
+            Self::Record(sample) => sample.access(),
+        }
+    }
+
+    /// When it was taken.
+    #[inline(always)]
+    pub fn time(self) -> Nanos {
+        match self {
+            Self::Spe(sample) => sample.time(),
+            Self::Record(sample) => sample.time(),
+        }
+    }
+
+    /// The CPU that it was taken on.
+    #[inline(always)]
+    pub fn cpu(self) -> Cpu {
+        match self {
+            Self::Spe(sample) => sample.context.queue.cpu,
+            Self::Record(sample) => sample.cpu(),
+        }
+    }
+
+    /// The process, if the sample itself names it, and the thread.
+    #[inline(always)]
+    pub fn task(self) -> (Pid, Tid) {
+        match self {
+            Self::Spe(sample) => sample.task(),
+            Self::Record(sample) => sample.task(),
+        }
+    }
+
+    /// The instruction's address, or 0.
+    #[inline(always)]
+    pub fn ip(self) -> u64 {
+        match self {
+            Self::Spe(sample) => sample.address(Field::Pc),
+            Self::Record(sample) => sample.word(field::IP).unwrap_or(0),
+        }
+    }
+}
+
+/// An SPE record, with what is needed to place it in time and among threads.
+#[derive(Clone, Copy)]
+pub struct SpeSample<'a> {
+    /// Its fields.
+    pub record: spe::Record<'a>,
+    /// Where it ends in its stream.
+    pub(super) end: u64,
+    pub(super) context: &'a TraceContext<'a>,
+}
+
+impl SpeSample<'_> {
+    /// A virtual address field without its tag or exception level, or 0.
+    #[inline(always)]
+    pub fn address(self, field: Field) -> u64 {
+        PointerTags::Arm.strip(self.record.get_or_zero(field))
+    }
+
+    /// Where the access was served.
+    #[inline(always)]
+    pub fn source(self) -> Source {
+        let events = self.record.get_or_zero(Field::Events);
+        self.context.sources.source(self.record.get(Field::DataSource), events)
+    }
+
+    #[inline(always)]
+    fn exact_time(self) -> Option<Nanos> {
+        Some(self.context.clock?.to_nanos(self.record.get(Field::Timestamp)?))
+    }
+
+    #[inline(always)]
+    fn time(self) -> Nanos {
+        self.exact_time().unwrap_or_else(|| self.context.queue.stretch_time(self.end))
+    }
+
+    #[inline(always)]
+    fn task(self) -> (Pid, Tid) {
+        match self.record.get(Field::Context) {
+            Some(tid) => (Pid::UNKNOWN, Tid(tid as u32)),
+            None => self.context.task_at(self.exact_time(), self.end),
+        }
+    }
+
+    #[inline(always)]
+    fn access(self) -> Option<Access> {
+        let record = self.record;
+        let is_retired =
+            record.get(Field::Events).is_none_or(|events| events & spe::event::RETIRED != 0);
+        let kind = record.operation()?.access_kind()?;
+        let (pid, tid) = self.task();
+        Some(Access {
+            time: self.time(),
+            ip: self.address(Field::Pc),
+            address: self.address(Field::Virtual),
+            physical: record.get_or_zero(Field::Physical) << 8 >> 8,
+            pid,
+            tid,
+            cpu: self.context.queue.cpu,
+            latency: record.get_or_zero(Field::TotalLatency) as u32,
+            source: self.source(),
+            kind: kind
+                .with(AccessKind::SPECULATIVE, !is_retired)
+                .with(AccessKind::ROUGH_TIME, self.exact_time().is_none()),
+        })
+    }
+}
+
+/// A sample record.
+#[derive(Clone, Copy)]
+pub struct RecordSample<'a> {
+    /// Its event's position in [`crate::Recording::events`].
+    pub event_index: usize,
+    pub(super) event: &'a Event,
+    pub(super) header: RecordHeader,
+    pub(super) body: &'a [u8],
+    pub(super) layout: &'a SampleLayout,
+    pub(super) tags: PointerTags,
+    pub(super) meaning: Option<(AccessKind, Source)>,
+}
+
+impl<'a> RecordSample<'a> {
+    #[inline(always)]
+    pub(crate) fn field(self, field: u64) -> Option<Fields<'a>> {
+        self.layout.find(field, self.body)
+    }
+
+    #[inline(always)]
+    pub(crate) fn word(self, field: u64) -> Option<u64> {
+        self.field(field)?.u64()
+    }
+
+    /// Where the kernel says that the data came from.
+    #[inline(always)]
+    pub fn data_src(self) -> Option<DataSrc> {
+        self.word(field::DATA_SRC).map(DataSrc)
+    }
+
+    /// The return addresses, innermost first, among the kernel's markers for changes of mode.
+    pub fn call_chain(self) -> impl Iterator<Item = u64> + Clone + 'a {
+        let chain = self
+            .field(field::CALLCHAIN)
+            .and_then(|mut from| from.u64().and_then(|count| from.words(count)));
+        words(chain.unwrap_or_default())
+    }
+
+    #[inline(always)]
+    fn time(self) -> Nanos {
+        self.word(field::TIME).map_or(Nanos::UNKNOWN, Nanos)
+    }
+
+    #[inline(always)]
+    fn cpu(self) -> Cpu {
+        self.word(field::CPU).map_or(Cpu::UNKNOWN, |word| Cpu(word as u32))
+    }
+
+    #[inline(always)]
+    fn task(self) -> (Pid, Tid) {
+        let word = self.word(field::TID).unwrap_or(u64::MAX);
+        (Pid(word as u32), Tid((word >> 32) as u32))
+    }
+
+    #[inline(always)]
+    fn access(self) -> Option<Access> {
+        let (kind, source) = self.meaning?;
+        let (pid, tid) = self.task();
+        let is_exact = self.header.has(misc::EXACT_IP) | self.event.attr.has_no_skid();
+        // A guest's addresses mean nothing in the process that runs it.
+        let address = self.word(field::ADDR).filter(|_| !self.header.is_guest());
+        let whole_weight = || self.word(field::WEIGHT).map(|weight| weight.min(u32::MAX.into()));
+        Some(Access {
+            time: self.time(),
+            ip: self.word(field::IP).unwrap_or(0),
+            address: self.tags.strip(address.unwrap_or(0)),
+            physical: self.word(field::PHYS_ADDR).unwrap_or(0),
+            pid,
+            tid,
+            cpu: self.cpu(),
+            latency: self.word(field::WEIGHT_STRUCT).or_else(whole_weight).unwrap_or(0) as u32,
+            source,
+            kind: kind
+                .with(AccessKind::SKIDDED, !is_exact)
+                .with(AccessKind::ROUGH_TIME, self.time() == Nanos::UNKNOWN),
+        })
+    }
+}

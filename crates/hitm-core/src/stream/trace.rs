@@ -1,0 +1,135 @@
+//! Reads one SPE buffer's stream, and works out which thread each record is from.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use super::queue::{Piece, Queue};
+use super::{Sample, SpeSample};
+use crate::damage::DecodeFaults;
+use crate::perf::input::BLOCK_BYTES;
+use crate::spe::{Clock, Decoder, Field, SourceMap};
+use crate::timeline::Schedule;
+use crate::{Cpu, Nanos, Pid, Recording, Result, Tid};
+
+/// What all of a stream's records have in common.
+pub(super) struct TraceContext<'a> {
+    pub queue: &'a Queue,
+    pub sources: &'a SourceMap,
+    pub clock: Option<Clock>,
+    schedule: Schedule,
+    last_context: Cell<Tid>,
+    /// For records that nothing else places.
+    fallback: (Pid, Tid),
+}
+
+impl TraceContext<'_> {
+    /// Who ran at the time or the position of a record that has no context packet.
+    #[inline]
+    pub fn task_at(&self, time: Option<Nanos>, end: u64) -> (Pid, Tid) {
+        let by_switch = time
+            .filter(|_| !self.schedule.is_empty())
+            .and_then(|time| self.schedule.thread_at(time).known());
+        // A task's event stops at each switch-out, so its stretches each hold one thread's records.
+        let is_per_task = self.queue.tid != Tid::UNKNOWN;
+        let by_stretch = || self.queue.stretch(end).filter(|_| is_per_task)?.tid.known();
+        let tid = by_switch.or(self.last_context.get().known()).or_else(by_stretch);
+        tid.map_or(self.fallback, |tid| (Pid::UNKNOWN, tid))
+    }
+}
+
+pub(super) struct TraceReader<'a> {
+    recording: &'a Recording,
+    context: TraceContext<'a>,
+    decoder: Decoder,
+    pieces: std::slice::Iter<'a, Piece>,
+    current: Option<Piece>,
+    /// How many bytes at the start of the buffer begin a record that the next block completes.
+    held: usize,
+    unknown_sources: BTreeMap<u16, u64>,
+}
+
+impl<'a> TraceReader<'a> {
+    pub fn new(recording: &'a Recording, queue: &'a Queue) -> Result<Self> {
+        let timeline = &recording.timeline;
+        let (schedule, fallback) = if queue.cpu == Cpu::UNKNOWN {
+            (Schedule::default(), (Pid::UNKNOWN, queue.tid))
+        } else {
+            let pid = timeline.pid_of(queue.tid, Nanos::UNKNOWN);
+            let tid = pid.known().and_then(|pid| timeline.only_thread_of(pid));
+            let schedule = Schedule::new(recording.switches.load(queue.cpu.0 as usize)?);
+            (schedule, (pid, tid.unwrap_or(Tid::UNKNOWN)))
+        };
+        let (sources, clock) = (recording.cores.sources(queue.cpu), recording.clock);
+        let last_context = Cell::new(Tid::UNKNOWN);
+        Ok(Self {
+            recording,
+            context: TraceContext { queue, sources, clock, schedule, last_context, fallback },
+            decoder: Decoder::new(),
+            pieces: queue.pieces.iter(),
+            current: None,
+            held: 0,
+            unknown_sources: BTreeMap::new(),
+        })
+    }
+
+    /// Returns how many bytes it read.
+    #[inline]
+    pub fn next_block(
+        &mut self,
+        buffer: &mut Vec<u8>,
+        mut visit: impl FnMut(Sample),
+    ) -> Result<usize> {
+        let Some((position, read)) = self.refill(buffer)? else { return Ok(0) };
+        let (filled, context, unknown_sources) =
+            (self.held + read, &self.context, &mut self.unknown_sources);
+        let used = self.decoder.decode(
+            &buffer[..filled],
+            position,
+            #[inline(always)]
+            |record, end| {
+                if let Some(tid) = record.get(Field::Context) {
+                    context.last_context.set(Tid(tid as u32));
+                }
+                let source = record.get_or_zero(Field::DataSource);
+                if record.has(Field::DataSource) & !context.sources.lists(source) {
+                    *unknown_sources.entry(source as u16).or_default() += 1;
+                }
+                visit(Sample::Spe(SpeSample { record, end, context }));
+            },
+        );
+        buffer.copy_within(used..filled, 0);
+        self.held = filled - used;
+        Ok(read)
+    }
+
+    /// Reads on after the held bytes. Returns the buffer's stream position and the bytes read.
+    fn refill(&mut self, buffer: &mut Vec<u8>) -> Result<Option<(u64, usize)>> {
+        loop {
+            if let Some(piece) = self.current.as_mut().filter(|piece| piece.extent.len > 0) {
+                let (block, position) = (piece.extent.take(BLOCK_BYTES as u64), piece.position);
+                piece.position = position.wrapping_add(block.len);
+                let filled = self.held + block.len as usize;
+                buffer.resize(buffer.len().max(filled), 0);
+                self.recording.parts[block.part as usize]
+                    .read_at(&mut buffer[self.held..filled], block.at)?;
+                return Ok(Some((position.wrapping_sub(self.held as u64), block.len as usize)));
+            }
+            self.current = self.pieces.next().copied();
+            if self.current.is_none_or(|piece| !piece.continues) {
+                self.decoder.interrupt(&buffer[..std::mem::take(&mut self.held)]);
+            }
+            if self.current.is_none() {
+                return Ok(None);
+            }
+        }
+    }
+
+    pub fn faults(&self) -> DecodeFaults {
+        DecodeFaults {
+            broken_spe_records: self.decoder.broken_records,
+            unknown_spe_packets: self.decoder.unknown_packets,
+            unknown_sources: self.unknown_sources.clone(),
+            ..DecodeFaults::default()
+        }
+    }
+}

@@ -1,0 +1,38 @@
+use crate::Nanos;
+
+/// The first and last of some times.
+#[derive(Clone, Copy)]
+pub(crate) struct TimeSpan {
+    first: u64,
+    /// Plus one, so that an unknown time wraps to 0 and changes neither end.
+    after_last: u64,
+}
+
+impl Default for TimeSpan {
+    fn default() -> Self {
+        Self { first: u64::MAX, after_last: 0 }
+    }
+}
+
+impl TimeSpan {
+    #[inline]
+    pub fn add(&mut self, time: Nanos) {
+        *self = self.union(Self { first: time.0, after_last: time.0.wrapping_add(1) });
+    }
+
+    #[inline]
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            first: self.first.min(other.first),
+            after_last: self.after_last.max(other.after_last),
+        }
+    }
+
+    pub fn ends(self) -> Option<(Nanos, Nanos)> {
+        Some((Nanos(self.first), Nanos(self.after_last.checked_sub(1)?)))
+    }
+
+    pub fn seconds(self) -> Option<f64> {
+        self.ends().map(|(first, last)| (last.0 - first.0) as f64 / 1e9)
+    }
+}

@@ -1,0 +1,216 @@
+//! Side-band records as they are collected, in file order and with their strings shared.
+
+use std::ffi::OsStr;
+use std::hash::Hash;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+
+use foldhash::HashMap;
+
+use super::{Mapping, Region};
+use crate::module::{BuildId, Module, ModuleId, ModuleKind};
+use crate::perf::features::KERNEL_NAME;
+use crate::{Nanos, Pid, Tid};
+
+/// A file, as the kernel identifies it.
+#[derive(Clone, Copy)]
+pub(crate) struct FileId {
+    pub device: u64,
+    pub inode: u64,
+    /// Tells apart files that reuse an inode. It is 0 in records that perf made from /proc.
+    pub generation: u64,
+}
+
+pub(crate) struct MapRecord<'a> {
+    pub pid: Pid,
+    pub is_kernel: bool,
+    pub range: Range<u64>,
+    pub offset: u64,
+    pub name: &'a [u8],
+    pub file: Option<FileId>,
+    pub build_id: Option<&'a [u8]>,
+    pub prot: u8,
+    pub writable: bool,
+    pub executable: bool,
+    pub shared: bool,
+}
+
+impl MapRecord<'_> {
+    fn is_anonymous(&self) -> bool {
+        let names: [&[u8]; 6] =
+            [b"//anon", b"[heap]", b"[stack", b"[anon", b"/dev/zero", b"/anon_hugepage"];
+        self.name.is_empty() || names.iter().any(|name| self.name.starts_with(name))
+    }
+}
+
+pub(crate) enum Change {
+    Name {
+        pid: Pid,
+        tid: Tid,
+        name: u32,
+        exec: bool,
+    },
+    Fork {
+        pid: Pid,
+        tid: Tid,
+        parent_pid: Pid,
+        parent_tid: Tid,
+        inherits: bool,
+    },
+    /// The mapping is at this position in the list. The kernel's have no pid.
+    Map {
+        pid: Option<Pid>,
+        position: u32,
+    },
+}
+
+/// What a mapping shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ObjectId(pub u32);
+
+impl ObjectId {
+    /// Private memory with no file behind it. Records cannot tell one piece from another.
+    pub const ANONYMOUS: Self = Self(0);
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum ObjectKey {
+    Anonymous,
+    /// System V segments number their inodes apart from the other files of their device.
+    File {
+        device: u64,
+        inode: u64,
+        generation: u64,
+        is_system_v: bool,
+    },
+    /// Known only by its build ID or its name.
+    Module(ModuleId),
+    /// Shared memory with neither a name nor an inode can be reached only by way of a fork.
+    Unnamed(Pid, u64),
+}
+
+/// Numbers distinct values in the order in which they come.
+pub(super) struct Interner<T>(HashMap<T, u32>);
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<T: Hash + Eq> Interner<T> {
+    pub fn number(&mut self, value: T) -> u32 {
+        let next = self.0.len() as u32;
+        *self.0.entry(value).or_insert(next)
+    }
+
+    pub fn into_values(self) -> Vec<T> {
+        let mut pairs = Vec::from_iter(self.0);
+        pairs.sort_unstable_by_key(|pair| pair.1);
+        pairs.into_iter().map(|pair| pair.0).collect()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    pub(super) changes: Vec<(Nanos, Change)>,
+    pub(super) mappings: Vec<Mapping>,
+    pub(super) modules: Interner<Module>,
+    pub(super) thread_names: Interner<Vec<u8>>,
+    /// The process of each thread that some record mentions in passing.
+    pub(super) met: HashMap<Tid, Pid>,
+    objects: Interner<ObjectKey>,
+    /// The first generation seen of each device and inode.
+    first_generations: HashMap<(u64, u64), u64>,
+}
+
+impl History {
+    pub fn push(&mut self, time: Nanos, change: Change) {
+        self.changes.push((time, change));
+    }
+
+    pub fn thread_name(&mut self, name: &[u8]) -> u32 {
+        self.thread_names.number(name.to_vec())
+    }
+
+    pub fn meet(&mut self, pid: Pid, tid: Tid) {
+        if pid != Pid::UNKNOWN && tid != Tid::UNKNOWN {
+            self.met.entry(tid).or_insert(pid);
+        }
+    }
+
+    pub fn map(&mut self, time: Nanos, record: &MapRecord) {
+        let module = module_of(record);
+        let is_absolute = module.kind != ModuleKind::File;
+        let module = ModuleId(self.modules.number(module));
+        let mapping = Mapping {
+            range: record.range.clone(),
+            offset: record.offset,
+            since: time,
+            module,
+            region: Region(self.mappings.len() as u32),
+            shared: record.shared && !record.is_kernel,
+            executable: record.executable,
+            // The kernel's one record covers its data as well as its text.
+            writable: record.writable || record.is_kernel,
+            is_absolute,
+            prot: record.prot,
+            object: self.object_of(record, module),
+        };
+        let pid = (!record.is_kernel).then_some(record.pid);
+        self.push(time, Change::Map { pid, position: self.mappings.len() as u32 });
+        self.mappings.push(mapping);
+    }
+
+    fn object_of(&mut self, record: &MapRecord, module: ModuleId) -> ObjectId {
+        self.objects.number(ObjectKey::Anonymous);
+        let key = match record.file {
+            _ if record.is_anonymous() && !record.shared => ObjectKey::Anonymous,
+            Some(FileId { device, inode, mut generation }) => {
+                // A record without a generation is of the file that was there first.
+                if generation != 0
+                    && *self.first_generations.entry((device, inode)).or_insert(generation)
+                        == generation
+                {
+                    generation = 0;
+                }
+                ObjectKey::File {
+                    device,
+                    inode,
+                    generation,
+                    is_system_v: record.name.starts_with(b"/SYSV"),
+                }
+            }
+            None if record.is_anonymous() => {
+                ObjectKey::Unnamed(record.pid, record.range.start.wrapping_sub(record.offset))
+            }
+            None => ObjectKey::Module(module),
+        };
+        ObjectId(self.objects.number(key))
+    }
+
+    pub(super) fn object_count(&self) -> usize {
+        self.objects.0.len()
+    }
+}
+
+fn module_of(record: &MapRecord) -> Module {
+    let (name, kind) = match record.name.strip_prefix(KERNEL_NAME) {
+        Some(symbol) if record.is_kernel => {
+            let symbol =
+                if symbol.is_empty() { "_text".into() } else { String::from_utf8_lossy(symbol) };
+            // With kernel addresses restricted, perf records 0.
+            let anchor = (record.offset != 0).then(|| (symbol.into_owned(), record.offset));
+            (KERNEL_NAME, ModuleKind::Kernel { anchor })
+        }
+        _ if record.is_kernel => {
+            (record.name, ModuleKind::KernelModule { start: record.range.start })
+        }
+        _ if record.executable && record.is_anonymous() => {
+            (record.name, ModuleKind::Jit { pid: record.pid.0 })
+        }
+        _ => (record.name, ModuleKind::File),
+    };
+    let build_id = record.build_id.map(|id| BuildId(id.to_vec()));
+    Module { path: OsStr::from_bytes(name).into(), build_id, kind }
+}

@@ -1,0 +1,288 @@
+//! Which threads, address spaces and mappings existed when.
+//!
+//! The timeline is built once and never changes, so samples can be looked up in any order.
+
+mod build;
+mod history;
+mod ranges;
+mod switches;
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+pub(crate) use history::{Change, FileId, History, MapRecord};
+use ranges::RangeIndex;
+pub(crate) use switches::{Schedule, Switch};
+
+use crate::machine::is_kernel;
+use crate::module::{Module, ModuleAddress, ModuleId};
+use crate::{Access, Nanos, Pid, Tid};
+
+/// An address space: a process from a fork or an exec to the next.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable,
+)]
+#[repr(transparent)]
+pub struct Space(u32);
+
+impl Space {
+    /// The kernel's half of every address space.
+    pub const KERNEL: Self = Self(0);
+    /// Marks a process that no record describes. The other bits are its pid.
+    const UNDESCRIBED: u32 = 1 << 31;
+}
+
+/// A body of memory in which equal offsets are the same bytes: the kernel, a shared object, or a
+/// process's private memory until something else is mapped over it.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable,
+)]
+#[repr(transparent)]
+pub struct Memory(u32);
+
+impl Memory {
+    /// Memory below this number belongs to the [`Space`] of the same number.
+    const FIRST_SHARED: u32 = 1 << 29;
+    const FIRST_REMAPPED: u32 = 1 << 30;
+
+    /// Whether it is an object mapped with `MAP_SHARED`.
+    #[inline]
+    pub fn is_shared(self) -> bool {
+        (Self::FIRST_SHARED..Self::FIRST_REMAPPED).contains(&self.0)
+    }
+}
+
+/// A byte of memory, the same whichever process touches it at whichever address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    /// The memory that holds it.
+    pub memory: Memory,
+    /// Its offset in a shared object, or else its address.
+    pub offset: u64,
+}
+
+impl Location {
+    /// The start of the aligned block of `size` bytes, a power of two, that holds it.
+    #[inline]
+    pub fn aligned(self, size: u64) -> Self {
+        Self { offset: self.offset & !(size - 1), ..self }
+    }
+}
+
+/// Mappings that grew from, or re-protected, one another, or that share one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Region(u32);
+
+/// One mapping record.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    /// Its addresses.
+    pub range: Range<u64>,
+    /// The offset of its start in the mapped object.
+    pub offset: u64,
+    /// When it was made.
+    pub since: Nanos,
+    /// What is mapped.
+    pub module: ModuleId,
+    /// What it belongs to.
+    pub region: Region,
+    /// Whether it was mapped with `MAP_SHARED`.
+    pub shared: bool,
+    /// Whether it can be executed.
+    pub executable: bool,
+    /// Whether it can be written.
+    pub writable: bool,
+    /// Whether offsets in its module are run-time addresses.
+    is_absolute: bool,
+    prot: u8,
+    object: history::ObjectId,
+}
+
+impl Mapping {
+    /// The place in the mapped module that an address stands for.
+    #[inline]
+    pub fn module_address(&self, address: u64) -> ModuleAddress {
+        let in_file = address.wrapping_sub(self.range.start).wrapping_add(self.offset);
+        ModuleAddress {
+            module: self.module,
+            offset: if self.is_absolute { address } else { in_file },
+        }
+    }
+}
+
+/// A thread from its creation, or a change of its name, on.
+#[derive(Clone, Copy)]
+struct Task {
+    pid: Pid,
+    name: Option<u32>,
+}
+
+struct SpaceMaps {
+    pid: Pid,
+    /// The space that it was forked from, and when.
+    parent: Option<(Space, Nanos)>,
+    /// Positions in [`Timeline::mappings`].
+    mappings: RangeIndex<u32>,
+    /// Only where an address is not simply this space's own: the memory, and what to add to the
+    /// address. It is empty in most spaces.
+    exceptions: RangeIndex<(Memory, u64)>,
+}
+
+/// Values in time order. The first also holds before its time, since clocks and records can lag.
+#[derive(Clone)]
+struct Versions<T> {
+    first: T,
+    later: Vec<(Nanos, T)>,
+}
+
+impl<T> Versions<T> {
+    #[inline]
+    fn at(&self, time: Nanos) -> &T {
+        let count = self.later.partition_point(|(since, _)| *since <= time);
+        self.later[..count].last().map_or(&self.first, |(_, value)| value)
+    }
+}
+
+/// The threads, address spaces and mappings of a recording.
+pub struct Timeline {
+    tasks: HashMap<Tid, Versions<Task>>,
+    processes: HashMap<Pid, Versions<Space>>,
+    thread_names: Vec<String>,
+    spaces: Vec<SpaceMaps>,
+    mappings: Vec<Mapping>,
+    modules: Vec<Module>,
+    kernel_module: ModuleId,
+    /// By object: whether any process can write to it through a shared mapping.
+    is_shared_writably: Vec<bool>,
+    /// The addresses at which any process ever has shared memory, sorted and disjoint.
+    shared_ranges: Vec<Range<u64>>,
+}
+
+impl Timeline {
+    /// Everything that was mapped, by [`ModuleId`].
+    pub fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    /// Every mapping record, in time order.
+    pub fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
+    /// The process that a thread belongs to.
+    #[inline]
+    pub fn pid_of(&self, tid: Tid, time: Nanos) -> Pid {
+        self.tasks.get(&tid).map_or(Pid::UNKNOWN, |task| task.at(time).pid)
+    }
+
+    /// The process that made an access.
+    #[inline]
+    pub fn process_of(&self, access: &Access) -> Pid {
+        access.pid.known().unwrap_or_else(|| self.pid_of(access.tid, access.time))
+    }
+
+    /// A thread's name, safe to print.
+    pub fn thread_name(&self, tid: Tid, time: Nanos) -> Option<&str> {
+        Some(&self.thread_names[self.tasks.get(&tid)?.at(time).name? as usize])
+    }
+
+    /// The only thread of a process, if it never had another.
+    pub(crate) fn only_thread_of(&self, pid: Pid) -> Option<Tid> {
+        let mut threads = self.tasks.iter().filter(|(_, task)| task.at(Nanos::UNKNOWN).pid == pid);
+        threads.next().filter(|_| threads.next().is_none()).map(|(tid, _)| *tid)
+    }
+
+    /// The address space of a process.
+    #[inline]
+    pub fn space(&self, pid: Pid, time: Nanos) -> Space {
+        self.processes
+            .get(&pid)
+            .map_or(Space(Space::UNDESCRIBED | pid.0), |spaces| *spaces.at(time))
+    }
+
+    /// The address space in which an access was made.
+    #[inline]
+    pub fn space_of(&self, access: &Access) -> Space {
+        // A thread of no known process shares memory with no other: a guess could merge two lines.
+        self.space(self.process_of(access).known().unwrap_or(Pid(access.tid.0)), access.time)
+    }
+
+    /// The process that has an address space.
+    pub fn owner(&self, space: Space) -> Pid {
+        match self.spaces.get(space.0 as usize) {
+            Some(maps) => maps.pid,
+            None if space.0 == u32::MAX => Pid::UNKNOWN,
+            None => Pid(space.0 & !Space::UNDESCRIBED),
+        }
+    }
+
+    /// The first answer from a space or, as they were at each fork, its ancestors.
+    #[inline]
+    fn inherited<T>(
+        &self,
+        space: Space,
+        time: Nanos,
+        ask: impl Fn(&SpaceMaps, Nanos) -> Option<T>,
+    ) -> Option<T> {
+        let (mut maps, mut time) = (self.spaces.get(space.0 as usize)?, time);
+        loop {
+            if let Some(answer) = ask(maps, time) {
+                return Some(answer);
+            }
+            let (parent, forked) = maps.parent?;
+            (maps, time) = (&self.spaces[parent.0 as usize], forked);
+        }
+    }
+
+    /// The mapping that holds an address.
+    ///
+    /// Clocks can disagree, so the first mapping of an address is also found before its time.
+    #[inline]
+    pub fn mapping(&self, space: Space, address: u64, time: Nanos) -> Option<&Mapping> {
+        let space = if is_kernel(address) { Space::KERNEL } else { space };
+        let position =
+            self.inherited(space, time, |maps, time| maps.mappings.get(address, time))?;
+        Some(&self.mappings[position as usize])
+    }
+
+    /// Whether nobody can write to a mapping's memory.
+    pub(crate) fn is_read_only(&self, mapping: &Mapping) -> bool {
+        !(mapping.writable || mapping.shared && self.is_shared_writably[mapping.object.0 as usize])
+    }
+
+    /// The place in a module that an address stands for.
+    #[inline]
+    pub fn module_address(&self, space: Space, address: u64, time: Nanos) -> Option<ModuleAddress> {
+        match self.mapping(space, address, time) {
+            Some(mapping) => Some(mapping.module_address(address)),
+            None => is_kernel(address)
+                .then_some(ModuleAddress { module: self.kernel_module, offset: address }),
+        }
+    }
+
+    /// The byte of memory that an address stands for.
+    #[inline]
+    pub fn locate(&self, space: Space, address: u64, time: Nanos) -> Location {
+        if is_kernel(address) {
+            return Location { memory: Memory(Space::KERNEL.0), offset: address };
+        }
+        let exception = self.inherited(space, time, |maps, time| {
+            let (memory, bias) = maps.exceptions.get(address, time)?;
+            // A child gets its own copy of what its parent had mapped privately.
+            let is_own = std::ptr::eq(maps, &self.spaces[space.0 as usize]);
+            Some(if is_own || memory.is_shared() { (memory, bias) } else { (Memory(space.0), 0) })
+        });
+        let (memory, bias) = exception.unwrap_or((Memory(space.0), 0));
+        Location { memory, offset: address.wrapping_add(bias) }
+    }
+
+    /// Whether some process has shared memory at an address. If not, the same bytes can be reached
+    /// at no other address.
+    #[inline]
+    pub(crate) fn may_be_shared(&self, address: u64) -> bool {
+        let count = self.shared_ranges.partition_point(|range| range.start <= address);
+        self.shared_ranges[..count].last().is_some_and(|range| address < range.end)
+    }
+}

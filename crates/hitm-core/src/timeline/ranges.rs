@@ -1,0 +1,107 @@
+use std::ops::Range;
+
+use crate::Nanos;
+
+/// A value that holds for some addresses from some time on, until a later one covers them.
+pub(super) struct Entry<T> {
+    pub range: Range<u64>,
+    pub since: Nanos,
+    pub value: T,
+}
+
+/// Finds the entry that held at an address and a time, however often addresses were reused.
+///
+/// It is a segment tree over the gaps between all entries' bounds: leaf `gaps + n` is gap `n`, and
+/// the parent of node `n` is `n / 2`.
+pub(super) struct RangeIndex<T> {
+    bounds: Vec<u64>,
+    entries: Vec<(Nanos, T)>,
+    /// By gap: the last entry to cover it, plus one, or 0. It answers most questions.
+    latest: Vec<u32>,
+    /// Sorted pairs of a node and an entry that covers all its gaps. Empty if none overlap.
+    covers: Vec<(u32, u32)>,
+}
+
+impl<T> Default for RangeIndex<T> {
+    fn default() -> Self {
+        Self { bounds: Vec::new(), entries: Vec::new(), latest: Vec::new(), covers: Vec::new() }
+    }
+}
+
+impl<T: Copy> RangeIndex<T> {
+    /// Entries that overlap must be in time order.
+    pub fn new(entries: &[Entry<T>]) -> Self {
+        let mut bounds = Vec::from_iter(entries.iter().flat_map(|e| [e.range.start, e.range.end]));
+        bounds.sort_unstable();
+        bounds.dedup();
+        bounds.shrink_to_fit();
+        let gaps = bounds.len().saturating_sub(1);
+        let leaf = |address| gaps + bounds.partition_point(|&bound| bound < address);
+
+        let (mut covers, mut latest) = (Vec::new(), vec![0; 2 * gaps]);
+        for (position, entry) in (0..).zip(entries) {
+            let (mut low, mut high) = (leaf(entry.range.start), leaf(entry.range.end));
+            while low < high {
+                for node in [(low % 2 == 1).then_some(low), (high % 2 == 1).then_some(high - 1)]
+                    .into_iter()
+                    .flatten()
+                {
+                    covers.push((node as u32, position));
+                    latest[node] = position + 1;
+                }
+                (low, high) = (low.div_ceil(2), high / 2);
+            }
+        }
+        for node in 2..latest.len() {
+            latest[node] = latest[node].max(latest[node / 2]);
+        }
+        if entries.iter().all(|entry| entry.since == Nanos(0)) {
+            covers = Vec::new();
+        }
+        covers.sort_unstable();
+        let entries = entries.iter().map(|entry| (entry.since, entry.value)).collect();
+        Self { bounds, entries, latest: latest[gaps..].to_vec(), covers }
+    }
+
+    #[inline]
+    pub fn get(&self, address: u64, time: Nanos) -> Option<T> {
+        let gap = self.bounds.partition_point(|&bound| bound <= address).checked_sub(1)?;
+        let (since, value) = self.entries[self.latest.get(gap)?.checked_sub(1)? as usize];
+        if since <= time { Some(value) } else { self.get_earlier(gap, time) }
+    }
+
+    fn get_earlier(&self, gap: usize, time: Nanos) -> Option<T> {
+        let leaf = (self.latest.len() + gap) as u32;
+        let candidates = (0..=leaf.ilog2()).map(|level| leaf >> level).filter_map(|node| {
+            let key = |&(node, entry): &(u32, u32)| (node, self.entries[entry as usize].0);
+            let count = self.covers.partition_point(|cover| key(cover) <= (node, time));
+            self.covers[..count].last().filter(|cover| cover.0 == node).map(|cover| cover.1)
+        });
+        candidates.max().map(|entry| self.entries[entry as usize].1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn it_finds_what_a_linear_search_finds(ranges in vec((0..40u64, 1..15u64), 0..30)) {
+            let entries = Vec::from_iter((0..).zip(ranges).map(|(value, (start, len))| {
+                Entry { range: start..start + len, since: Nanos(value / 2), value }
+            }));
+            let index = RangeIndex::new(&entries);
+            for (address, time) in (0..56).flat_map(|address| (0..16).map(move |time| (address, Nanos(time)))) {
+                let expected = entries.iter().rfind(|e| e.range.contains(&address) && e.since <= time);
+                prop_assert_eq!(index.get(address, time), expected.map(|entry| entry.value));
+            }
+        }
+    }
+}

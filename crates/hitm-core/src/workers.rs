@@ -1,0 +1,26 @@
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::Result;
+
+/// Shares the tasks `0..count` among the threads of the current rayon pool, in order.
+///
+/// Each thread has one state for all its tasks. Which tasks it gets varies, so callers must merge
+/// the states in a way that does not depend on that.
+pub(crate) fn share_tasks<S: Send>(
+    count: usize,
+    new_state: impl Fn() -> S + Sync,
+    run: impl Fn(&mut S, usize) -> Result<()> + Sync,
+) -> Result<Vec<S>> {
+    let next = AtomicUsize::new(0);
+    let work = |_: rayon::BroadcastContext| {
+        let mut state = new_state();
+        loop {
+            let task = next.fetch_add(1, Relaxed);
+            if task >= count {
+                return Ok(state);
+            }
+            run(&mut state, task).inspect_err(|_| next.store(count, Relaxed))?;
+        }
+    };
+    rayon::broadcast(work).into_iter().collect()
+}
