@@ -62,6 +62,19 @@ impl AccessKind {
         Self(self.0 | (flag.0 * u8::from(condition)))
     }
 
+    /// How many combinations there are of the store, atomic and speculative flags.
+    pub(crate) const OPERATIONS: usize = 8;
+
+    /// A number below [`Self::OPERATIONS`] that stands for those flags.
+    #[inline]
+    pub(crate) fn operation_index(self) -> usize {
+        usize::from(self.0) % Self::OPERATIONS
+    }
+
+    pub(crate) fn from_operation_index(index: usize) -> Self {
+        Self(index as u8)
+    }
+
     /// Whether it has `flag`.
     #[inline]
     pub fn is(self, flag: Self) -> bool {

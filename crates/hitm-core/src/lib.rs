@@ -1,6 +1,7 @@
 //! Finds cache-line contention in Linux perf recordings.
 
 mod access;
+mod analysis;
 mod buckets;
 mod damage;
 pub mod data_src;
@@ -9,12 +10,14 @@ mod filter;
 mod ids;
 mod info;
 pub mod instruction;
+mod line_filter;
 mod machine;
 pub mod module;
 mod perf;
 mod printable;
 mod progress;
 mod recording;
+pub mod report;
 mod sampling;
 mod source;
 pub mod spe;
@@ -26,6 +29,7 @@ pub mod wording;
 mod workers;
 
 pub use access::{Access, AccessKind};
+pub use analysis::ReportOptions;
 pub use damage::{DecodeFaults, Losses};
 pub use error::{Error, Result};
 pub use filter::{Filter, Numbers, Times};

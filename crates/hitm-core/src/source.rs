@@ -105,6 +105,19 @@ impl Source {
         Self(place as u8 | Self::TRANSFER | Self::MODIFIED)
     }
 
+    /// How many different values there can be.
+    pub(crate) const COUNT: usize = 64;
+
+    /// A number below [`Self::COUNT`] that stands for it.
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        usize::from(self.0) % Self::COUNT
+    }
+
+    pub(crate) fn from_index(index: usize) -> Self {
+        Self(index as u8)
+    }
+
     /// The same, served from another place.
     pub const fn moved_to(self, place: Place) -> Self {
         Self(self.0 & !Self::PLACE | place as u8)
@@ -116,9 +129,8 @@ impl Source {
         Place::ALL[self.place_index().min(Place::Unknown as usize)]
     }
 
-    /// The position of [`Self::place`] in [`Place::ALL`].
     #[inline]
-    pub(crate) fn place_index(self) -> usize {
+    fn place_index(self) -> usize {
         usize::from(self.0 & Self::PLACE)
     }
 

@@ -32,6 +32,16 @@ impl TimeSpan {
         Some((Nanos(self.first), Nanos(self.after_last.checked_sub(1)?)))
     }
 
+    /// A function that tells which of `count` equal slices of the span a time is in, if any.
+    pub fn slicer(self, count: usize) -> impl Fn(Nanos) -> Option<usize> {
+        let slices_per_nano = count as f64 / self.after_last.saturating_sub(self.first) as f64;
+        move |time| {
+            let is_within = (self.first..self.after_last).contains(&time.0);
+            is_within
+                .then(|| (((time.0 - self.first) as f64 * slices_per_nano) as usize).min(count - 1))
+        }
+    }
+
     pub fn seconds(self) -> Option<f64> {
         self.ends().map(|(first, last)| (last.0 - first.0) as f64 / 1e9)
     }

@@ -32,7 +32,7 @@ impl Stream {
 
 enum Reader<'a> {
     Records(RecordReader<'a>),
-    Trace(TraceReader<'a>),
+    Trace(Box<TraceReader<'a>>),
 }
 
 /// Decodes one stream, a block at a time, in the order in which its samples were written.
@@ -88,7 +88,7 @@ impl Recording {
     pub fn stream(&self, number: usize) -> Result<StreamReader<'_>> {
         let reader = match &self.streams[number] {
             Stream::Records(extent) => Reader::Records(RecordReader::new(self, *extent)),
-            Stream::Trace(queue) => Reader::Trace(TraceReader::new(self, queue)?),
+            Stream::Trace(queue) => Reader::Trace(Box::new(TraceReader::new(self, queue)?)),
         };
         Ok(StreamReader { recording: self, reader, buffer: Vec::new() })
     }

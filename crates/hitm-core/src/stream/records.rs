@@ -1,19 +1,20 @@
 //! Reads a stretch of sample records.
 
+use super::sample::Meaning;
 use super::{RecordSample, Sample};
 use crate::damage::DecodeFaults;
 use crate::data_src::DataSrc;
 use crate::perf::input::{BLOCK_BYTES, Extent};
 use crate::perf::record::{RecordHeader, RecordKind};
 use crate::perf::sample::{SampleLayout, field};
-use crate::{AccessKind, Error, Recording, Result, Source};
+use crate::{Error, Recording, Result};
 
 /// A core reports a few dozen `data_src` values, and working one out takes many branches.
-struct Meanings(Box<[(DataSrc, Option<(AccessKind, Source)>); 1024]>);
+struct Meanings(Box<[(DataSrc, Meaning); 1024]>);
 
 impl Meanings {
     #[inline]
-    fn of(&mut self, data_src: DataSrc) -> Option<(AccessKind, Source)> {
+    fn of(&mut self, data_src: DataSrc) -> Meaning {
         let slot = &mut self.0[(data_src.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize];
         if slot.0 != data_src {
             *slot = (data_src, data_src.kind().map(|kind| (kind, data_src.source())));

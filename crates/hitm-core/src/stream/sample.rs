@@ -132,6 +132,9 @@ impl SpeSample<'_> {
     }
 }
 
+/// What a `data_src` value says, if it is that of a memory access.
+pub(super) type Meaning = Option<(AccessKind, Source)>;
+
 /// A sample record.
 #[derive(Clone, Copy)]
 pub struct RecordSample<'a> {
@@ -142,7 +145,7 @@ pub struct RecordSample<'a> {
     pub(super) body: &'a [u8],
     pub(super) layout: &'a SampleLayout,
     pub(super) tags: PointerTags,
-    pub(super) meaning: Option<(AccessKind, Source)>,
+    pub(super) meaning: Meaning,
 }
 
 impl<'a> RecordSample<'a> {

@@ -1,0 +1,123 @@
+//! From a recording to a [`Report`].
+//!
+//! 1. [`gather`] sums all samples, and keeps those on lines that saw a transfer.
+//! 2. [`judge`] gives each such line its verdict.
+//! 3. [`causes`] groups the lines into findings and ranks them.
+//! 4. [`profile`] goes over the kept samples again, for the lines and findings that are shown.
+//! 5. [`describe`] names them.
+
+mod accesses;
+mod advice;
+mod causes;
+mod caveats;
+mod cells;
+mod describe;
+mod gather;
+mod home;
+mod judge;
+mod profile;
+mod remote;
+mod sharing;
+mod tally;
+mod touch;
+
+use crate::report::{Evidence, Overview, Report, SCHEMA};
+use crate::symbols::{SymbolPaths, Symbols};
+use crate::{Recording, Result, Timeline};
+
+/// How much to put in a report, and where to find names.
+#[derive(Clone, Debug)]
+pub struct ReportOptions {
+    /// The most lines to list.
+    pub lines: usize,
+    /// The most findings to list. Up to half are kept for contention, whatever else costs more.
+    pub findings: usize,
+    /// The most accesses to list for a finding.
+    pub accesses_per_finding: usize,
+    /// Where binaries and debug files are.
+    pub symbols: SymbolPaths,
+}
+
+impl Default for ReportOptions {
+    fn default() -> Self {
+        Self {
+            lines: 100,
+            findings: 100,
+            accesses_per_finding: 32,
+            symbols: SymbolPaths::default(),
+        }
+    }
+}
+
+/// What every stage needs.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    recording: &'a Recording,
+    timeline: &'a Timeline,
+    symbols: &'a Symbols,
+    options: &'a ReportOptions,
+    line_size: u64,
+}
+
+impl Context<'_> {
+    /// Some cores fetch 64-byte lines in aligned pairs. This is the address bit that tells a
+    /// pair's lines apart, or 0 if lines have another size.
+    fn pair_bit(self) -> u64 {
+        self.line_size & 64
+    }
+}
+
+impl Recording {
+    /// Finds the contended lines, on all threads of the current rayon pool.
+    ///
+    /// The result is the same for any number of threads.
+    pub fn report(&self, options: &ReportOptions) -> Result<Report> {
+        let symbols = Symbols::new(self.timeline.modules(), &options.symbols);
+        let line_size = self.line_size().bytes();
+        let context = Context {
+            recording: self,
+            timeline: &self.timeline,
+            symbols: &symbols,
+            options,
+            line_size,
+        };
+
+        let gathered = gather::gather(context)?;
+        caveats::require_memory_samples(self, &gathered)?;
+        let judged = judge::judge(context, &gathered.touches)?;
+        let mut totals = gathered.sums.totals(judged.line_counts());
+        let ranking = causes::rank(context, &judged.suspects, judged.remote)?;
+        totals.findings = ranking.count;
+        let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
+        let (findings, lines) =
+            describe::describe(context, &gathered, ranking.findings, &judged.top_lines, profiles)?;
+
+        let (outcome, summary, better_recording) =
+            caveats::conclude(self, &gathered, &totals, &findings);
+        let (warnings, notes) = caveats::list(context, &gathered, &totals);
+        let recording = Overview {
+            hostname: self.machine.hostname.clone(),
+            processor: self.processor(),
+            cpus: self.machine.cpus_online,
+            nodes: self.machine.nodes.clone(),
+            line_size,
+            seconds: gathered.sums.span.seconds(),
+            sampling: self.sampling(),
+            losses: self.losses.clone(),
+        };
+        let evidence = Evidence::Hardware;
+        Ok(Report {
+            schema: SCHEMA,
+            evidence,
+            outcome,
+            summary,
+            better_recording,
+            recording,
+            warnings,
+            notes,
+            totals,
+            findings,
+            lines,
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! Who does what on the lines and findings that are shown.
+
+use std::ops::AddAssign;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Context;
+use super::causes::Ranking;
+use super::gather::Gathered;
+use super::judge::Judged;
+use super::tally::{self, Latencies, Routes, Sources, Tally};
+use super::touch::{Spot, Touch};
+use crate::line_filter::BUCKETS;
+use crate::report::Transfers;
+use crate::timeline::{Location, Space};
+use crate::workers::share_tasks;
+use crate::{AccessKind, Result, Tid};
+
+const TIME_SLICES: usize = 40;
+
+/// The samples of one instruction at one offset.
+#[derive(Clone, Default)]
+pub(super) struct Row {
+    /// The least of its touches' data addresses, and when that was.
+    pub data: Option<Spot>,
+    pub loads: u64,
+    pub stores: u64,
+    pub atomics: u64,
+    pub cycles: u64,
+    pub transfers: Transfers,
+    pub is_skidded: bool,
+    pub tids: HashSet<Tid>,
+    pub latencies: Latencies,
+}
+
+impl Row {
+    #[inline]
+    fn add(&mut self, touch: &Touch) {
+        self.data = Some(self.data.map_or(touch.spot(), |data| data.min(touch.spot())));
+        self.loads += u64::from(!touch.kind.is(AccessKind::STORE));
+        self.stores += u64::from(touch.kind.is(AccessKind::STORE));
+        self.atomics += u64::from(touch.kind.is(AccessKind::ATOMIC));
+        self.cycles += u64::from(touch.latency);
+        self.transfers += tally::transfers(touch.source, 1);
+        self.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
+        self.tids.insert(touch.tid);
+        if touch.latency > 0 {
+            self.latencies.add(touch.latency);
+        }
+    }
+}
+
+impl AddAssign for Row {
+    fn add_assign(&mut self, other: Self) {
+        if self.data.is_none() {
+            return *self = other;
+        }
+        self.data = self.data.min(other.data.or(self.data));
+        self.loads += other.loads;
+        self.stores += other.stores;
+        self.atomics += other.atomics;
+        self.cycles += other.cycles;
+        self.transfers += other.transfers;
+        self.is_skidded |= other.is_skidded;
+        self.tids.extend(other.tids);
+        self.latencies += other.latencies;
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct RowKey {
+    pub space: Space,
+    pub ip: u64,
+    pub offset: u64,
+}
+
+/// All samples of a line or a finding.
+#[derive(Clone, Default)]
+pub(super) struct Profile {
+    pub rows: HashMap<RowKey, Row>,
+    pub sources: Sources,
+    pub routes: Routes,
+    /// Transfers by slice of time. Empty if none has a time.
+    pub over_time: Vec<u64>,
+}
+
+impl Profile {
+    #[inline]
+    fn add(&mut self, context: Context, touch: &Touch, slice: Option<usize>) {
+        let key = RowKey { space: touch.space, ip: touch.ip, offset: touch.offset(context) };
+        self.rows.entry(key).or_default().add(touch);
+        self.sources.add(
+            touch.source,
+            Tally { cycles: touch.latency.into(), count: touch.kind.waits().into() },
+        );
+        self.routes.add(touch.node, touch.home, Tally::one(touch.latency));
+        if let Some(slice) = slice {
+            self.over_time.resize(TIME_SLICES, 0);
+            self.over_time[slice] += u64::from(touch.source.is_transfer());
+        }
+    }
+}
+
+impl AddAssign for Profile {
+    fn add_assign(&mut self, other: Self) {
+        tally::merge(&mut self.rows, other.rows);
+        self.sources += &other.sources;
+        self.routes += other.routes;
+        self.over_time.resize(self.over_time.len().max(other.over_time.len()), 0);
+        self.over_time.iter_mut().zip(other.over_time).for_each(|(sum, count)| *sum += count);
+    }
+}
+
+/// In the order of the findings and of the lines.
+pub(super) struct Profiles {
+    pub findings: Vec<Profile>,
+    pub lines: Vec<Profile>,
+}
+
+#[derive(Default)]
+struct Worker {
+    /// By position among the findings and then the lines.
+    profiles: Vec<Profile>,
+    /// The finding of each listed line that is in one.
+    line_findings: Vec<(usize, usize)>,
+    wanted: HashMap<Location, usize>,
+}
+
+pub(super) fn profile(
+    context: Context,
+    gathered: &Gathered,
+    lines: &[Judged],
+    ranking: &Ranking,
+) -> Result<Profiles> {
+    let finding_count = ranking.findings.len();
+    let mut lines_by_bucket = vec![Vec::new(); BUCKETS];
+    lines
+        .iter()
+        .enumerate()
+        .for_each(|(position, line)| lines_by_bucket[line.bucket()].push(position));
+    let slice_of = gathered.sums.span.slicer(TIME_SLICES);
+
+    context.recording.progress.begin("summing findings", BUCKETS as u64);
+    let new_worker = || Worker {
+        profiles: vec![Profile::default(); finding_count + lines.len()],
+        ..Worker::default()
+    };
+    let workers =
+        share_tasks(BUCKETS, new_worker, |Worker { profiles, line_findings, wanted }, bucket| {
+            wanted.clear();
+            ranking
+                .listed_lines(bucket, |location, finding| _ = wanted.insert(location, finding))?;
+            // A listed line is summed once, and added to its finding at the end.
+            for &line in &lines_by_bucket[bucket] {
+                let finding = wanted.insert(lines[line].location(), finding_count + line);
+                line_findings.extend(finding.map(|finding| (line, finding)));
+            }
+            context.recording.progress.advance(1);
+            if wanted.is_empty() {
+                return Ok(());
+            }
+            gathered.touches.read(bucket, |touches| {
+                for touch in touches {
+                    if let Some(&position) = wanted.get(&touch.line(context)) {
+                        profiles[position].add(context, touch, slice_of(touch.time));
+                    }
+                }
+            })
+        })?;
+
+    let mut all = new_worker();
+    for worker in workers {
+        all.profiles.iter_mut().zip(worker.profiles).for_each(|(sum, profile)| *sum += profile);
+        all.line_findings.extend(worker.line_findings);
+    }
+    let lines = all.profiles.split_off(finding_count);
+    all.line_findings
+        .into_iter()
+        .for_each(|(line, finding)| all.profiles[finding] += lines[line].clone());
+    Ok(Profiles { findings: all.profiles, lines })
+}

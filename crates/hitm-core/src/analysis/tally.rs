@@ -1,0 +1,166 @@
+//! Sums that can be merged in any order.
+
+use std::hash::Hash;
+use std::ops::AddAssign;
+
+use foldhash::HashMap;
+
+use crate::report::{Route, SourceUse, Transfers};
+use crate::wording::share;
+use crate::{Node, Source};
+
+/// Some samples and their summed latency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Tally {
+    pub cycles: u64,
+    pub count: u64,
+}
+
+impl Tally {
+    #[inline]
+    pub fn one(latency: u32) -> Self {
+        Self { cycles: latency.into(), count: 1 }
+    }
+}
+
+impl AddAssign for Tally {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.cycles += other.cycles;
+        self.count += other.count;
+    }
+}
+
+/// Adds one table of sums to another.
+pub(super) fn merge<K: Hash + Eq, V: AddAssign + Default>(
+    into: &mut HashMap<K, V>,
+    mut from: HashMap<K, V>,
+) {
+    if into.len() < from.len() {
+        std::mem::swap(into, &mut from);
+    }
+    from.into_iter().for_each(|(key, value)| *into.entry(key).or_default() += value);
+}
+
+/// What `count` loads from a source add to the transfers.
+#[inline]
+pub(super) fn transfers(source: Source, count: u64) -> Transfers {
+    let count = count * u64::from(source.is_transfer());
+    let remote = count * u64::from(source.is_remote());
+    Transfers { local: count - remote, remote }
+}
+
+/// Loads and atomics by source.
+#[derive(Clone)]
+pub(super) struct Sources([Tally; Source::COUNT]);
+
+impl Default for Sources {
+    fn default() -> Self {
+        Self([Tally::default(); _])
+    }
+}
+
+impl Sources {
+    #[inline]
+    pub fn add(&mut self, source: Source, tally: Tally) {
+        self.0[source.index()] += tally;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Source, Tally)> {
+        (0..).map(Source::from_index).zip(self.0).filter(|(_, tally)| tally.count > 0)
+    }
+
+    pub fn total(&self) -> Tally {
+        let mut total = Tally::default();
+        self.iter().for_each(|(_, tally)| total += tally);
+        total
+    }
+
+    pub fn transfers(&self) -> Transfers {
+        let mut total = Transfers::default();
+        self.iter().for_each(|(source, tally)| total += transfers(source, tally.count));
+        total
+    }
+
+    pub fn to_report(&self) -> Vec<SourceUse> {
+        let all = self.total().count;
+        let mut list =
+            Vec::from_iter(self.iter().map(|(source, Tally { cycles, count })| SourceUse {
+                source: source.place(),
+                transfer: source.is_transfer(),
+                modified: source.is_modified(),
+                count,
+                share: share(count, all),
+                cycles,
+                mean_cycles: (cycles + count / 2) / count,
+            }));
+        list.sort_by_key(|entry| entry.source);
+        list
+    }
+}
+
+impl AddAssign<&Self> for Sources {
+    fn add_assign(&mut self, other: &Self) {
+        other.iter().for_each(|(source, tally)| self.add(source, tally));
+    }
+}
+
+/// Samples by the node of the CPU and of the memory.
+#[derive(Clone, Default)]
+pub(super) struct Routes(HashMap<(Node, Node), Tally>);
+
+impl Routes {
+    #[inline]
+    pub fn add(&mut self, user: Node, home: Node, tally: Tally) {
+        *self.0.entry((user, home)).or_default() += tally;
+    }
+
+    /// Sorted by user, then home.
+    pub fn to_report(&self) -> Vec<Route> {
+        let mut list = Vec::from_iter(self.0.iter().map(|((user, home), tally)| Route {
+            user_node: user.known(),
+            home_node: home.known(),
+            samples: tally.count,
+            cycles: tally.cycles,
+        }));
+        list.sort_by_key(|route| (route.user_node, route.home_node));
+        list
+    }
+}
+
+impl AddAssign for Routes {
+    fn add_assign(&mut self, other: Self) {
+        merge(&mut self.0, other.0);
+    }
+}
+
+/// How often each latency came up, for exact percentiles.
+#[derive(Clone, Default)]
+pub(crate) struct Latencies(HashMap<u32, u64>);
+
+impl Latencies {
+    #[inline]
+    pub fn add(&mut self, latency: u32) {
+        *self.0.entry(latency).or_default() += 1;
+    }
+
+    /// For each percentage, the least latency that so many of the samples do not exceed.
+    pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Option<u32>; N] {
+        let mut counts = Vec::from_iter(self.0.iter().map(|(&latency, &count)| (latency, count)));
+        counts.sort_unstable();
+        let mut total = 0;
+        for (_, count) in &mut counts {
+            total += *count;
+            *count = total;
+        }
+        percents.map(|percent| {
+            counts.iter().find(|(_, up_to)| up_to * 100 >= total * percent).map(|entry| entry.0)
+        })
+    }
+}
+
+impl AddAssign for Latencies {
+    fn add_assign(&mut self, other: Self) {
+        merge(&mut self.0, other.0);
+    }
+}

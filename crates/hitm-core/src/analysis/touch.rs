@@ -1,0 +1,100 @@
+//! What is kept of an access between the stages.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::Context;
+use crate::module::ModuleAddress;
+use crate::timeline::{Location, Mapping, Space};
+use crate::{Access, AccessKind, Nanos, Node, Source, Tid};
+
+/// An access to a line that may have seen a transfer.
+#[derive(Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Touch {
+    pub address: u64,
+    pub ip: u64,
+    pub time: Nanos,
+    pub tid: Tid,
+    pub space: Space,
+    /// 0 for a plain store, which the core does not wait for.
+    pub latency: u32,
+    pub node: Node,
+    pub home: Node,
+    pub source: Source,
+    pub kind: AccessKind,
+    padding: [u8; 6],
+}
+
+impl Touch {
+    #[inline(always)]
+    pub fn of(context: Context, access: &Access) -> Self {
+        let (machine, waits) = (context.recording.machine(), access.kind.waits());
+        Self {
+            address: access.address,
+            ip: access.ip,
+            time: access.time,
+            tid: access.tid,
+            space: context.timeline.space_of(access),
+            latency: if waits { access.latency } else { 0 },
+            node: machine.node_of_cpu(access.cpu),
+            home: machine.node_of_memory(access.physical),
+            source: if waits { access.source } else { Source::UNKNOWN },
+            kind: access.kind,
+            padding: [0; _],
+        }
+    }
+
+    #[inline]
+    pub fn line(&self, context: Context) -> Location {
+        context.timeline.locate(self.space, self.address, self.time).aligned(context.line_size)
+    }
+
+    #[inline]
+    pub fn offset(&self, context: Context) -> u64 {
+        self.address & (context.line_size - 1)
+    }
+
+    /// Its data.
+    #[inline]
+    pub fn spot(&self) -> Spot {
+        Spot::new(self.space, self.address, self.time)
+    }
+}
+
+/// An address in one process at one time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed(4))]
+pub(super) struct Spot {
+    pub space: Space,
+    pub address: u64,
+    pub time: Nanos,
+}
+
+impl Spot {
+    #[inline]
+    pub fn new(space: Space, address: u64, time: Nanos) -> Self {
+        Self { space, address, time }
+    }
+
+    #[inline]
+    pub fn mapping(self, context: Context<'_>) -> Option<&Mapping> {
+        context.timeline.mapping(self.space, self.address, self.time)
+    }
+
+    #[inline]
+    pub fn module_address(self, context: Context) -> Option<ModuleAddress> {
+        context.timeline.module_address(self.space, self.address, self.time)
+    }
+
+    /// The one in the lower pid, with a full tie-break.
+    #[inline]
+    pub fn lower(self, other: Self, context: Context) -> Self {
+        let pid = |spot: Self| context.timeline.owner(spot.space);
+        let is_lower = if self.space == other.space {
+            self <= other
+        } else {
+            (pid(self), self) <= (pid(other), other)
+        };
+        if is_lower { self } else { other }
+    }
+}

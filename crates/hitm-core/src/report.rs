@@ -1,0 +1,387 @@
+//! The result of an analysis. Every output is a rendering of it, and it is the JSON schema.
+//!
+//! All text in it is safe to print.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+pub use crate::symbols::Frame;
+use crate::{Losses, Node, Pid, Place, Sampling, Tid};
+
+/// The version of the JSON form. Keys may be added within a version.
+pub const SCHEMA: u32 = 1;
+
+/// What the cores fight over in one recording.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// See [`SCHEMA`].
+    pub schema: u32,
+    /// What the results rest on.
+    pub evidence: Evidence,
+    /// Whether contention was found and, if not, what that is worth.
+    pub outcome: Outcome,
+    /// The outcome in a sentence or two.
+    pub summary: String,
+    /// How to make a recording that can tell more, if this one is not enough.
+    pub better_recording: Option<String>,
+    /// The recording.
+    pub recording: Overview,
+    /// What was lost, damaged or assumed.
+    pub warnings: Vec<String>,
+    /// What else a reader should know.
+    pub notes: Vec<String>,
+    /// Sums over all memory samples.
+    pub totals: Totals,
+    /// The causes, costliest first.
+    pub findings: Vec<Finding>,
+    /// Lines that saw a transfer, costliest first. Contended ones are chosen before any other.
+    pub lines: Vec<Usage>,
+}
+
+/// What a report rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Evidence {
+    /// Memory samples, in which the hardware says where each load was served.
+    Hardware,
+}
+
+/// Whether contention was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// Some line is contended.
+    Contended,
+    /// None is, among enough samples.
+    NoneFound,
+    /// None is, but there are too few samples for that to mean much.
+    TooFewSamples,
+    /// The recording could not have shown contention.
+    CannotTell,
+}
+
+/// The machine and how it was sampled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    /// The machine's name.
+    pub hostname: Option<String>,
+    /// Its processor or cores.
+    pub processor: Option<String>,
+    /// How many CPUs were online.
+    pub cpus: Option<u32>,
+    /// Its NUMA nodes.
+    pub nodes: Vec<Node>,
+    /// The size of a cache line in bytes.
+    pub line_size: u64,
+    /// The time from the first memory sample to the last.
+    pub seconds: Option<f64>,
+    /// How memory accesses were sampled.
+    pub sampling: Sampling,
+    /// What was dropped while recording.
+    pub losses: Losses,
+}
+
+/// Sums over all memory samples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    /// Memory samples, each once.
+    pub samples: u64,
+    /// Those that the hardware reported as loads.
+    pub loads: u64,
+    /// Those that it reported as stores.
+    pub stores: u64,
+    /// Those of either kind that were atomic.
+    pub atomics: u64,
+    /// Operations that never retired. They are in no other count.
+    pub speculative: u64,
+    /// The summed latency of loads and atomics.
+    pub cycles: Option<u64>,
+    /// Loads and atomics that another core's cache served.
+    pub transfers: Option<Transfers>,
+    /// Where loads and atomics were served.
+    pub sources: Vec<SourceUse>,
+    /// How many lines saw a transfer, by verdict.
+    pub lines: BTreeMap<Verdict, u64>,
+    /// How many findings there are, listed or not.
+    pub findings: u64,
+}
+
+/// Loads and atomics that another core's cache served.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Transfers {
+    /// From the same node.
+    pub local: u64,
+    /// From another node.
+    pub remote: u64,
+}
+
+impl Transfers {
+    /// Both together.
+    pub fn total(self) -> u64 {
+        self.local + self.remote
+    }
+}
+
+impl AddAssign for Transfers {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.local += other.local;
+        self.remote += other.remote;
+    }
+}
+
+/// The loads and atomics that one source served.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceUse {
+    /// Where.
+    pub source: Place,
+    /// Whether these count as transfers.
+    pub transfer: bool,
+    /// Whether the hardware said that the line was modified.
+    pub modified: bool,
+    /// How many.
+    pub count: u64,
+    /// Their share of all in the same list.
+    pub share: f64,
+    /// Their summed latency.
+    pub cycles: u64,
+    /// Their mean latency.
+    pub mean_cycles: u64,
+}
+
+/// Why a line moves between cores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// Threads use different bytes of it, and one writes.
+    FalseSharing,
+    /// Threads use the same bytes, and one writes them.
+    TrueSharing,
+    /// Neither kind has 80% of the latency.
+    Mixed,
+    /// Its mapping cannot be written.
+    ReadOnly,
+    /// The other socket serves it, and nothing shows a user there.
+    RemoteMemory,
+    /// Several threads use it, but no write was sampled while they did.
+    WriterUnseen,
+    /// One thread at a time uses it.
+    OneThread,
+    /// The recording does not say which threads ran.
+    Unknown,
+}
+
+impl Verdict {
+    /// Every verdict, in order.
+    pub const ALL: [Self; 8] = [
+        Self::FalseSharing,
+        Self::TrueSharing,
+        Self::Mixed,
+        Self::ReadOnly,
+        Self::RemoteMemory,
+        Self::WriterUnseen,
+        Self::OneThread,
+        Self::Unknown,
+    ];
+
+    /// Whether threads were seen to fight over the line.
+    pub fn is_contended(self) -> bool {
+        self <= Self::Mixed
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::FalseSharing => "false sharing",
+            Self::TrueSharing => "true sharing",
+            Self::Mixed => "mixed",
+            Self::ReadOnly => "read-only",
+            Self::RemoteMemory => "remote memory",
+            Self::WriterUnseen => "writer unseen",
+            Self::OneThread => "one thread",
+            Self::Unknown => "unknown",
+        })
+    }
+}
+
+/// The lines with one cause, or the remote use of one mapping.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// What it is about, in a few words.
+    pub what: String,
+    /// The global variable.
+    pub variable: Option<String>,
+    /// The outermost struct.
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    /// How many lines it covers.
+    pub line_count: u64,
+    /// What to change.
+    pub advice: String,
+    /// How its lines are used. The address, mapping and pair are those of the costliest.
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+/// How a line, or all lines of a finding, are used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// The line's address in the lowest of `pids`.
+    pub address: Address,
+    /// Why it moves.
+    pub verdict: Verdict,
+    /// The share of the judged transfers' latency that is true sharing. The rest is false.
+    pub true_share: Option<f64>,
+    /// `cycles` over the latency of all sampled loads and atomics. It is no share of run time.
+    pub share: f64,
+    /// The summed latency of the loads and atomics.
+    pub cycles: Option<u64>,
+    /// Those that another core's cache served.
+    pub transfers: Option<Transfers>,
+    /// How many samples touched it.
+    pub samples: u64,
+    /// The processes that use it, sorted.
+    pub pids: Vec<Pid>,
+    /// The memory that holds it: a file, `heap`, `stack`, `anonymous memory` or `kernel memory`.
+    pub mapping: Option<String>,
+    /// Its offset in that file or mapping.
+    pub mapping_offset: Option<Address>,
+    /// The node whose memory holds it, if one node holds nearly all.
+    pub home_node: Option<Node>,
+    /// Whether that comes from anything but a physical address.
+    pub home_node_inferred: bool,
+    /// The nodes whose CPUs use it, sorted.
+    pub user_nodes: Vec<Node>,
+    /// Its samples by the node of the user and of the memory.
+    pub routes: Vec<Route>,
+    /// Where its loads and atomics were served.
+    pub sources: Vec<SourceUse>,
+    /// Its transfers in equal slices of the recording. Empty if that is not known.
+    pub over_time: Vec<u64>,
+    /// The other line of its aligned 128 bytes, if another thread uses that at the same time and
+    /// either writes. Cores that fetch lines in pairs then fight over both.
+    pub pair_interference: Option<Address>,
+    /// By offset, then cost.
+    pub accesses: Vec<AccessUse>,
+    /// How many cheaper accesses of a finding are not listed.
+    pub omitted_accesses: u64,
+}
+
+/// The samples from one node's CPUs to one node's memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    /// The CPU's node.
+    pub user_node: Option<Node>,
+    /// The memory's node.
+    pub home_node: Option<Node>,
+    /// How many samples.
+    pub samples: u64,
+    /// The summed latency of their loads and atomics.
+    pub cycles: u64,
+}
+
+/// The samples of one instruction at one offset.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AccessUse {
+    /// The offset in the line. Remote memory is listed by instruction alone.
+    pub offset: Option<u64>,
+    /// How many bytes the instruction touches.
+    pub size: Option<u16>,
+    /// What the instruction does.
+    pub operation: Operation,
+    /// Whether it is one of the two that a finding's lines are grouped by.
+    pub is_cause: bool,
+    /// The threads, sorted. Empty for remote memory.
+    pub tids: Vec<Tid>,
+    /// The distinct names of those threads, sorted.
+    pub thread_names: Vec<String>,
+    /// Samples that the hardware reported as loads.
+    pub loads: u64,
+    /// Samples that it reported as stores.
+    pub stores: u64,
+    /// Samples of either kind that were atomic.
+    pub atomics: u64,
+    /// As [`Usage::share`].
+    pub share: f64,
+    /// The summed latency of the loads and atomics.
+    pub cycles: Option<u64>,
+    /// Their median latency.
+    pub p50_cycles: Option<u32>,
+    /// Their 99th percentile.
+    pub p99_cycles: Option<u32>,
+    /// Those that another core's cache served.
+    pub transfers: Option<Transfers>,
+    /// The instruction's address in the lowest pid.
+    pub ip: Address,
+    /// The file that holds it.
+    pub module: Option<String>,
+    /// Its offset in that file, or its address in the kernel or in generated code.
+    pub module_offset: Option<Address>,
+    /// The innermost function and its source line.
+    #[serde(flatten)]
+    pub frame: Frame,
+    /// The functions that it was inlined into, innermost first.
+    pub inlined_into: Vec<Frame>,
+    /// The best short name for the code: the innermost frame that is not the language's library.
+    pub code: String,
+    /// The global variable.
+    pub variable: Option<String>,
+    /// The outermost struct.
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    /// The path inside it.
+    pub field: Option<String>,
+}
+
+/// What an instruction does to the data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Operation {
+    /// It only reads.
+    #[default]
+    Read,
+    /// It only writes.
+    Write,
+    /// It does both, but not as one step.
+    Update,
+    /// It does both as one step.
+    Atomic,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Update => "update",
+            Self::Atomic => "atomic",
+        })
+    }
+}
+
+/// An address or offset. It is hexadecimal text in JSON, where numbers lose bits above 2^53.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address(pub u64);
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}
+
+impl Serialize for Address {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        u64::from_str_radix(text.trim_start_matches("0x"), 16).map(Self).map_err(de::Error::custom)
+    }
+}

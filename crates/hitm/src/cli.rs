@@ -1,0 +1,32 @@
+//! The command line.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::commands::{info, report};
+
+/// Shows which data the cores fight over, and what to change.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  perf c2c record -- ./server\n  hitm report")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    Report(report::Args),
+    Info(info::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Report(args) => args.run()?,
+            Self::Info(args) => args.run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

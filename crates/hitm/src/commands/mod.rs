@@ -1,0 +1,4 @@
+//! One module for each command: its flags, and what it calls.
+
+pub mod info;
+pub mod report;

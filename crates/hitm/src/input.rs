@@ -1,0 +1,147 @@
+//! The flags of every command that reads a recording, and opening it.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use hitm_core::spe::SourceTable;
+use hitm_core::symbols::SymbolPaths;
+use hitm_core::{Filter, LineSize, Numbers, Progress, ReadOptions, Recording, Times, printable};
+
+use crate::progress;
+
+/// More threads than this gain little, and each needs a few MB.
+const MOST_JOBS: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// The recording: a file, a `perf record --threads` folder, or - for standard input
+    /// [default: perf.data]
+    file: Option<PathBuf>,
+    /// The same as FILE
+    #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
+    input: Option<PathBuf>,
+
+    /// Use only these processes, such as 4711,4712
+    #[arg(long, value_name = "PIDS", help_heading = "Filters")]
+    pid: Option<Numbers>,
+    /// Use only these threads
+    #[arg(long, value_name = "TIDS", help_heading = "Filters")]
+    tid: Option<Numbers>,
+    /// Use only these CPUs, such as 0-3,8
+    #[arg(short = 'C', long, value_name = "CPUS", help_heading = "Filters")]
+    cpu: Option<Numbers>,
+    /// Use only this time: START,STOP in seconds on perf's clock, or shares such as 10%-50%
+    #[arg(long, help_heading = "Filters")]
+    time: Option<Times>,
+
+    /// Look for binaries under DIR, which stands for the recorded machine's root
+    #[arg(long, value_name = "DIR", help_heading = "Names")]
+    symfs: Option<PathBuf>,
+    /// The recorded kernel's image
+    #[arg(short = 'k', long, value_name = "FILE", help_heading = "Names")]
+    vmlinux: Option<PathBuf>,
+    /// A copy of the recorded machine's /proc/kallsyms
+    #[arg(long, value_name = "FILE", help_heading = "Names")]
+    kallsyms: Option<PathBuf>,
+
+    /// The size of a cache line [default: the recorded machine's]
+    #[arg(long, value_name = "BYTES", value_parser = line_size, help_heading = "Reading")]
+    line_size: Option<LineSize>,
+    /// The SPE data-source table: common, ampereone, hisilicon, or a core such as neoverse-v2
+    /// [default: each CPU's own]
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
+    core: Option<&'static SourceTable>,
+    /// How many threads to use [default: one per CPU, up to 16]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Reading")]
+    jobs: Option<u16>,
+}
+
+fn line_size(text: &str) -> Result<LineSize, &'static str> {
+    text.parse().ok().and_then(LineSize::new).ok_or("expected a power of two from 16 to 256")
+}
+
+impl Input {
+    fn path(&self) -> &Path {
+        self.file.as_deref().or(self.input.as_deref()).unwrap_or(Path::new("perf.data"))
+    }
+
+    fn is_stdin(&self) -> bool {
+        self.path() == Path::new("-")
+    }
+
+    /// What to call the recording in output.
+    pub fn name(&self) -> String {
+        if self.is_stdin() {
+            "standard input".into()
+        } else {
+            printable(self.path().as_os_str().as_encoded_bytes())
+        }
+    }
+
+    /// Where to look for names. A mistyped path is an error, since it would only lose names quietly.
+    pub fn symbol_paths(&self) -> Result<SymbolPaths> {
+        for (flag, path) in
+            [("--symfs", &self.symfs), ("--vmlinux", &self.vmlinux), ("--kallsyms", &self.kallsyms)]
+        {
+            if let Some(path) = path {
+                path.metadata().with_context(|| format!("{flag} {}", path.display()))?;
+            }
+        }
+        Ok(SymbolPaths {
+            symfs: self.symfs.clone(),
+            vmlinux: self.vmlinux.clone(),
+            kallsyms: self.kallsyms.clone(),
+            ..SymbolPaths::default()
+        })
+    }
+
+    /// Opens the recording and runs `work` on it, with the threads asked for and a progress bar.
+    pub fn read<T: Send, E>(
+        &self,
+        work: impl FnOnce(&Recording) -> Result<T, E> + Send,
+    ) -> Result<T>
+    where
+        anyhow::Error: From<E>,
+    {
+        let cpus = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let jobs = self.jobs.map_or(cpus.min(MOST_JOBS), usize::from);
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(jobs)
+            .build()
+            .context("cannot start threads")?;
+        let progress = Arc::new(Progress::default());
+        let read = || -> Result<T> { Ok(work(&self.open(progress.clone())?)?) };
+        progress::show_during(&progress, || pool.install(read)).with_context(|| self.name())
+    }
+
+    fn open(&self, progress: Arc<Progress>) -> Result<Recording> {
+        let filter = Filter {
+            pids: self.pid.clone(),
+            tids: self.tid.clone(),
+            cpus: self.cpu.clone(),
+            times: self.time.clone(),
+        };
+        let options = ReadOptions { filter, core: self.core, line_size: self.line_size, progress };
+        if self.is_stdin() {
+            ensure!(
+                !io::stdin().is_terminal(),
+                "it is a terminal; pipe `perf record -o -` into it, or name a file"
+            );
+            return Ok(Recording::from_file(
+                File::from(io::stdin().as_fd().try_clone_to_owned()?),
+                options,
+            )?);
+        }
+        ensure!(
+            self.path().try_exists()?,
+            "no such file; name a recording, or make one with `perf c2c record`"
+        );
+        Ok(Recording::open(self.path(), options)?)
+    }
+}

@@ -1,0 +1,32 @@
+//! Results go to standard output, and errors to standard error.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, Result};
+use hitm_core::printable;
+use serde::Serialize;
+
+use crate::text::style::ERROR;
+
+/// Writes text with styles, which are dropped unless it goes to a terminal that wants them.
+pub fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    buffered(anstream::stdout().lock(), write)
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    buffered(io::stdout().lock(), |out| {
+        serde_json::to_writer(&mut *out, value)?;
+        writeln!(out)
+    })
+}
+
+fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    write(&mut out).and_then(|()| out.flush()).context("cannot write the output")
+}
+
+pub fn complain(error: &anyhow::Error) {
+    // With standard error gone too, the exit status is all that is left to say.
+    let _ =
+        writeln!(anstream::stderr(), "{ERROR}hitm:{ERROR:#} {}", printable(format!("{error:#}")));
+}

@@ -1,0 +1,235 @@
+//! The report as text: the answer first.
+
+use std::io::{self, Write};
+
+use hitm_core::report::{AccessUse, Finding, Report, SourceUse, Usage, Verdict};
+use hitm_core::wording::{count, percent, ranges, share, thousands};
+
+use super::style::{self, ADVICE, FAINT, PLAIN, STRONG};
+use super::table::Column::{Left, Names, Right};
+use super::table::{Cell, Table};
+use super::{paragraph, warnings};
+
+const INDENT: usize = 3;
+/// A verdict from fewer transfers than this is pointed out as uncertain.
+const FEW_TRANSFERS: u64 = 5;
+
+/// Lists every finding, and goes into the first `explained`.
+pub fn write(out: &mut dyn Write, name: &str, report: &Report, explained: usize) -> io::Result<()> {
+    paragraph(out, "", PLAIN, &heading(name, report))?;
+    write!(out, "{STRONG}")?;
+    paragraph(out, "", PLAIN, &report.summary)?;
+    write!(out, "{STRONG:#}")?;
+    warnings(out, &report.warnings)?;
+    if let Some(command) = &report.better_recording {
+        paragraph(out, "Record again: ", ADVICE, command)?;
+    }
+    if !report.findings.is_empty() {
+        writeln!(out)?;
+        overview(&report.findings).write(out, 1)?;
+    }
+    for (number, finding) in (1..).zip(&report.findings).take(explained) {
+        writeln!(out)?;
+        explain(out, number, finding)?;
+    }
+    writeln!(out)?;
+    if report.findings.len() > explained {
+        writeln!(
+            out,
+            "{FAINT}--top {} goes into every finding listed.{FAINT:#}",
+            report.findings.len()
+        )?;
+    }
+    if !report.totals.sources.is_empty() {
+        paragraph(out, "All loads: ", FAINT, &sources(&report.totals.sources))?;
+    }
+    if !report.totals.lines.is_empty() {
+        let lines = report
+            .totals
+            .lines
+            .iter()
+            .map(|(verdict, &lines)| format!("{} {verdict}", thousands(lines)));
+        paragraph(out, "Lines with transfers: ", FAINT, &join(lines))?;
+    }
+    report.notes.iter().try_for_each(|note| paragraph(out, "Note: ", FAINT, note))
+}
+
+fn join(parts: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(parts).join(", ")
+}
+
+fn heading(name: &str, report: &Report) -> String {
+    let recording = &report.recording;
+    let samples = match report.totals.samples {
+        samples @ ..1_000_000 => count(samples, "sample"),
+        samples => format!("{:.1}M samples", samples as f64 / 1e6),
+    };
+    let parts = [
+        recording.processor.clone(),
+        recording.cpus.map(|cpus| count(cpus.into(), "CPU")),
+        (!recording.nodes.is_empty()).then(|| count(recording.nodes.len() as u64, "node")),
+        recording.seconds.map(duration),
+        Some(
+            recording
+                .sampling
+                .method
+                .iter()
+                .fold(samples, |samples, method| format!("{samples} ({method})")),
+        ),
+    ];
+    format!("{name}: {}", join(parts.into_iter().flatten()))
+}
+
+pub fn duration(seconds: f64) -> String {
+    if seconds < 1.0 { format!("{:.1} ms", seconds * 1e3) } else { format!("{seconds:.1} s") }
+}
+
+fn overview(findings: &[Finding]) -> Table {
+    let mut table = Table::new(&[
+        ("#", Right),
+        ("cost", Right),
+        ("verdict", Left),
+        ("what", Names),
+        ("transfers", Right),
+        ("remote", Right),
+    ]);
+    for (number, Finding { what, usage, .. }) in (1..).zip(findings) {
+        let transfers = usage.transfers.filter(|_| usage.verdict != Verdict::RemoteMemory);
+        table.row([
+            number.into(),
+            percent(usage.share).into(),
+            Cell(usage.verdict.to_string(), style::of_verdict(usage.verdict)),
+            what.into(),
+            transfers.map_or(String::new(), |transfers| thousands(transfers.total())).into(),
+            transfers
+                .map_or(String::new(), |transfers| {
+                    percent(share(transfers.remote, transfers.total()))
+                })
+                .into(),
+        ]);
+    }
+    table
+}
+
+fn explain(out: &mut dyn Write, number: usize, finding: &Finding) -> io::Result<()> {
+    let usage = &finding.usage;
+    let detail = |out: &mut dyn Write, label: &str, style, text: &str| {
+        paragraph(out, &format!("{:INDENT$}{label}", ""), style, text)
+    };
+    paragraph(out, &format!("#{number} "), STRONG, &whereabouts(finding))?;
+    accesses(&usage.accesses).write(out, INDENT)?;
+    if usage.omitted_accesses > 0 {
+        detail(
+            out,
+            "",
+            PLAIN,
+            &format!("and {} more that cost less", thousands(usage.omitted_accesses)),
+        )?;
+    }
+    if !usage.sources.is_empty() {
+        detail(out, "Served by: ", FAINT, &sources(&usage.sources))?;
+    }
+    if let Some(true_share) = usage.true_share.filter(|_| usage.verdict == Verdict::Mixed) {
+        let split = format!(
+            "{} true sharing, {} false, by latency",
+            percent(true_share),
+            percent(1.0 - true_share)
+        );
+        detail(out, "Split: ", FAINT, &split)?;
+    }
+    if let Some(other) = usage.pair_interference {
+        detail(
+            out,
+            "128-byte pair: ",
+            FAINT,
+            &format!("other threads use {other} meanwhile, and some cores fetch both lines"),
+        )?;
+    }
+    if let Some(transfers) = usage
+        .transfers
+        .filter(|transfers| usage.verdict.is_contended() && transfers.total() < FEW_TRANSFERS)
+    {
+        detail(
+            out,
+            "Thin evidence: ",
+            FAINT,
+            &format!(
+                "{}; record for longer before acting on it",
+                count(transfers.total(), "transfer")
+            ),
+        )?;
+    }
+    detail(out, "Try: ", ADVICE, &finding.advice)
+}
+
+fn whereabouts(Finding { usage, line_count, .. }: &Finding) -> String {
+    let lines = match line_count {
+        1 => format!("line {}", usage.address),
+        _ => format!("{} such as {}", count(*line_count, "line"), usage.address),
+    };
+    let mapping =
+        usage.mapping.as_ref().map(|mapping| format!(" in {mapping}")).unwrap_or_default();
+    let inferred = if usage.home_node_inferred { " (inferred)" } else { "" };
+    let users = ranges(usage.user_nodes.iter().map(|node| node.0.into()));
+    let is_elsewhere = usage.user_nodes.iter().any(|&node| Some(node) != usage.home_node);
+    let parts = [
+        Some(format!("{lines}{mapping}{}", processes(usage))),
+        usage.home_node.map(|node| format!("home node {node}{inferred}")),
+        is_elsewhere.then(|| {
+            format!("used from node{} {users}", if usage.user_nodes.len() > 1 { "s" } else { "" })
+        }),
+    ];
+    join(parts.into_iter().flatten())
+}
+
+fn processes(usage: &Usage) -> String {
+    match &usage.pids[..] {
+        [] => String::new(),
+        [pid] => format!(" of pid {pid}"),
+        pids @ ([_, _] | [_, _, _]) => format!(" of pids {}", ranges(pids.iter().map(|pid| pid.0))),
+        pids => format!(" of {} processes", thousands(pids.len() as u64)),
+    }
+}
+
+fn accesses(accesses: &[AccessUse]) -> Table {
+    let mut table = Table::new(&[
+        ("bytes", Left),
+        ("field", Names),
+        ("access", Left),
+        ("threads", Right),
+        ("samples", Right),
+        ("cost", Right),
+        ("p50/p99 cycles", Right),
+        ("code", Names),
+    ]);
+    for access in accesses {
+        let bytes = access.offset.map(|offset| match access.size {
+            Some(size @ 2..) => format!("{offset}-{}", offset + u64::from(size) - 1),
+            _ => offset.to_string(),
+        });
+        let latency =
+            access.p50_cycles.zip(access.p99_cycles).map(|(p50, p99)| format!("{p50}/{p99}"));
+        table.row([
+            bytes.unwrap_or_default().into(),
+            access.field.as_deref().or(access.variable.as_deref()).unwrap_or_default().into(),
+            access.operation.into(),
+            if access.tids.is_empty() { "".into() } else { access.tids.len().into() },
+            thousands(access.loads + access.stores).into(),
+            if access.share > 0.0 { percent(access.share).into() } else { "".into() },
+            latency.unwrap_or_default().into(),
+            (&access.code).into(),
+        ]);
+    }
+    table
+}
+
+fn sources(sources: &[SourceUse]) -> String {
+    join(sources.iter().enumerate().map(|(position, entry)| {
+        let state = if entry.modified { " HITM" } else { "" };
+        let latency = match entry.mean_cycles {
+            0 => String::new(),
+            cycles => format!(" ({cycles}{})", if position == 0 { " cycles" } else { "" }),
+        };
+        format!("{}{state} {}{latency}", entry.source.name(), percent(entry.share))
+    }))
+}
