@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let paths = SymbolPaths { vmlinux: Some(path.clone().into()), ..SymbolPaths::default() };
     let symbols = Symbols::new(&[Module { path: path.into(), build_id: None, kind }], &paths);
     let start = Instant::now();
-    let accesses = places.iter().filter_map(|&at| symbols.operand(at)).count();
+    let accesses = symbols.operands(&places).iter().flatten().count();
     eprintln!("{accesses} memory operands in {:.1?}", start.elapsed());
     let start = Instant::now();
     let code = symbols.code(&places);

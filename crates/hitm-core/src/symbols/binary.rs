@@ -140,6 +140,14 @@ impl Binary {
         }
     }
 
+    /// The operands at ascending offsets.
+    pub(super) fn operands(&self, offsets: &[u64]) -> Vec<Option<MemoryOperand>> {
+        match self.image() {
+            Some(image) => image.operands(offsets.iter().map(|&offset| self.address(offset))),
+            None => offsets.iter().map(|&offset| self.operand(offset)).collect(),
+        }
+    }
+
     /// The module's functions and variables.
     pub(crate) fn table(&self) -> &Table {
         &self.table.get_or_init(|| self.read_symbols()).0

@@ -33,6 +33,8 @@ pub(super) fn demangled(name: &[u8]) -> Option<String> {
             let options = DemangleOptions::new().no_params().no_return_type();
             let symbol = cpp_demangle::Symbol::new(function).ok()?;
             symbol.structured_demangle(&mut text, &options).ok()?;
+            // The demangler leaves the qualifier of a lambda, and a comma for an empty pack.
+            text.0 = text.0.trim_end_matches(" const").replace(">, >", "> >").replace(", >", ">");
         }
     }
     Some(printable(text.0 + version))

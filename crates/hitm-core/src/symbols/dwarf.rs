@@ -2,10 +2,13 @@
 
 use std::convert::Infallible;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
 
 use foldhash::{HashMap, HashSet};
+use gimli::Reader as _;
 use gimli::{AttributeValue, DebugInfoOffset, DebugTypeSignature, SectionId, UnitOffset, UnitType};
 
 use super::companions::{self, Companion};
@@ -18,6 +21,10 @@ pub(crate) type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
 
 /// A guess at the pages that a unit's abbreviations, lines, ranges and strings make resident.
 const READ_AROUND_A_UNIT: usize = 1 << 20;
+
+/// Units can share their tables of abbreviations and files, so a small hostile file could take
+/// hours. One reader parses at most this many bytes of tables for each byte of the file.
+const MOST_TABLE_BYTES_PER_BYTE: usize = 64;
 
 type Sections<'a> = Arc<gimli::Dwarf<Reader<'a>>>;
 
@@ -103,7 +110,12 @@ impl DebugInfo {
             load(&self.elf, name)
         });
         sections.sup = self.supplement.as_ref().map(|it| Arc::new(load(&it.elf, name)));
-        Dwarf { info: self, sections: Arc::new(sections), parsed: Mutex::default() }
+        Dwarf {
+            info: self,
+            sections: Arc::new(sections),
+            parsed: Mutex::default(),
+            table_bytes: AtomicUsize::new(0),
+        }
     }
 }
 
@@ -177,6 +189,28 @@ impl<'a> Unit<'a> {
     }
 }
 
+/// The size of a unit's table of abbreviations, or the most that it can be.
+fn abbreviation_bytes(
+    sections: &gimli::Dwarf<Reader<'_>>,
+    unit: &gimli::UnitHeader<Reader<'_>>,
+) -> usize {
+    let section = gimli::Section::reader(&sections.debug_abbrev);
+    let table = section.get(unit.debug_abbrev_offset().0..).unwrap_or_default();
+    let mut rest = Reader::new(table, gimli::LittleEndian);
+    let mut skip_table = || {
+        while rest.read_uleb128()? != 0 {
+            let _tag_and_children = (rest.read_uleb128()?, rest.read_u8()?);
+            while let (1.., form) = (rest.read_uleb128()?, rest.read_uleb128()?) {
+                if form == gimli::DW_FORM_implicit_const.0.into() {
+                    rest.skip_leb128()?;
+                }
+            }
+        }
+        gimli::Result::Ok(())
+    };
+    skip_table().map_or(table.len(), |()| table.len() - rest.len())
+}
+
 fn start_before(starts: &[usize], offset: DebugInfoOffset) -> Option<usize> {
     starts[..starts.partition_point(|&start| start <= offset.0)].last().copied()
 }
@@ -186,6 +220,7 @@ pub(crate) struct Dwarf<'a> {
     info: &'a DebugInfo,
     sections: Sections<'a>,
     parsed: Mutex<HashMap<UnitId, Option<Arc<Unit<'a>>>>>,
+    table_bytes: AtomicUsize,
 }
 
 impl<'a> Dwarf<'a> {
@@ -266,7 +301,12 @@ impl<'a> Dwarf<'a> {
 
     /// The value, or a note that the DWARF is damaged.
     pub(crate) fn checked<T>(&self, result: gimli::Result<T>) -> Option<T> {
-        result.inspect_err(|error| self.info.elf.damaged(format_args!("bad DWARF: {error}"))).ok()
+        result.inspect_err(|error| self.damaged(error)).ok()
+    }
+
+    /// Notes that the DWARF is damaged.
+    pub(crate) fn damaged(&self, cause: impl std::fmt::Display) {
+        self.info.elf.damaged(format_args!("bad DWARF: {cause}"));
     }
 
     /// A skeleton whose split unit is missing still has its lines.
@@ -297,7 +337,16 @@ impl<'a> Dwarf<'a> {
             UnitId::Types(start) => type_units.find(|header| header.offset().0 == start)?,
             UnitId::Packaged(_) => type_units.next().or_else(|| sections.units().next().ok()?)?,
         };
+        let unpacked = gimli::Section::reader(&self.sections.debug_info).len();
+        let file_size = self.info.elf.whole_file().len().max(unpacked);
+        if self.table_bytes.load(Relaxed) > file_size.max(1 << 20) * MOST_TABLE_BYTES_PER_BYTE {
+            self.damaged("units repeat their tables beyond reason");
+            return None;
+        }
+        self.table_bytes.fetch_add(abbreviation_bytes(&sections, &header), Relaxed);
         let unit = self.checked(sections.unit(header))?;
+        let files = unit.line_program.as_ref().map_or(0, |lines| lines.header().header_length());
+        self.table_bytes.fetch_add(files, Relaxed);
         Some(Unit { id, sections, unit, skeleton: None })
     }
 
@@ -393,7 +442,18 @@ impl<'a> Dwarf<'a> {
             let headers = self.sections.debug_aranges.headers().map_while(Result::ok);
             let listed: HashSet<usize> = headers.map(|it| it.debug_info_offset().0).collect();
             let mut ranges = Vec::new();
-            for &start in self.starts().iter().filter(|start| !listed.contains(start)) {
+            // No real list is shared, so there are fewer ranges than bytes.
+            let most_ranges = self.info.elf.section(".debug_info").len()
+                + self.info.elf.section(".debug_ranges").len()
+                + self.info.elf.section(".debug_rnglists").len();
+            let with_code = self.headers(&self.sections).filter(|header| {
+                matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_))
+            });
+            for start in with_code.map(|it| it.offset().0).filter(|it| !listed.contains(it)) {
+                if ranges.len() > most_ranges {
+                    self.damaged("units share their address ranges");
+                    break;
+                }
                 let Some(unit) = self.parse_as_stored(UnitId::Main(start)) else { continue };
                 self.count_read(&unit);
                 let Some(mut list) = self.checked(unit.get().unit_ranges()) else { continue };

@@ -27,6 +27,9 @@ const LARGEST_FILE_DECODED_IN_PLACE: usize = 8 << 20;
 /// How much of a file a pass over its DWARF may keep resident.
 const MOST_RESIDENT: usize = 16 << 20;
 
+/// The most that one page fault makes resident: a huge page.
+const MOST_MAPPED_AT_ONCE: usize = 2 << 20;
+
 /// The section names that matter are shorter.
 const LONGEST_SECTION_NAME: usize = 64;
 
@@ -178,6 +181,23 @@ impl Elf {
         let mut copy = [0; Architecture::LONGEST_INSTRUCTION];
         let length = file.read_at(&mut copy, self.offset(address)?).ok()?;
         architecture.operand(&copy[..length.min(code.len())])
+    }
+
+    /// The operands at ascending addresses, which are read in place and released on the way.
+    pub(super) fn operands(
+        &self,
+        addresses: impl Iterator<Item = Option<u64>>,
+    ) -> Vec<Option<MemoryOperand>> {
+        let mut previous = 0;
+        let operand = |address: Option<u64>| {
+            let (address, code) = (address?, self.bytes_at(address?)?);
+            let step = address.abs_diff(std::mem::replace(&mut previous, address));
+            self.count_read((step as usize).min(MOST_MAPPED_AT_ONCE));
+            self.architecture()?.operand(code)
+        };
+        let operands = addresses.map(operand).collect();
+        self.release(&self.bytes);
+        operands
     }
 
     /// A section's contents, decompressed. They are empty if it is absent or damaged.

@@ -16,6 +16,11 @@ const LONGEST_ORIGIN_CHAIN: usize = 8;
 
 const DEEPEST_INLINING: usize = 256;
 
+/// Attributes can take no bytes and entries can share a list of ranges, so a small hostile unit
+/// could take hours. Real ones take less than one step for each of their bytes.
+const MOST_STEPS_PER_BYTE: usize = 16;
+const MOST_STEPS_IN_A_SMALL_UNIT: usize = 1 << 20;
+
 /// A function, or an inlined call, that holds an address.
 #[derive(Clone, Copy)]
 struct Scope {
@@ -44,7 +49,11 @@ fn in_unit<'a>(dwarf: &Dwarf<'a>, unit: &Arc<Unit<'a>>, addresses: &[u64]) -> Ve
     let mut locations = vec![None; addresses.len()];
     dwarf.checked(lines::locate(unit.with_lines(), addresses, &mut locations));
     let mut scopes = vec![Vec::new(); addresses.len()];
-    if dwarf.checked(find_scopes(unit, addresses, &mut scopes)).is_none() {
+    let finished = dwarf.checked(find_scopes(unit, addresses, &mut scopes));
+    if finished == Some(false) {
+        dwarf.damaged("a unit repeats itself beyond reason");
+    }
+    if finished != Some(true) {
         // An inlined call may be missing, which would put its lines in the wrong function.
         scopes.fill(Vec::new());
     }
@@ -67,15 +76,21 @@ fn in_unit<'a>(dwarf: &Dwarf<'a>, unit: &Arc<Unit<'a>>, addresses: &[u64]) -> Ve
     locations.into_iter().zip(scopes).map(frames).collect()
 }
 
-/// Collects the scopes of each address, outermost first.
-fn find_scopes(unit: &Unit<'_>, addresses: &[u64], scopes: &mut [Vec<Scope>]) -> gimli::Result<()> {
+/// Collects the scopes of each address, outermost first. Returns false if it gave up.
+fn find_scopes(
+    unit: &Unit<'_>,
+    addresses: &[u64],
+    scopes: &mut [Vec<Scope>],
+) -> gimli::Result<bool> {
     let unit = unit.get();
     let mut entries = unit.entries_raw(None)?;
     let mut entry = DebuggingInformationEntry::null();
     // The depths of the open scopes that hold some address.
     let mut open = Vec::new();
     let mut unplaced = addresses.len();
-    while !entries.is_empty() {
+    let mut steps = 0;
+    let most_steps = unit.unit_length() * MOST_STEPS_PER_BYTE + MOST_STEPS_IN_A_SMALL_UNIT;
+    while !entries.is_empty() && steps < most_steps {
         let depth = entries.next_depth();
         while open.pop_if(|open| *open >= depth).is_some() {}
         if unplaced == 0 && open.is_empty() {
@@ -83,6 +98,7 @@ fn find_scopes(unit: &Unit<'_>, addresses: &[u64], scopes: &mut [Vec<Scope>]) ->
         }
         let mut at_entry = entries.clone();
         let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+        steps += abbreviation.attributes().len();
         let is_function = abbreviation.tag() == gimli::DW_TAG_subprogram;
         let is_call = abbreviation.tag() == gimli::DW_TAG_inlined_subroutine && !open.is_empty();
         entries.skip_attributes(abbreviation.attributes())?;
@@ -93,6 +109,7 @@ fn find_scopes(unit: &Unit<'_>, addresses: &[u64], scopes: &mut [Vec<Scope>]) ->
         let scope = Scope { entry: entry.offset(), depth, call: call_site(&entry) };
         let mut ranges = unit.die_ranges(&entry)?;
         while let Some(range) = ranges.next()? {
+            steps += 1;
             let range = range.begin..range.end;
             if !is_linked(&range) {
                 continue;
@@ -107,7 +124,7 @@ fn find_scopes(unit: &Unit<'_>, addresses: &[u64], scopes: &mut [Vec<Scope>]) ->
             }
         }
     }
-    Ok(())
+    Ok(steps < most_steps)
 }
 
 fn has_code(abbreviation: &gimli::Abbreviation) -> bool {

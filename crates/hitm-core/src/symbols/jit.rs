@@ -22,6 +22,10 @@ const CODE_LOAD: u32 = 0;
 const CODE_MOVE: u32 = 1;
 const CODE_DEBUG_INFO: u32 = 2;
 
+/// V8 pads the file header with this, and adds the size of an ELF header to its lines' addresses.
+const V8_PADDING: u32 = 0xdead_beef;
+const V8_LINE_SHIFT: u64 = 0x40;
+
 #[derive(FromBytes, Immutable, KnownLayout)]
 #[repr(C)]
 struct FileHeader {
@@ -29,6 +33,7 @@ struct FileHeader {
     _version: U32,
     size: U32,
     machine: U32,
+    padding: U32,
 }
 
 #[derive(FromBytes, Immutable, KnownLayout)]
@@ -83,7 +88,8 @@ struct Function {
     name: Range<usize>,
     code: Range<usize>,
     lines: Range<usize>,
-    /// The address that the lines were written for, before any move.
+    line_count: u64,
+    /// The address that the lines give to the first instruction.
     first_address: u64,
 }
 
@@ -128,17 +134,25 @@ impl Jit {
         self.architecture?.operand(self.bytes[function.code.clone()].get(offset as usize..)?)
     }
 
-    /// The file and line of an address.
+    /// The file and line of an address. Some runtimes write malformed rows, and one such row
+    /// discredits its function's others.
     pub(super) fn frame(&self, address: u64) -> Option<Frame> {
         let (function, offset) = self.function(address)?;
         let mut rows = &self.bytes[function.lines.clone()];
-        let mut found: Option<(&[u8], u32)> = None;
-        while let Ok((row, rest)) = SourceLine::ref_from_prefix(rows)
-            && row.address.get().wrapping_sub(function.first_address) <= offset
-        {
+        let (mut file, mut found) = (&[][..], None);
+        for _ in 0..function.line_count {
+            let (row, rest) = SourceLine::ref_from_prefix(rows).ok()?;
+            let start = row.address.get().wrapping_sub(function.first_address);
+            if start > function.code.len() as u64 {
+                return None;
+            }
             let name = c_string(rest, 0);
-            let same_file = found.filter(|_| name == b"\xff").map(|(file, _)| file);
-            found = Some((same_file.unwrap_or(name), row.line.get()));
+            if name != b"\xff" {
+                file = name;
+            }
+            if start <= offset {
+                found = Some((file, row.line.get()));
+            }
             rows = rest.get(name.len() + 1..)?;
         }
         let (file, line) = found?;
@@ -171,6 +185,7 @@ impl Jit {
         self.architecture = Architecture::of_elf_machine(header.machine.get().try_into().ok()?);
         let mut rest =
             self.bytes.get(header.size.get() as usize..).filter(|_| header.magic == MAGIC)?;
+        let line_shift = if header.padding == V8_PADDING { V8_LINE_SHIFT } else { 0 };
         let mut lines = HashMap::default();
         let mut by_index = HashMap::default();
         while !rest.is_empty() {
@@ -181,20 +196,22 @@ impl Jit {
             match header.kind.get() {
                 // It precedes the load that it describes.
                 CODE_DEBUG_INFO => {
-                    let ([address, _count], rows) = <[U64; 2]>::read_from_prefix(body).ok()?;
-                    lines.insert(address.get(), self.place_of(rows));
+                    let ([address, count], rows) = <[U64; 2]>::read_from_prefix(body).ok()?;
+                    lines.insert(address.get(), (self.place_of(rows), count.get()));
                 }
                 CODE_LOAD => {
                     let (load, tail) = Load::ref_from_prefix(body).ok()?;
                     let (name, code) = tail.split_at(memchr::memchr(0, tail)?);
                     let start = load.address.get();
+                    let (lines, line_count) = lines.remove(&start).unwrap_or_default();
                     by_index.insert(load.index.get(), self.functions.len());
                     self.functions.push(Function {
                         addresses: start..start.checked_add(load.size.get())?,
                         name: self.place_of(name),
                         code: self.place_of(code[1..].get(..load.size.get() as usize)?),
-                        lines: lines.remove(&start).unwrap_or_default(),
-                        first_address: start,
+                        lines,
+                        line_count,
+                        first_address: start.wrapping_add(line_shift),
                     });
                 }
                 CODE_MOVE => {

@@ -23,9 +23,10 @@ mod relocatable;
 mod search;
 mod shorten;
 pub(crate) mod table;
+#[cfg(test)]
+mod tests;
 mod unpack;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -104,8 +105,15 @@ impl Symbols {
     }
 
     /// The memory access of the instruction at an address, if its binary is at hand.
+    ///
+    /// In a large binary this costs a system call. For many addresses use [`Self::operands`].
     pub fn operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
         self.binary(at.module)?.operand(at.offset)
+    }
+
+    /// [`Self::operand`] for each address, in the order given, and several times faster.
+    pub fn operands(&self, at: &[ModuleAddress]) -> Vec<Option<MemoryOperand>> {
+        self.by_module(at, Binary::operands)
     }
 
     /// The function or variable at an address, under the name that perf gives it.
@@ -119,23 +127,32 @@ impl Symbols {
 
     /// The function, file, line and inlined callers of each address, in the order given.
     pub fn code(&self, at: &[ModuleAddress]) -> Vec<Code> {
-        let mut by_module = BTreeMap::<ModuleId, Vec<usize>>::new();
-        for (index, place) in at.iter().enumerate() {
-            by_module.entry(place.module).or_default().push(index);
+        self.by_module(at, Binary::code)
+    }
+
+    /// Asks the modules in parallel, each about its distinct offsets in ascending order.
+    fn by_module<T: Clone + Default + Send + Sync>(
+        &self,
+        at: &[ModuleAddress],
+        ask: fn(&Binary, &[u64]) -> Vec<T>,
+    ) -> Vec<T> {
+        let mut places: Vec<(ModuleAddress, usize)> = at.iter().copied().zip(0..).collect();
+        places.par_sort_unstable();
+        let modules: Vec<_> = places.chunk_by(|a, b| a.0.module == b.0.module).collect();
+        let ask = |places: &&[(ModuleAddress, usize)]| {
+            let mut offsets: Vec<u64> = places.iter().map(|(at, _)| at.offset).collect();
+            offsets.dedup();
+            self.binary(places[0].0.module).map(|binary| ask(binary, &offsets)).unwrap_or_default()
+        };
+        let answers: Vec<Vec<T>> = modules.par_iter().map(ask).collect();
+        let mut in_order = vec![T::default(); at.len()];
+        for (places, answers) in modules.into_iter().zip(answers) {
+            for (repeats, answer) in places.chunk_by(|a, b| a.0 == b.0).zip(answers) {
+                repeats[1..].iter().for_each(|&(_, index)| in_order[index] = answer.clone());
+                in_order[repeats[0].1] = answer;
+            }
         }
-        let mut named: Vec<(usize, Code)> = by_module
-            .into_par_iter()
-            .flat_map_iter(|(module, indices)| {
-                let offsets: Vec<u64> = indices.iter().map(|&index| at[index].offset).collect();
-                let code = match self.binary(module) {
-                    Some(binary) => binary.code(&offsets),
-                    None => vec![Code::default(); offsets.len()],
-                };
-                indices.into_iter().zip(code)
-            })
-            .collect();
-        named.sort_unstable_by_key(|&(index, _)| index);
-        named.into_iter().map(|(_, code)| code).collect()
+        in_order
     }
 
     /// What stood in the way of the names asked for so far, by module and then by kind.

@@ -90,7 +90,11 @@ impl Problem {
 
 impl ModuleNote {
     fn cause(&self) -> String {
-        let file = self.problem.file().map_or("the recording".into(), |file| shown(file));
+        let file = match self.problem.file() {
+            Some(file) if *file == self.module.path => "this file".into(),
+            Some(file) => shown(file),
+            None => "the recording".into(),
+        };
         let wanted = self.module.build_id.as_ref();
         let wanted = wanted.map(|id| format!(" (build ID {id})")).unwrap_or_default();
         match &self.problem {

@@ -85,14 +85,14 @@ impl Builder {
         self.entries.sort_by_key(|entry| entry.address);
         let mut starts = Vec::with_capacity(self.entries.len());
         let mut groups = Vec::with_capacity(self.entries.len());
-        let mut first = 0;
+        let (mut first, mut reach) = (0, 0);
         for aliases in self.entries.chunk_by(|a, b| a.address == b.address) {
-            starts.push(aliases[0].address);
-            groups.push(Group {
-                aliases: first..first + aliases.len() as u32,
-                best: OnceLock::new(),
-            });
-            first += aliases.len() as u32;
+            let start = aliases[0].address;
+            starts.push(start);
+            groups.push(Group { first, best: OnceLock::new(), earlier_reach: reach });
+            first += aliases.len();
+            reach =
+                aliases.iter().fold(reach, |reach, it| reach.max(start.saturating_add(it.size)));
         }
         Table {
             starts,
@@ -115,7 +115,10 @@ pub(crate) struct Table {
 
 /// The symbols that start at one address.
 struct Group {
-    aliases: Range<u32>,
+    /// The index of its first entry.
+    first: usize,
+    /// The furthest end of any symbol of a stated size that starts before these.
+    earlier_reach: u64,
     best: OnceLock<Box<(String, u64)>>,
 }
 
@@ -172,12 +175,16 @@ impl Table {
 
     /// The groups that may hold an address, nearest first.
     fn groups_before(&self, address: u64) -> impl Iterator<Item = usize> {
-        (0..self.starts.partition_point(|&start| start <= address)).rev().take(DEEPEST_NESTING)
+        let nearest = self.starts.partition_point(|&start| start <= address).checked_sub(1);
+        let earlier = move |&group: &usize| {
+            group.checked_sub(1).filter(|_| self.groups[group].earlier_reach > address)
+        };
+        std::iter::successors(nearest, earlier).take(DEEPEST_NESTING)
     }
 
     fn stated(&self, group: usize) -> &[Entry] {
-        let aliases = &self.groups[group].aliases;
-        &self.entries[aliases.start as usize..aliases.end as usize]
+        let end = self.groups.get(group + 1).map_or(self.entries.len(), |next| next.first);
+        &self.entries[self.groups[group].first..end]
     }
 
     fn gap(&self, group: usize) -> u64 {

@@ -14,6 +14,9 @@ const SMALL_SECTION: u64 = 16 << 20;
 /// Kernel modules and embedded symbol tables are smaller.
 const LARGEST_UNPACKED_FILE: u64 = 256 << 20;
 
+/// Twice what the strongest preset needs.
+const MOST_XZ_MEMORY_KIB: u32 = 128 << 10;
+
 /// The contents of a section with the flag `SHF_COMPRESSED`.
 pub(super) fn section<H: CompressionHeader<Endian = LE>>(stored: &[u8]) -> io::Result<Vec<u8>> {
     let (header, packed) =
@@ -54,7 +57,9 @@ fn expand(method: elf::CompressionType, packed: &[u8], size: u64) -> io::Result<
 pub(super) fn elf_file(packed: impl Read) -> io::Result<File> {
     let mut packed = BufReader::new(packed);
     let mut unpacked: Box<dyn Read> = match packed.fill_buf()? {
-        [0xfd, b'7', b'z', ..] => Box::new(lzma_rust2::XzReader::new(packed, false)),
+        [0xfd, b'7', b'z', ..] => {
+            Box::new(lzma_rust2::XzReader::new_mem_limit(packed, false, MOST_XZ_MEMORY_KIB))
+        }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(packed)?),
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::GzDecoder::new(packed)),
         _ => Box::new(io::empty()),

@@ -65,7 +65,10 @@ fn operands_come_from_small_and_large_binaries_alike() {
         );
         let program = Program::c(&source, "");
         let symbols = program.symbols();
-        let operands = program.all_of("put").into_iter().map(|at| brief(symbols.operand(at)));
-        assert!(Vec::from_iter(operands).contains(&"2w".into()));
+        let mut places = [program.all_of("put"), program.all_of("put")].concat();
+        places.reverse();
+        let operands = Vec::from_iter(places.iter().map(|&at| symbols.operand(at)));
+        assert!(operands.iter().any(|&operand| brief(operand) == "2w"));
+        assert_eq!(symbols.operands(&places), operands);
     }
 }

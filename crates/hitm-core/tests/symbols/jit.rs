@@ -55,9 +55,13 @@ fn record(kind: u64, body: &[&[u8]]) -> Vec<u8> {
 
 /// `run` is a `nop` and a locked add at 0x1000, and then moves to 0x5000.
 fn dump() -> Vec<u8> {
-    let header = words(&[0x4a69_5444 | 1 << 32, 40 | 62 << 32, 7 << 32, 0, 0]);
+    dump_with(0, [0x1000, 0x1001])
+}
+
+fn dump_with(padding: u64, rows: [u64; 2]) -> Vec<u8> {
+    let header = words(&[0x4a69_5444 | 1 << 32, 40 | 62 << 32, padding | 7 << 32, 0, 0]);
     let lines =
-        [&words(&[0x1000, 2, 0x1000, 10])[..], b"A.java\0", &words(&[0x1001, 11]), b"\xff\0"];
+        [&words(&[0x1000, 2, rows[0], 10])[..], b"A.java\0", &words(&[rows[1], 11]), b"\xff\0"];
     let load = record(0, &[&words(&[0, 0x1000, 0x1000, 4, 9]), b"run\0", b"\x90\xf0\x01\x07"]);
     let moved = record(1, &[&words(&[0, 0x5000, 0x1000, 0x5000, 4, 9])]);
     [header, record(2, &lines), record(99, &[b"unknown"]), load, moved].concat()
@@ -73,6 +77,14 @@ fn a_jitdump_gives_names_lines_and_operands_before_and_after_a_move() {
             assert_eq!(brief(symbols.operand(at(start + 1))), "4rwa");
         }
     }
+}
+
+#[test]
+fn v8s_lines_are_moved_back_and_lines_outside_a_function_are_not_believed() {
+    let (symbols, _root) = with_file("tmp/jit-7.dump", &dump_with(0xdead_beef, [0x1040, 0x1041]));
+    assert_eq!(deepest(&symbols, &[at(0x1001)]), ["run A.java:11"]);
+    let (symbols, _root) = with_file("tmp/jit-7.dump", &dump_with(0, [0x1000, 0x9999]));
+    assert_eq!(deepest(&symbols, &[at(0x1001)]), ["run"]);
 }
 
 #[test]

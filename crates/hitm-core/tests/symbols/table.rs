@@ -73,6 +73,8 @@ fn names_are_demangled_and_printable() {
         ("_ZN2db4Pool3getEim", "db::Pool::get"),
         ("_ZN2db4Pool3getEim.cold.1", "db::Pool::get"),
         ("_ZNSt6vectorIiSaIiEE5clearEv@@V1", "std::vector<int, std::allocator<int> >::clear@@V1"),
+        ("_ZZ1fvENKUliE_clEi", "f()::{lambda(int)#1}::operator()"),
+        ("_ZN1AIiJEE1fEv", "A<int>::f"),
         ("_Z3maxIiET_S0_S0_", "max<int>"),
         ("_ZN3app4work17h0123456789abcdefE.llvm.123", "app::work"),
         ("_RNvCs1234_3app4work", "app::work"),
