@@ -33,10 +33,9 @@ pub(super) fn require_memory_samples(recording: &Recording, gathered: &Gathered)
         }
         (0, Some(damage)) => format!("{damage}; copy or record it again"),
         (0, None) => format!("nothing was sampled; record a longer run with `{command}`"),
-        (samples, _) => format!(
-            "its {} say nothing about loads or stores; record with `{command}`",
-            count(samples, "sample")
-        ),
+        (samples, _) => {
+            format!("it has {} of other kinds; record with `{command}`", count(samples, "sample"))
+        }
     }))
 }
 

@@ -119,6 +119,8 @@ impl<'a> Walk<'a> {
             }
             RecordKind::TRACING_DATA => fields.u32().map(u64::from),
             RecordKind::FINISHED_ROUND => (header.len() == RecordHeader::SIZE).then_some(0),
+            // Old versions of perf left `misc` unset in their own records.
+            RecordKind::ATTR | RecordKind::EVENT_TYPE => Some(0),
             // Android's simpleperf numbers its own records from 0x8000.
             RecordKind(1..128 | 0x8000..0x8080) => header.has_clean_misc().then_some(0),
             _ => None,

@@ -1,0 +1,11 @@
+//! Runs the `hitm` command as its users do, on recordings that the tests build.
+
+mod containers;
+mod damage;
+mod identity;
+mod reference;
+mod sources;
+mod support;
+mod text;
+mod trace;
+mod verdicts;
