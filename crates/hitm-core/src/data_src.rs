@@ -12,6 +12,7 @@ pub mod op {
 /// Bits of the `lvl` field.
 #[allow(missing_docs, reason = "named as in perf_event.h")]
 pub mod lvl {
+    pub const NA: u64 = 0x1;
     pub const HIT: u64 = 0x2;
     pub const MISS: u64 = 0x4;
     pub const L1: u64 = 0x8;
@@ -44,14 +45,29 @@ pub mod lvl_num {
     pub const LFB: u64 = 12;
     pub const RAM: u64 = 13;
     pub const PMEM: u64 = 14;
+    pub const NA: u64 = 15;
 }
 
 /// Bits of the `snoop` field, with those of `snoopx` above them.
 #[allow(missing_docs, reason = "named as in perf_event.h")]
 pub mod snoop {
+    pub const NA: u64 = 0x1;
+    pub const NONE: u64 = 0x2;
+    pub const HIT: u64 = 0x4;
+    pub const MISS: u64 = 0x8;
     pub const HITM: u64 = 0x10;
     pub const FWD: u64 = 0x20;
     pub const PEER: u64 = 0x40;
+}
+
+/// Bits of the `dtlb` field.
+#[allow(missing_docs, reason = "named as in perf_event.h")]
+pub mod dtlb {
+    pub const HIT: u64 = 0x2;
+    pub const MISS: u64 = 0x4;
+    pub const L1: u64 = 0x8;
+    pub const L2: u64 = 0x10;
+    pub const WALKER: u64 = 0x20;
 }
 
 /// The `hops` value for another core of the same node, which comes with `remote` set.
@@ -62,6 +78,27 @@ const SAME_NODE: u64 = 1;
 pub struct DataSrc(pub u64);
 
 impl DataSrc {
+    /// A value with only these [`lvl`] bits and this [`lvl_num`].
+    pub(crate) const fn at(lvl: u64, lvl_num: u64) -> Self {
+        Self(lvl << 5 | lvl_num << 33)
+    }
+
+    pub(crate) fn with_op(self, op: u64) -> Self {
+        Self(self.0 | op)
+    }
+
+    pub(crate) fn with_snoop(self, snoop: u64) -> Self {
+        Self(self.0 | (snoop & 0x1f) << 19 | snoop >> 5 << 38)
+    }
+
+    pub(crate) fn with_dtlb(self, dtlb: u64) -> Self {
+        Self(self.0 | dtlb << 26)
+    }
+
+    pub(crate) fn with_remote(self, is_remote: bool) -> Self {
+        Self(self.0 | u64::from(is_remote) << 37)
+    }
+
     fn bits(self, low: u32, count: u32) -> u64 {
         self.0 >> low & ((1 << count) - 1)
     }
@@ -79,6 +116,21 @@ impl DataSrc {
     /// The [`snoop`] bits.
     pub fn snoop(self) -> u64 {
         self.bits(19, 5) | self.bits(38, 2) << 5
+    }
+
+    /// The `lock` bits: 1 for not available, 2 for locked.
+    pub fn lock(self) -> u64 {
+        self.bits(24, 2)
+    }
+
+    /// The [`dtlb`] bits.
+    pub fn dtlb(self) -> u64 {
+        self.bits(26, 7)
+    }
+
+    /// The `blk` bits: 1 for not available, 2 for blocked by data, 4 for blocked by an address.
+    pub fn blk(self) -> u64 {
+        self.bits(40, 3)
     }
 
     /// Whether the instruction was locked.
@@ -174,13 +226,13 @@ impl DataSrc {
 #[cfg(test)]
 mod tests {
     use super::lvl::*;
-    use super::snoop::*;
+    use super::snoop::{FWD, HITM};
     use super::*;
     use Place::*;
 
     fn load(lvl: u64, lvl_num: u64, snoop: u64, remote: u64, hops: u64) -> Source {
-        let snoops = (snoop & 0x1f) << 19 | snoop >> 5 << 38;
-        DataSrc(op::LOAD | lvl << 5 | snoops | lvl_num << 33 | remote << 37 | hops << 43).source()
+        let word = DataSrc::at(lvl, lvl_num).with_snoop(snoop).with_remote(remote != 0);
+        DataSrc(word.with_op(op::LOAD).0 | hops << 43).source()
     }
 
     #[test]

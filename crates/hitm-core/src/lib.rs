@@ -25,6 +25,7 @@ mod stream;
 pub mod symbols;
 mod time_span;
 pub mod timeline;
+pub mod views;
 pub mod wording;
 mod workers;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::{Core, Metadata, Midr, SourceMap, SourceTable, event};
+use super::{Core, Metadata, Midr, PerfEncoding, SourceMap, SourceTable, event};
 use crate::wording::thousands;
 use crate::{Cpu, Machine};
 
@@ -12,7 +12,7 @@ use crate::{Cpu, Machine};
 #[derive(Default)]
 pub(crate) struct Cores {
     kinds: Vec<(Core, SourceMap)>,
-    by_cpu: HashMap<Cpu, usize>,
+    by_cpu: HashMap<Cpu, (usize, PerfEncoding)>,
     /// Whether the metadata says that every core reports snooped and modified lines as events.
     pub report_snoops: bool,
     /// Whether the cores are known only from the first CPU's ID.
@@ -52,12 +52,14 @@ impl Cores {
             if chosen.is_some() {
                 (core.table, core.is_assumed) = (chosen, false);
             }
+            let described = metadata.cpus.get(&cpu).or(metadata.cpus.values().next());
+            let encoding = PerfEncoding::new(&core, described.map_or(0, |cpu| cpu.known_events));
             let kind = cores.kinds.iter().position(|kind| kind.0 == core).unwrap_or_else(|| {
                 let sources = SourceMap::new(core.table);
                 cores.kinds.push((core, sources));
                 cores.kinds.len() - 1
             });
-            cores.by_cpu.insert(cpu, kind);
+            cores.by_cpu.insert(cpu, (kind, encoding));
         }
         cores
     }
@@ -95,6 +97,11 @@ impl Cores {
 
     /// For a CPU that was traced.
     pub fn sources(&self, cpu: Cpu) -> &SourceMap {
-        &self.kinds[self.by_cpu[&cpu]].1
+        &self.kinds[self.by_cpu[&cpu].0].1
+    }
+
+    /// For a CPU that was traced.
+    pub fn perf_encoding(&self, cpu: Cpu) -> &PerfEncoding {
+        &self.by_cpu[&cpu].1
     }
 }

@@ -15,6 +15,8 @@ pub struct SourceTable {
     pub rows: &'static [(u16, Source)],
     /// What a reader of the results should know about it.
     pub caveat: Option<&'static str>,
+    /// Whether perf gives a store whose value is not in `rows` a level from its events.
+    pub(super) has_perf_level_for_unlisted_stores: bool,
 }
 
 static COMMON: SourceTable = SourceTable {
@@ -30,6 +32,7 @@ static COMMON: SourceTable = SourceTable {
         (0xe, Source::at(Dram)),
     ],
     caveat: None,
+    has_perf_level_for_unlisted_stores: false,
 };
 
 static AMPERE_ONE: SourceTable = SourceTable {
@@ -43,6 +46,7 @@ static AMPERE_ONE: SourceTable = SourceTable {
         (0x9, Source::at(L2)),
     ],
     caveat: Some("AmpereOne reports a device's answer as it does a peer core's"),
+    has_perf_level_for_unlisted_stores: true,
 };
 
 static HISILICON: SourceTable = SourceTable {
@@ -64,6 +68,7 @@ static HISILICON: SourceTable = SourceTable {
         (18, Source::at(L1)),
     ],
     caveat: None,
+    has_perf_level_for_unlisted_stores: false,
 };
 
 static TABLES: [&SourceTable; 3] = [&COMMON, &AMPERE_ONE, &HISILICON];

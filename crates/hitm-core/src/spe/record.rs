@@ -11,6 +11,10 @@ pub mod event {
     pub const L1_ACCESS: u64 = 1 << 2;
     /// It missed there.
     pub const L1_REFILL: u64 = 1 << 3;
+    /// It looked in a TLB.
+    pub const TLB_ACCESS: u64 = 1 << 4;
+    /// It missed the TLBs.
+    pub const TLB_WALK: u64 = 1 << 5;
     /// It looked in the last-level cache.
     pub const LLC_ACCESS: u64 = 1 << 8;
     /// It missed there.

@@ -5,7 +5,7 @@ use super::event::*;
 use crate::{Place, Source};
 
 /// The last row stands for every value that is absent or too large for a table.
-const ROWS: usize = 32;
+pub(super) const ROWS: usize = 32;
 /// The event bits that bear on the source.
 const EVENT_BITS: u32 = 10;
 
@@ -43,7 +43,7 @@ impl SourceMap {
 
 /// Like perf, this reads only the low 16 bits.
 #[inline]
-fn row(data_source: u64) -> usize {
+pub(super) fn row(data_source: u64) -> usize {
     usize::from(data_source as u16).min(ROWS - 1)
 }
 

@@ -56,6 +56,16 @@ impl Sample<'_> {
         }
     }
 
+    /// The `data_src` that perf shows for it: 0 for an SPE record of anything but a memory access,
+    /// and for a sample record without one.
+    #[inline(always)]
+    pub fn perf_data_src(self) -> DataSrc {
+        match self {
+            Self::Spe(sample) => sample.context.encoding.data_src(sample.record),
+            Self::Record(sample) => sample.data_src().unwrap_or_default(),
+        }
+    }
+
     /// The instruction's address, or 0.
     #[inline(always)]
     pub fn ip(self) -> u64 {

@@ -7,7 +7,7 @@ use super::queue::{Piece, Queue};
 use super::{Sample, SpeSample};
 use crate::damage::DecodeFaults;
 use crate::perf::input::BLOCK_BYTES;
-use crate::spe::{Clock, Decoder, Field, SourceMap};
+use crate::spe::{Clock, Decoder, Field, PerfEncoding, SourceMap};
 use crate::timeline::Schedule;
 use crate::{Cpu, Nanos, Pid, Recording, Result, Tid};
 
@@ -15,6 +15,7 @@ use crate::{Cpu, Nanos, Pid, Recording, Result, Tid};
 pub(super) struct TraceContext<'a> {
     pub queue: &'a Queue,
     pub sources: &'a SourceMap,
+    pub encoding: &'a PerfEncoding,
     pub clock: Option<Clock>,
     schedule: Schedule,
     last_context: Cell<Tid>,
@@ -63,7 +64,15 @@ impl<'a> TraceReader<'a> {
         let last_context = Cell::new(Tid::UNKNOWN);
         Ok(Self {
             recording,
-            context: TraceContext { queue, sources, clock, schedule, last_context, fallback },
+            context: TraceContext {
+                queue,
+                sources,
+                encoding: recording.cores.perf_encoding(queue.cpu),
+                clock,
+                schedule,
+                last_context,
+                fallback,
+            },
             decoder: Decoder::new(),
             pieces: queue.pieces.iter(),
             current: None,
