@@ -24,31 +24,42 @@ pub(crate) struct LineFilter<'a> {
 }
 
 impl<'a> LineFilter<'a> {
+    /// A filter for aligned blocks of `block_size` bytes, with none marked.
+    pub fn new(recording: &'a Recording, block_size: u64) -> Self {
+        let bytes: u64 = recording.streams.iter().map(Stream::len).sum();
+        let words = (bytes / RECORDING_BYTES_PER_WORD).next_power_of_two().min(MOST_WORDS);
+        let words = (0..words).map(|_| AtomicU64::new(0)).collect();
+        Self { timeline: recording.timeline(), block_size, words }
+    }
+
     /// Marks the aligned `block_size` bytes around every access that `is_marked` accepts.
     pub fn build(
         recording: &'a Recording,
         block_size: u64,
         is_marked: impl Fn(&Access) -> bool + Sync,
     ) -> Result<Self> {
-        let bytes: u64 = recording.streams.iter().map(Stream::len).sum();
-        let words = (bytes / RECORDING_BYTES_PER_WORD).next_power_of_two().min(MOST_WORDS);
-        let words = (0..words).map(|_| AtomicU64::new(0)).collect();
-        let filter = Self { timeline: recording.timeline(), block_size, words };
+        let filter = Self::new(recording, block_size);
         recording.scan(
             "finding transfers",
             || (),
             #[inline(always)]
             |(), sample| {
                 if let Some(access) = sample.access().filter(|access| is_marked(access)) {
-                    let (word, bits) = filter.bits(filter.hash(&access));
-                    // Writing what is already there would make the workers fight over the word.
-                    if word.load(Relaxed) & bits != bits {
-                        word.fetch_or(bits, Relaxed);
-                    }
+                    filter.mark(&access);
                 }
             },
         )?;
         Ok(filter)
+    }
+
+    /// Marks the block that an access is to.
+    #[inline(always)]
+    pub fn mark(&self, access: &Access) {
+        let (word, bits) = self.bits(self.hash(access));
+        // Writing what is already there would make the workers fight over the word.
+        if word.load(Relaxed) & bits != bits {
+            word.fetch_or(bits, Relaxed);
+        }
     }
 
     /// If the access may be to a marked block: the bucket that all accesses to that block go to.

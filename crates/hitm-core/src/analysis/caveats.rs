@@ -3,9 +3,8 @@
 use super::Context;
 use super::gather::Gathered;
 use crate::report::{Finding, Outcome, Totals, Verdict};
-use crate::symbols::Problem;
 use crate::wording::{count, percent, share, thousands};
-use crate::{Error, Place, Recording, Result};
+use crate::{DecodeFaults, Error, Place, Recording, Result};
 
 /// With no hit among this many samples, contention touches under 0.3% of accesses, at 95% confidence.
 const ENOUGH_SAMPLES: u64 = 1000;
@@ -25,9 +24,18 @@ pub(super) fn require_memory_samples(recording: &Recording, gathered: &Gathered)
     if gathered.sums.retired(|_| true).total().count > 0 {
         return Ok(());
     }
+    Err(no_memory_samples(recording, gathered.all_samples, &gathered.faults))
+}
+
+/// Why a pass that saw `samples` samples of any kind found no load or store.
+pub(crate) fn no_memory_samples(
+    recording: &Recording,
+    samples: u64,
+    faults: &DecodeFaults,
+) -> Error {
     let command = record_command(recording);
-    let damage = recording.damage.warnings(&gathered.faults).into_iter().next();
-    Err(Error::NoMemorySamples(match (gathered.all_samples, damage) {
+    let damage = recording.damage.warnings(faults).into_iter().next();
+    Error::NoMemorySamples(match (samples, damage) {
         _ if recording.selection.is_some() => {
             "none passes the filters; `hitm info` shows what it holds".into()
         }
@@ -36,7 +44,7 @@ pub(super) fn require_memory_samples(recording: &Recording, gathered: &Gathered)
         (samples, _) => {
             format!("it has {} of other kinds; record with `{command}`", count(samples, "sample"))
         }
-    }))
+    })
 }
 
 /// Why the recording could not have shown contention, if it could not, and whether another could.
@@ -178,9 +186,7 @@ pub(super) fn list(
     );
     notes.extend(recording.cores().filter_map(|core| Some(core.table?.caveat?.to_owned())));
     for note in context.symbols.notes() {
-        let is_fault =
-            matches!(note.problem, Problem::BuildIdDiffers { .. } | Problem::Damaged { .. });
-        if is_fault { &mut warnings } else { &mut notes }.push(note.to_string());
+        if note.is_fault() { &mut warnings } else { &mut notes }.push(note.to_string());
     }
     (warnings, notes)
 }

@@ -9,7 +9,7 @@
 mod accesses;
 mod advice;
 mod causes;
-mod caveats;
+pub(crate) mod caveats;
 mod cells;
 mod describe;
 mod gather;
@@ -18,7 +18,7 @@ mod judge;
 mod profile;
 mod remote;
 mod sharing;
-mod tally;
+pub(crate) mod tally;
 mod touch;
 
 use crate::report::{Evidence, Overview, Report, SCHEMA};

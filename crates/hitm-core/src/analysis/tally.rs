@@ -11,7 +11,7 @@ use crate::{Node, Source};
 
 /// Some samples and their summed latency.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     pub cycles: u64,
     pub count: u64,
 }
@@ -32,7 +32,7 @@ impl AddAssign for Tally {
 }
 
 /// Adds one table of sums to another.
-pub(super) fn merge<K: Hash + Eq, V: AddAssign + Default>(
+pub(crate) fn merge<K: Hash + Eq, V: AddAssign + Default>(
     into: &mut HashMap<K, V>,
     mut from: HashMap<K, V>,
 ) {
@@ -141,7 +141,12 @@ pub(crate) struct Latencies(HashMap<u32, u64>);
 impl Latencies {
     #[inline]
     pub fn add(&mut self, latency: u32) {
-        *self.0.entry(latency).or_default() += 1;
+        self.add_many(latency, 1);
+    }
+
+    #[inline]
+    pub fn add_many(&mut self, latency: u32, count: u64) {
+        *self.0.entry(latency).or_default() += count;
     }
 
     /// For each percentage, the least latency that so many of the samples do not exceed.

@@ -74,6 +74,33 @@ impl Sample<'_> {
             Self::Record(sample) => sample.word(field::IP).unwrap_or(0),
         }
     }
+
+    /// The data's virtual address without its tag, or 0.
+    #[inline(always)]
+    pub fn data_address(self) -> u64 {
+        match self {
+            Self::Spe(sample) => sample.address(Field::Virtual),
+            Self::Record(sample) => sample.tags.strip(sample.word(field::ADDR).unwrap_or(0)),
+        }
+    }
+
+    /// The data's physical address, or 0.
+    #[inline(always)]
+    pub fn physical_address(self) -> u64 {
+        match self {
+            Self::Spe(sample) => sample.physical(),
+            Self::Record(sample) => sample.word(field::PHYS_ADDR).unwrap_or(0),
+        }
+    }
+
+    /// Its latency in cycles, or 0.
+    #[inline(always)]
+    pub fn weight(self) -> u32 {
+        match self {
+            Self::Spe(sample) => sample.record.get_or_zero(Field::TotalLatency) as u32,
+            Self::Record(sample) => sample.weight(),
+        }
+    }
 }
 
 /// An SPE record, with what is needed to place it in time and among threads.
@@ -98,6 +125,11 @@ impl SpeSample<'_> {
     pub fn source(self) -> Source {
         let events = self.record.get_or_zero(Field::Events);
         self.context.sources.source(self.record.get(Field::DataSource), events)
+    }
+
+    #[inline(always)]
+    fn physical(self) -> u64 {
+        self.record.get_or_zero(Field::Physical) << 8 >> 8
     }
 
     #[inline(always)]
@@ -129,7 +161,7 @@ impl SpeSample<'_> {
             time: self.time(),
             ip: self.address(Field::Pc),
             address: self.address(Field::Virtual),
-            physical: record.get_or_zero(Field::Physical) << 8 >> 8,
+            physical: self.physical(),
             pid,
             tid,
             cpu: self.context.queue.cpu,
@@ -183,6 +215,18 @@ impl<'a> RecordSample<'a> {
         words(chain.unwrap_or_default())
     }
 
+    /// How many events it stands for.
+    #[inline(always)]
+    pub fn period(self) -> u64 {
+        self.word(field::PERIOD).unwrap_or(self.event.attr.sample_period.get())
+    }
+
+    #[inline(always)]
+    fn weight(self) -> u32 {
+        let whole = || self.word(field::WEIGHT).map(|weight| weight.min(u32::MAX.into()));
+        self.word(field::WEIGHT_STRUCT).or_else(whole).unwrap_or(0) as u32
+    }
+
     #[inline(always)]
     fn time(self) -> Nanos {
         self.word(field::TIME).map_or(Nanos::UNKNOWN, Nanos)
@@ -206,7 +250,6 @@ impl<'a> RecordSample<'a> {
         let is_exact = self.header.has(misc::EXACT_IP) | self.event.attr.has_no_skid();
         // A guest's addresses mean nothing in the process that runs it.
         let address = self.word(field::ADDR).filter(|_| !self.header.is_guest());
-        let whole_weight = || self.word(field::WEIGHT).map(|weight| weight.min(u32::MAX.into()));
         Some(Access {
             time: self.time(),
             ip: self.word(field::IP).unwrap_or(0),
@@ -215,7 +258,7 @@ impl<'a> RecordSample<'a> {
             pid,
             tid,
             cpu: self.cpu(),
-            latency: self.word(field::WEIGHT_STRUCT).or_else(whole_weight).unwrap_or(0) as u32,
+            latency: self.weight(),
             source,
             kind: kind
                 .with(AccessKind::SKIDDED, !is_exact)

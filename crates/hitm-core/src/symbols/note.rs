@@ -20,6 +20,13 @@ pub struct ModuleNote {
     pub problem: Problem,
 }
 
+impl ModuleNote {
+    /// Whether a file was at hand but could not be used, which calls for a warning.
+    pub fn is_fault(&self) -> bool {
+        matches!(self.problem, Problem::BuildIdDiffers { .. } | Problem::Damaged { .. })
+    }
+}
+
 /// The kinds of [`ModuleNote`], worst first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Problem {

@@ -13,7 +13,7 @@ use super::ranges::{Entry, RangeIndex};
 use super::{Change, History, Mapping, Memory, Region, Space, SpaceMaps, Task, Timeline, Versions};
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 use crate::perf::features::KERNEL_NAME;
-use crate::{Nanos, Pid, Tid, printable};
+use crate::{Nanos, Pid, printable};
 
 impl Timeline {
     /// `build_ids` are those of the file's header, by path.
@@ -90,10 +90,6 @@ impl Timeline {
         known.unwrap_or_else(|| self.start_process(pid, time, None))
     }
 
-    fn name_of(&self, tid: Tid, time: Nanos) -> Option<u32> {
-        self.tasks.get(&tid)?.at(time).name
-    }
-
     /// Returns the space that each mapping went into.
     fn replay_tasks(&mut self, changes: Vec<(Nanos, Change)>) -> Vec<(Space, u32)> {
         let mut mapped = Vec::with_capacity(self.mappings.len());
@@ -106,7 +102,7 @@ impl Timeline {
                     }
                 }
                 Change::Fork { pid, tid, parent_pid, parent_tid, inherits } => {
-                    let name = self.name_of(parent_tid, time);
+                    let name = self.thread_name_number(parent_tid, time);
                     add_version(&mut self.tasks, tid, time, Task { pid, name });
                     if pid != parent_pid && pid.0 == tid.0 {
                         let parent = self.processes.get(&parent_pid).filter(|_| inherits);

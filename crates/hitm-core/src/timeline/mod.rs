@@ -101,6 +101,12 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// Whether it is private memory with no file behind it.
+    #[inline]
+    pub fn is_anonymous(&self) -> bool {
+        self.object == history::ObjectId::ANONYMOUS
+    }
+
     /// The place in the mapped module that an address stands for.
     #[inline]
     pub fn module_address(&self, address: u64) -> ModuleAddress {
@@ -185,7 +191,17 @@ impl Timeline {
 
     /// A thread's name, safe to print.
     pub fn thread_name(&self, tid: Tid, time: Nanos) -> Option<&str> {
-        Some(&self.thread_names[self.tasks.get(&tid)?.at(time).name? as usize])
+        Some(self.numbered_thread_name(self.thread_name_number(tid, time)?))
+    }
+
+    /// A number that stands for a thread's name. Equal names have equal numbers.
+    #[inline]
+    pub(crate) fn thread_name_number(&self, tid: Tid, time: Nanos) -> Option<u32> {
+        self.tasks.get(&tid)?.at(time).name
+    }
+
+    pub(crate) fn numbered_thread_name(&self, number: u32) -> &str {
+        &self.thread_names[number as usize]
     }
 
     /// The only thread of a process, if it never had another.
