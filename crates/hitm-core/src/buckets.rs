@@ -14,7 +14,7 @@ use crate::{Error, Result};
 const BLOCK_BYTES: usize = 8 << 10;
 
 /// A value that can be stored as its bytes.
-pub(crate) trait Plain: Copy + Send + Sync + FromBytes + IntoBytes + Immutable {}
+pub trait Plain: Copy + Send + Sync + FromBytes + IntoBytes + Immutable {}
 impl<T: Copy + Send + Sync + FromBytes + IntoBytes + Immutable> Plain for T {}
 
 enum Block<T> {

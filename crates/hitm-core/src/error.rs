@@ -36,4 +36,4 @@ pub enum Error {
 }
 
 /// The result of reading or analysing a recording.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -45,6 +45,7 @@ pub use container::Compression;
 pub use event::Event;
 pub use machine::{Arch, Machine, Node};
 pub use mapping::{Backing, Mapping};
+pub use random::Random;
 pub use step::{Step, Switches};
 pub use synth::Synth;
 pub use time_conv::TimeConv;

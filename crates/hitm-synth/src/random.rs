@@ -6,7 +6,7 @@ use crate::Source;
 pub(crate) type Mix = &'static [(u64, Source)];
 
 /// The SplitMix64 generator. A fresh one also serves as a hash of its seed.
-pub(crate) struct Random(pub u64);
+pub struct Random(pub u64);
 
 impl Random {
     /// A number below `bound`, each as likely.
@@ -23,10 +23,12 @@ impl Random {
         self.below(limit)
     }
 
+    /// Whether something with this chance in a hundred happens.
     pub fn percent(&mut self, chance: u64) -> bool {
         self.below(100) < chance
     }
 
+    /// One of the choices, in proportion to their weights.
     pub fn weighted<T: Copy>(&mut self, choices: &[(u64, T)]) -> T {
         let mut rest = self.below(choices.iter().map(|(weight, _)| weight).sum());
         for &(weight, choice) in choices {

@@ -1,0 +1,5 @@
+//! Runs hitm and perf on the same seeded random recordings. `$PERF` names the perf to use.
+
+mod counts;
+mod recordings;
+mod support;

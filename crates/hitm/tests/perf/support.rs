@@ -1,0 +1,54 @@
+//! Runs both tools on one file, and compares what they print.
+
+use std::path::Path;
+use std::process::Command;
+
+use hitm_synth::Synth;
+use tempfile::TempDir;
+
+/// A recording on disk, in a folder that also stands in for the user's home.
+pub struct Case {
+    pub name: String,
+    home: TempDir,
+}
+
+impl Case {
+    pub fn new(name: impl Into<String>, synth: &Synth) -> Self {
+        let home = tempfile::tempdir().unwrap();
+        synth.write(home.path().join("perf.data")).unwrap();
+        Self { name: name.into(), home }
+    }
+
+    /// What `perf ARGS` prints. The arguments are split at spaces.
+    #[track_caller]
+    pub fn perf(&self, args: &str) -> String {
+        self.run(Path::new(&std::env::var_os("PERF").unwrap_or("perf".into())), args)
+    }
+
+    /// What `hitm ARGS` prints.
+    #[track_caller]
+    pub fn hitm(&self, args: &str) -> String {
+        self.run(Path::new(env!("CARGO_BIN_EXE_hitm")), args)
+    }
+
+    #[track_caller]
+    fn run(&self, program: &Path, args: &str) -> String {
+        let mut command = Command::new(program);
+        command.args(args.split(' ')).current_dir(&self.home);
+        let output = command.env("HOME", self.home.path()).env("DEBUGINFOD_URLS", "").output();
+        let output = output.unwrap_or_else(|error| panic!("cannot run {program:?}: {error}"));
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{}: {program:?} {args}: {errors}", self.name);
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Asserts that two outputs are equal and not empty, and shows the first line that is not.
+    #[track_caller]
+    pub fn assert_same(&self, perf: &str, hitm: &str) {
+        assert!(!perf.is_empty(), "{}: perf printed nothing", self.name);
+        for (number, (perf, hitm)) in (1..).zip(perf.lines().zip(hitm.lines())) {
+            assert!(perf == hitm, "{}, line {number}:\nperf {perf:?}\nhitm {hitm:?}", self.name);
+        }
+        assert_eq!(perf.lines().count(), hitm.lines().count(), "{}: lines", self.name);
+    }
+}
