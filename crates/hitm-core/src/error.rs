@@ -11,10 +11,10 @@ pub enum Error {
     #[error("cannot use a temporary file ({0}); point TMPDIR at a folder with free space")]
     Temporary(io::Error),
     /// The file holds nothing.
-    #[error("it is empty; record again with `perf c2c record`")]
+    #[error("it is empty; record again with `hitm record`")]
     Empty,
     /// The file is something else.
-    #[error("it is not a perf recording; give a file that `perf c2c record` wrote")]
+    #[error("it is not a perf recording; give a file that `hitm record` or perf wrote")]
     NotARecording,
     /// The recording is from a big-endian machine.
     #[error("it was recorded on a big-endian machine, which hitm cannot read; use perf for it")]

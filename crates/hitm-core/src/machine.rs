@@ -79,7 +79,7 @@ impl Machine {
     }
 
     /// Whether it is an AMD Zen 3, whose samples never say that a line was modified.
-    pub(crate) fn is_zen3(&self) -> bool {
+    pub fn is_zen3(&self) -> bool {
         let model = self.cpuid.as_deref().and_then(|id| id.strip_prefix("AuthenticAMD,25,"));
         let model = model.and_then(|rest| rest.split(',').next()?.parse::<u32>().ok());
         matches!(model, Some(0..=0xf | 0x20..=0x5f))

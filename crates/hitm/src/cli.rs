@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{info, report};
+use crate::commands::{doctor, info, record, report};
 
 /// Shows which data the cores fight over, and what to change.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  perf c2c record -- ./server\n  hitm report")]
+#[command(version, after_help = "Example:\n  hitm record -- ./server\n  hitm report")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -17,14 +17,18 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    Record(record::Args),
     Report(report::Args),
+    Doctor(doctor::Args),
     Info(info::Args),
 }
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Record(args) => return args.run(),
             Self::Report(args) => args.run()?,
+            Self::Doctor(args) => return args.run(),
             Self::Info(args) => args.run()?,
         }
         Ok(ExitCode::SUCCESS)

@@ -140,7 +140,7 @@ impl Input {
         }
         ensure!(
             self.path().try_exists()?,
-            "no such file; name a recording, or make one with `perf c2c record`"
+            "no such file; name a recording, or make one with `hitm record`"
         );
         Ok(Recording::open(self.path(), options)?)
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use hitm_core::printable;
 use serde::Serialize;
 
-use crate::text::style::ERROR;
+use crate::text::style::{ERROR, STRONG};
 
 /// Writes text with styles, which are dropped unless it goes to a terminal that wants them.
 pub fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -20,9 +20,17 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     })
 }
 
-fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn buffered(
+    out: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, out);
     write(&mut out).and_then(|()| out.flush()).context("cannot write the output")
+}
+
+/// Says on standard error what is happening.
+pub fn tell(news: &str) {
+    let _ = writeln!(anstream::stderr(), "{STRONG}hitm:{STRONG:#} {}", printable(news));
 }
 
 pub fn complain(error: &anyhow::Error) {

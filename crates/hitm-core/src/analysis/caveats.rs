@@ -10,15 +10,8 @@ use crate::{DecodeFaults, Error, Place, Recording, Result};
 const ENOUGH_SAMPLES: u64 = 1000;
 const ENOUGH_LOADS: u64 = 100;
 
-/// A command that records loads and stores with their addresses and threads, and filters nothing.
-fn record_command(recording: &Recording) -> &'static str {
-    match recording.machine().arch.as_deref() {
-        Some("aarch64" | "arm64") => {
-            "perf record -e arm_spe/ts_enable=1,load_filter=1,store_filter=1/ -c 1024 -d --switch-events -- COMMAND"
-        }
-        _ => "perf c2c record -- -F 20000 COMMAND",
-    }
-}
+/// A command that records loads and stores with their addresses and threads, and drops no store.
+const RECORD_COMMAND: &str = "hitm record -- COMMAND";
 
 pub(super) fn require_memory_samples(recording: &Recording, gathered: &Gathered) -> Result<()> {
     if gathered.sums.retired(|_| true).total().count > 0 {
@@ -33,16 +26,18 @@ pub(crate) fn no_memory_samples(
     samples: u64,
     faults: &DecodeFaults,
 ) -> Error {
-    let command = record_command(recording);
     let damage = recording.damage.warnings(faults).into_iter().next();
     Error::NoMemorySamples(match (samples, damage) {
         _ if recording.selection.is_some() => {
             "none passes the filters; `hitm info` shows what it holds".into()
         }
         (0, Some(damage)) => format!("{damage}; copy or record it again"),
-        (0, None) => format!("nothing was sampled; record a longer run with `{command}`"),
+        (0, None) => format!("nothing was sampled; record a longer run with `{RECORD_COMMAND}`"),
         (samples, _) => {
-            format!("it has {} of other kinds; record with `{command}`", count(samples, "sample"))
+            format!(
+                "it has {} of other kinds; record with `{RECORD_COMMAND}`",
+                count(samples, "sample")
+            )
         }
     })
 }
@@ -127,7 +122,7 @@ pub(super) fn conclude(
         )
     });
     let summary = Vec::from_iter(opening.into_iter().chain(held)).join(" ");
-    (outcome, summary, helps.then(|| record_command(recording).into()))
+    (outcome, summary, helps.then(|| RECORD_COMMAND.into()))
 }
 
 /// The warnings and the notes.

@@ -120,10 +120,7 @@ fn what_is_no_recording_gets_one_clear_message() {
         (b"\x7fELF and so on", "not a perf recording"),
         (b"2ELIFREP\0\0\0\0\0\0\0\x68", "big-endian"),
         (&no_memory[..60], "header is cut off"),
-        (
-            &no_memory,
-            "no memory samples: it has 1 sample of other kinds; record with `perf c2c record",
-        ),
+        (&no_memory, "no memory samples: it has 1 sample of other kinds; record with `hitm record"),
         (&server(Synth::spe()).to_bytes(), "no memory samples: nothing was sampled"),
     ];
     for (bytes, words) in cases {

@@ -1,0 +1,43 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::output;
+use crate::record::diagnosis::Diagnosis;
+use crate::record::host::Host;
+use crate::record::perf::Perf;
+use crate::record::source::Source;
+use crate::text::paragraph;
+use crate::text::style::{ADVICE, FAINT};
+
+/// Say what this machine can record, and how to get more. It changes nothing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hitm doctor")]
+pub struct Args {
+    #[command(flatten)]
+    perf: Perf,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let Diagnosis { processor, perf, access, plan, steps } =
+            Diagnosis::of(&Host::read(), &self.perf);
+        let samples = match &plan {
+            Ok(plan) if plan.source == Source::Timer => {
+                format!("{plan}: it finds contended lines, but counts no transfers or cycles")
+            }
+            Ok(plan) => plan.to_string(),
+            Err(reason) => format!("nothing: {reason}"),
+        };
+        let shortfall = plan.as_ref().ok().and_then(|plan| plan.shortfall.clone());
+        let facts =
+            [("CPU:", processor), ("perf:", perf), ("Access:", access), ("Samples:", samples)];
+        output::text(|out| {
+            for (label, fact) in facts.into_iter().chain(shortfall.map(|why| ("Limit:", why))) {
+                paragraph(out, &format!("{label:9}"), FAINT, &fact)?;
+            }
+            steps.iter().try_for_each(|step| paragraph(out, "Try:     ", ADVICE, step))
+        })?;
+        Ok(if plan.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}

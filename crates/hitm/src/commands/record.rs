@@ -1,0 +1,90 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
+use crate::record::host::Host;
+use crate::record::perf::Perf;
+use crate::record::plan::{Plan, Preference, Request};
+use crate::record::session::{DEFAULT_MAX_SIZE, DEFAULT_OUTPUT, Session, parse_size};
+
+/// Record a command or a running process with the best sampling that this machine has
+#[derive(clap::Args)]
+#[command(
+    override_usage = "hitm record [OPTIONS] -- COMMAND...\n       hitm record [OPTIONS] -p PIDS\n       hitm record [OPTIONS] -a",
+    after_help = "Examples:\n  hitm record -- ./server --threads 8\n  hitm record -o before.data -p 4711 --duration 10"
+)]
+pub struct Args {
+    /// Where to write. An earlier file is kept as FILE.old
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_OUTPUT, value_parser = PathBufValueParser::new().try_map(file))]
+    output: PathBuf,
+    /// Record these running processes, such as 4711,4712
+    #[arg(short, long, value_name = "PIDS", value_delimiter = ',', conflicts_with = "all_cpus")]
+    pid: Vec<u32>,
+    /// Record the whole machine
+    #[arg(short, long)]
+    all_cpus: bool,
+    /// Stop after this long, and end the command if there is one
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    duration: Option<Duration>,
+    /// Stop sampling once the file is this large, such as 200M. The command runs on [default: 1G]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_size: Option<u64>,
+    /// What takes the samples
+    #[arg(long, value_enum, default_value_t)]
+    source: Preference,
+    /// Print perf's command line instead of recording
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    perf: Perf,
+    /// The command and its arguments. With -p or -a, recording lasts as long as it runs
+    #[arg(trailing_var_arg = true, required_unless_present_any = ["pid", "all_cpus", "dry_run"])]
+    command: Vec<OsString>,
+}
+
+fn file(path: PathBuf) -> Result<PathBuf, &'static str> {
+    let is_file = path.as_os_str() != "-";
+    is_file.then_some(path).ok_or("expected a file, since a stream keeps no build IDs or binaries")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|it| !it.is_zero()).ok_or("expected seconds above zero, such as 10 or 0.5")
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let host = Host::read();
+        let mut flags = Vec::from_iter(self.all_cpus.then(|| "-a".into()));
+        let pids = Vec::from_iter(self.pid.iter().map(u32::to_string));
+        if !pids.is_empty() {
+            flags.extend(["-p".into(), pids.join(",").into()]);
+        }
+        if !self.dry_run {
+            self.perf.version()?;
+            for pid in &pids {
+                ensure!(host.procfs.join(pid).exists(), "there is no process {pid}");
+            }
+        }
+        let request = Request {
+            preference: self.source,
+            is_system_wide: self.all_cpus,
+            ..Request::default()
+        };
+        let session = Session {
+            plan: Plan::choose(&host, &self.perf, &request)?,
+            perf: self.perf,
+            flags,
+            command: self.command,
+            output: self.output,
+            duration: self.duration,
+            max_size: self.max_size.unwrap_or(DEFAULT_MAX_SIZE),
+        };
+        if self.dry_run { session.print().map(|()| ExitCode::SUCCESS) } else { session.run() }
+    }
+}

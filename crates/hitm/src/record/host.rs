@@ -1,0 +1,150 @@
+//! What sysfs and procfs say about this machine.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use hitm_core::Machine;
+use hitm_core::spe::{Core, Midr};
+
+const PMUS: &str = "bus/event_source/devices";
+
+/// The machine that hitm runs on.
+pub struct Host {
+    pub sysfs: PathBuf,
+    pub procfs: PathBuf,
+    cpuinfo: String,
+}
+
+/// Who made the processor, as far as that decides how to sample it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vendor {
+    Amd,
+    Intel,
+    OtherX86,
+    Arm,
+    Power,
+    Other,
+}
+
+/// A file's text without its newline, if it can be read.
+pub fn text(path: impl AsRef<Path>) -> Option<String> {
+    Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().into())
+}
+
+/// The sorted names in a folder; none if it cannot be read.
+pub fn names(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names = Vec::from_iter(entries.filter_map(|it| it.file_name().into_string().ok()));
+    names.sort();
+    names
+}
+
+/// The major and minor number at the start of a release such as `6.1.0-18-arm64`.
+pub fn version(release: &str) -> Option<(u32, u32)> {
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(|it| it.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
+}
+
+/// The values of `key` in a file of `key: value` lines.
+fn values<'a>(table: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    let rows = table.lines().filter_map(|line| line.split_once(':'));
+    rows.filter(move |row| row.0.trim() == key).map(|row| row.1.trim())
+}
+
+impl Host {
+    /// Looks where perf does, so that both see one machine.
+    pub fn read() -> Self {
+        let mount = |variable, usual: &str| env::var_os(variable).unwrap_or(usual.into()).into();
+        let procfs: PathBuf = mount("PROCFS_PATH", "/proc");
+        let cpuinfo = text(procfs.join("cpuinfo")).unwrap_or_default();
+        Self { sysfs: mount("SYSFS_PATH", "/sys"), procfs, cpuinfo }
+    }
+
+    fn cpuinfo(&self, key: &'static str) -> Option<&str> {
+        values(&self.cpuinfo, key).next()
+    }
+
+    pub fn cpus(&self) -> u64 {
+        values(&self.cpuinfo, "processor").count().max(1) as u64
+    }
+
+    pub fn vendor(&self) -> Vendor {
+        match self.cpuinfo("vendor_id") {
+            Some("AuthenticAMD" | "HygonGenuine") => Vendor::Amd,
+            Some("GenuineIntel") => Vendor::Intel,
+            _ if self.cpuinfo("cpuid level").is_some() => Vendor::OtherX86,
+            _ if self.cpuinfo("CPU implementer").is_some() => Vendor::Arm,
+            _ if self.cpuinfo("cpu").is_some_and(|cpu| cpu.starts_with("POWER")) => Vendor::Power,
+            _ => Vendor::Other,
+        }
+    }
+
+    /// The processor's name. Arm has [`Self::cores`] instead.
+    pub fn processor(&self) -> Option<&str> {
+        self.cpuinfo("model name").or(self.cpuinfo("cpu"))
+    }
+
+    /// Each kind of Arm core.
+    pub fn cores(&self) -> Vec<Core> {
+        let folder = self.sysfs.join("devices/system/cpu");
+        let midr = |cpu| Midr::parse(&text(folder.join(cpu).join("regs/identification/midr_el1"))?);
+        let mut models =
+            Vec::from_iter(names(&folder).into_iter().filter_map(midr).map(Midr::model));
+        models.sort();
+        models.dedup();
+        models.into_iter().map(|model| Core::of(Some(model))).collect()
+    }
+
+    pub fn is_zen3(&self) -> bool {
+        let parts = ["vendor_id", "cpu family", "model"].map(|key| self.cpuinfo(key).unwrap_or(""));
+        let mut machine = Machine::default();
+        machine.cpuid = Some(parts.join(","));
+        machine.is_zen3()
+    }
+
+    /// Whether a hypervisor shows itself. On Arm only the firmware's product name can tell.
+    pub fn is_virtual(&self) -> bool {
+        if let Some(flags) = self.cpuinfo("flags") {
+            return flags.split(' ').any(|flag| flag == "hypervisor");
+        }
+        let dmi = |name| text(self.sysfs.join("class/dmi/id").join(name)).unwrap_or_default();
+        let product = format!("{} {}", dmi("sys_vendor"), dmi("product_name"));
+        let hypervisors = ["Amazon EC2", "Google Compute", "KVM", "QEMU", "Virtual", "VMware"];
+        hypervisors.iter().any(|name| product.contains(name)) && !product.contains("metal")
+    }
+
+    pub fn pmus(&self) -> Vec<String> {
+        names(&self.sysfs.join(PMUS))
+    }
+
+    /// A file of a PMU, such as `events/mem-loads`.
+    pub fn pmu_file(&self, pmu: &str, file: &str) -> Option<String> {
+        text(self.sysfs.join(PMUS).join(pmu).join(file))
+    }
+
+    /// The value of the sysctl `kernel.NAME`.
+    pub fn sysctl(&self, name: &str) -> Option<String> {
+        text(self.procfs.join("sys/kernel").join(name))
+    }
+
+    /// `perf_event_paranoid`, which a kernel without perf events lacks.
+    pub fn paranoia(&self) -> Option<i32> {
+        self.sysctl("perf_event_paranoid")?.parse().ok()
+    }
+
+    /// The capability with which this process may ignore `perf_event_paranoid`.
+    pub fn capability(&self) -> Option<&'static str> {
+        let held = self.own_mask("CapEff")?;
+        let useful = [(38, "CAP_PERFMON"), (21, "CAP_SYS_ADMIN")];
+        useful.into_iter().find(|(bit, _)| held >> bit & 1 == 1).map(|(_, name)| name)
+    }
+
+    pub fn ignores_signal(&self, signal: i32) -> bool {
+        self.own_mask("SigIgn").is_some_and(|ignored| ignored >> (signal - 1) & 1 == 1)
+    }
+
+    fn own_mask(&self, key: &str) -> Option<u64> {
+        let status = text(self.procfs.join("self/status"))?;
+        u64::from_str_radix(values(&status, key).next()?, 16).ok()
+    }
+}

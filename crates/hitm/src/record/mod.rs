@@ -1,0 +1,10 @@
+//! Recording through the installed perf: what this machine offers, and running it.
+
+mod arm;
+pub mod diagnosis;
+pub mod host;
+mod output_file;
+pub mod perf;
+pub mod plan;
+pub mod session;
+pub mod source;

@@ -1,0 +1,77 @@
+//! The recording's file, and the one that it replaces.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::process;
+
+use anyhow::{Context, Result, ensure};
+
+/// Where perf's header holds the size of the records, which it fills in last.
+const DATA_SIZE_OFFSET: u64 = 48;
+
+/// perf would replace `.old` before it knows that it can record, so two mistyped commands would
+/// lose a recording. Here the earlier file waits under another name until there is a new one.
+pub struct OutputFile {
+    path: PathBuf,
+    file: File,
+    earlier: Option<PathBuf>,
+}
+
+fn suffixed(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to)
+        .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
+impl OutputFile {
+    /// Makes an empty file that only its owner can read: sampled registers hold program data.
+    pub fn create(path: &Path) -> Result<Self> {
+        for path in [path, &suffixed(path, ".old")] {
+            let is_other = path.metadata().is_ok_and(|found| !found.is_file());
+            ensure!(
+                !is_other,
+                "{} is not a regular file; choose another name with -o",
+                path.display()
+            );
+        }
+        let earlier = path.symlink_metadata().is_ok();
+        let earlier = earlier.then(|| suffixed(path, &format!(".old.{}", process::id())));
+        earlier.iter().try_for_each(|earlier| rename(path, earlier))?;
+        match File::options().read(true).write(true).create_new(true).mode(0o600).open(path) {
+            Ok(file) => Ok(Self { path: path.into(), file, earlier }),
+            Err(error) => {
+                earlier.iter().try_for_each(|earlier| rename(earlier, path))?;
+                Err(error).with_context(|| format!("cannot create {}", path.display()))
+            }
+        }
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    /// Whether perf got as far as closing the recording.
+    pub fn is_finished(&self) -> bool {
+        let mut size = [0; 8];
+        self.file.read_exact_at(&mut size, DATA_SIZE_OFFSET).is_ok() && size != [0; 8]
+    }
+
+    /// Makes the earlier file `.old`.
+    pub fn keep(self) -> Result<()> {
+        self.earlier.iter().try_for_each(|earlier| rename(earlier, &suffixed(&self.path, ".old")))
+    }
+
+    /// Puts everything back as it was.
+    pub fn discard(self) -> Result<()> {
+        match &self.earlier {
+            Some(earlier) => rename(earlier, &self.path),
+            None => Ok(fs::remove_file(&self.path)?),
+        }
+    }
+}
