@@ -13,6 +13,7 @@ pub mod instruction;
 mod line_filter;
 mod machine;
 pub mod module;
+pub mod naming;
 mod perf;
 mod printable;
 mod progress;

@@ -17,18 +17,18 @@ const SVE_PREFETCHES: [(u32, u32); 5] = [
 ];
 
 #[derive(Clone, Copy)]
-struct Word(u32);
+pub(super) struct Word(pub u32);
 
 impl Word {
-    fn bits(self, high: u32, low: u32) -> u32 {
+    pub(super) fn bits(self, high: u32, low: u32) -> u32 {
         (self.0 >> low) & ((2 << (high - low)) - 1)
     }
 
-    fn bit(self, index: u32) -> bool {
+    pub(super) fn bit(self, index: u32) -> bool {
         self.bits(index, index) == 1
     }
 
-    fn is(self, mask: u32, value: u32) -> bool {
+    pub(super) fn is(self, mask: u32, value: u32) -> bool {
         self.0 & mask == value
     }
 
@@ -38,12 +38,12 @@ impl Word {
     }
 
     /// The usual `L` bit.
-    fn is_load(self) -> bool {
+    pub(super) fn is_load(self) -> bool {
         self.bit(22)
     }
 
     /// The `V` bit.
-    fn is_vector(self) -> bool {
+    pub(super) fn is_vector(self) -> bool {
         self.bit(26)
     }
 }

@@ -1,7 +1,12 @@
-//! What a machine instruction does to memory.
+//! What a machine instruction does to memory and to registers.
 
 mod aarch64;
+mod aarch64_step;
+mod step;
 mod x86_64;
+mod x86_64_step;
+
+pub use step::{Access, Effect, Flow, Register, Registers, Segment, Step, Sum, Term};
 
 /// An instruction set that can be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +38,22 @@ impl Architecture {
         match self {
             Self::Aarch64 => aarch64::operand(u32::from_le_bytes(*code.first_chunk()?)),
             Self::X86_64 => x86_64::operand(code),
+        }
+    }
+
+    /// All that is known of the instruction at the start of `code`, which lies at address `pc`.
+    pub fn step(self, code: &[u8], pc: u64) -> Option<Step> {
+        match self {
+            Self::Aarch64 => Some(aarch64_step::step(u32::from_le_bytes(*code.first_chunk()?), pc)),
+            Self::X86_64 => x86_64_step::step(code, pc),
+        }
+    }
+
+    /// The stack pointer.
+    pub fn stack_pointer(self) -> Register {
+        match self {
+            Self::Aarch64 => Register(31),
+            Self::X86_64 => Register(7),
         }
     }
 }

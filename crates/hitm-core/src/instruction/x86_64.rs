@@ -3,32 +3,40 @@
 use std::cell::RefCell;
 
 use iced_x86::{
-    Decoder, DecoderOptions, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess,
-    UsedMemory,
+    Decoder, DecoderOptions, Instruction, InstructionInfo, InstructionInfoFactory,
+    InstructionInfoOptions, Mnemonic, OpAccess, UsedMemory,
 };
 
 use super::MemoryOperand;
 
 thread_local! {
     // A factory owns two vectors, which are worth reusing.
-    static FACTORY: RefCell<InstructionInfoFactory> = RefCell::new(InstructionInfoFactory::new());
+    pub(super) static FACTORY: RefCell<InstructionInfoFactory> = RefCell::new(InstructionInfoFactory::new());
 }
 
 pub(super) fn operand(code: &[u8]) -> Option<MemoryOperand> {
     let instruction = Decoder::new(64, code, DecoderOptions::NONE).decode();
-    let memory = FACTORY.with_borrow_mut(|factory| {
+    FACTORY.with_borrow_mut(|factory| {
         let info = factory.info_options(&instruction, InstructionInfoOptions::NO_REGISTER_USAGE);
-        let used = || info.used_memory().iter().copied();
-        used().find(reads).or_else(|| used().find(writes))
-    })?;
+        Some(accessed(&instruction, info)?.1)
+    })
+}
+
+pub(super) fn accessed(
+    instruction: &Instruction,
+    info: &InstructionInfo,
+) -> Option<(UsedMemory, MemoryOperand)> {
+    let used = || info.used_memory().iter().copied();
+    let memory = used().find(reads).or_else(|| used().find(writes))?;
     let is_cache_maintenance =
         matches!(instruction.mnemonic(), Mnemonic::Clflush | Mnemonic::Clflushopt | Mnemonic::Clwb);
-    (!is_cache_maintenance).then(|| MemoryOperand {
+    let operand = MemoryOperand {
         size: u16::try_from(memory.memory_size().size()).ok().filter(|&size| size > 0),
         reads: reads(&memory),
         writes: writes(&memory),
         atomic: instruction.has_lock_prefix() || instruction.mnemonic() == Mnemonic::Xchg,
-    })
+    };
+    (!is_cache_maintenance).then_some((memory, operand))
 }
 
 fn reads(memory: &UsedMemory) -> bool {

@@ -1,6 +1,8 @@
 //! One module's files, opened layer by layer.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::dwarf::{DebugInfo, Dwarf};
@@ -124,13 +126,35 @@ impl Binary {
         }
     }
 
-    /// The offset of an address.
-    #[allow(dead_code, reason = "for data naming")]
-    pub(crate) fn offset(&self, address: u64) -> Option<u64> {
+    /// The address of the offset at which the module's executable mapping starts.
+    pub(crate) fn mapped_address(&self, offset: u64) -> Option<u64> {
         match self.bias {
-            Some(bias) => Some(address.wrapping_add(bias)),
-            None => self.image()?.offset(address),
+            Some(_) => self.address(offset),
+            None => self.image()?.mapped_address(offset),
         }
+    }
+
+    /// The kernel's BTF, and the file that it is in.
+    pub(crate) fn btf(&self) -> Option<(PathBuf, Cow<'_, [u8]>)> {
+        let ModuleKind::Kernel { .. } = self.kind() else { return None };
+        let inside = self.image().filter(|image| !image.section(".BTF").is_empty());
+        let inside = inside.map(|image| (image.path().into(), image.section(".BTF").into()));
+        inside.or_else(|| {
+            let path = kernel::exported_btf(&self.finder.search, &self.finder.module)?;
+            let mut bytes = Vec::new();
+            let read = search::open_regular(&path)?.and_then(|mut it| it.read_to_end(&mut bytes));
+            read.inspect_err(|error| self.damaged(&path, error)).ok()?;
+            Some((path, bytes.into()))
+        })
+    }
+
+    /// Notes that one of the module's files cannot be read.
+    pub(crate) fn damaged(&self, file: &Path, cause: impl std::fmt::Display) {
+        self.finder.problems.damaged(file, cause);
+    }
+
+    pub(crate) fn kind(&self) -> &ModuleKind {
+        &self.finder.module.kind
     }
 
     pub(super) fn operand(&self, offset: u64) -> Option<MemoryOperand> {

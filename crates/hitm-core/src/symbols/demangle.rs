@@ -50,7 +50,7 @@ impl Write for Bounded {
 }
 
 /// The start of `bytes`, up to a NUL or to the length of the longest name.
-pub(super) fn c_string(bytes: &[u8], start: usize) -> &[u8] {
+pub(crate) fn c_string(bytes: &[u8], start: usize) -> &[u8] {
     let bytes = bytes.get(start..).unwrap_or_default();
     let bytes = &bytes[..bytes.len().min(LONGEST_NAME)];
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]

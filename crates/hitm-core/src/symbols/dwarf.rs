@@ -252,7 +252,13 @@ impl<'a> Dwarf<'a> {
         self.checked(visitor(&unit))
     }
 
-    fn count_read(&self, unit: &Unit<'a>) {
+    /// The file that holds the units.
+    pub(crate) fn elf(&self) -> &'a Elf {
+        &self.info.elf
+    }
+
+    /// Counts a unit towards the pages that are worth releasing.
+    pub(crate) fn count_read(&self, unit: &Unit<'a>) {
         let package = self.info.package.get().and_then(Option::as_ref).filter(|_| unit.is_split());
         let elf = package.map_or(&*self.info.elf, |package| &package.elf);
         elf.count_read(unit.unit.header.length_including_self() + READ_AROUND_A_UNIT);

@@ -62,6 +62,7 @@ pub(super) struct Segment {
     pub file_size: u64,
     pub memory_size: u64,
     pub align: u64,
+    pub is_executable: bool,
 }
 
 pub(super) struct Section {
@@ -156,6 +157,27 @@ impl Elf {
             })
         };
         within(|segment| segment.file_size).or_else(|| within(|segment| segment.memory_size))
+    }
+
+    /// The address of the offset at which code was mapped. A mapping starts on a page, which may
+    /// lie in the segment before.
+    pub(super) fn mapped_address(&self, offset: u64) -> Option<u64> {
+        let mut code = self.headers.segments.iter().filter(|segment| segment.is_executable);
+        let segment = code.find(|it| offset < it.offset.saturating_add(it.memory_size))?;
+        Some(segment.address.wrapping_add(offset).wrapping_sub(segment.offset))
+    }
+
+    /// Whether any of these addresses is loaded.
+    pub(crate) fn overlaps(&self, addresses: &Range<u64>) -> bool {
+        self.headers.segments.iter().any(|it| {
+            it.address < addresses.end
+                && addresses.start < it.address.saturating_add(it.memory_size)
+        })
+    }
+
+    /// Whether the file is linked for one place, which a library's address 0 never is.
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.headers.segments.first().is_some_and(|segment| segment.address != 0)
     }
 
     /// The inverse of [`Self::address`].
@@ -322,6 +344,7 @@ impl Segment {
             file_size: header.p_filesz(LE).into(),
             memory_size: header.p_memsz(LE).into(),
             align: header.p_align(LE).into(),
+            is_executable: header.p_flags(LE).contains(elf::PF_X),
         }
     }
 }

@@ -127,7 +127,7 @@ fn find_scopes(
     Ok(steps < most_steps)
 }
 
-fn has_code(abbreviation: &gimli::Abbreviation) -> bool {
+pub(crate) fn has_code(abbreviation: &gimli::Abbreviation) -> bool {
     let mut names = abbreviation.attributes().iter().map(|attribute| attribute.name());
     names.any(|name| name == gimli::DW_AT_low_pc || name == gimli::DW_AT_ranges)
 }

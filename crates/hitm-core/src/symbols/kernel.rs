@@ -12,6 +12,8 @@ use super::elf_symbols::ElfSymbols;
 use super::search::Search;
 use crate::module::{BuildId, Module, ModuleKind};
 
+pub(super) const EXPORTED_BTF: &str = "/sys/kernel/btf/vmlinux";
+
 /// Directories with an entry for each installed kernel, and the image's path inside the entry.
 const INSTALLED: [(&str, &str); 5] = [
     ("/usr/lib/debug/boot", ""),
@@ -45,6 +47,13 @@ pub(crate) fn is_running(id: &BuildId) -> bool {
     let notes = fs::read("/sys/kernel/notes").unwrap_or_default();
     let notes = NoteIterator::<FileHeader64<LE>>::new(LE, 4, &notes);
     build_id_note(notes.into_iter()).is_some_and(|running| id.matches(running))
+}
+
+/// The recorded kernel's BTF: a copy under symfs, or this machine's if it runs that kernel.
+pub(super) fn exported_btf(search: &Search, kernel: &Module) -> Option<PathBuf> {
+    let copy = search.paths.symfs.as_ref().map(|_| search.recorded(EXPORTED_BTF));
+    let running = || kernel.build_id.as_ref().is_some_and(is_running).then(|| EXPORTED_BTF.into());
+    copy.filter(|path| path.exists()).or_else(running)
 }
 
 /// A symbol and its run-time address. perf records zero where `kptr_restrict` hides it.

@@ -6,12 +6,13 @@
 pub(crate) mod binary;
 mod companions;
 mod debuginfod;
-mod demangle;
+pub(crate) mod demangle;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
 mod elf_symbols;
 mod finder;
-mod frames;
+pub(crate) mod frames;
+pub(crate) mod got;
 mod jit;
 mod kallsyms;
 pub(crate) mod kernel;

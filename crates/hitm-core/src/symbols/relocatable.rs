@@ -31,6 +31,7 @@ pub(super) fn lay_out(headers: &mut Headers) {
                 file_size: if section.kind == elf::SHT_NOBITS { 0 } else { section.size },
                 memory_size: section.size,
                 align: section.align,
+                is_executable: true,
             });
         }
     }

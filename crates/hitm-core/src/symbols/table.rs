@@ -6,6 +6,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use foldhash::{HashMap, HashSet};
+
 use super::Symbol;
 use super::demangle::{c_string, demangle};
 
@@ -144,7 +146,6 @@ impl Table {
     }
 
     /// The bounds of the function that holds an address.
-    #[allow(dead_code, reason = "for data naming")]
     pub(crate) fn function(&self, address: u64) -> Option<Range<u64>> {
         let symbol = self.find(address)?;
         let start = address - symbol.offset;
@@ -152,7 +153,6 @@ impl Table {
     }
 
     /// The variables that overlap some addresses, in order. Labels are left out.
-    #[allow(dead_code, reason = "for data naming")]
     pub(crate) fn variables(&self, addresses: Range<u64>) -> Vec<Variable> {
         let first = self.groups_before(addresses.start).last().unwrap_or(0);
         let groups = (first..self.starts.len()).take_while(|&it| self.starts[it] < addresses.end);
@@ -171,6 +171,14 @@ impl Table {
             Some(Variable { name, addresses: start..start.saturating_add(size) })
         });
         overlapping.collect()
+    }
+
+    /// The names, as stored, that symbols at several addresses have.
+    pub(crate) fn repeated_names(&self) -> HashSet<&[u8]> {
+        let mut addresses = HashMap::default();
+        let named = self.entries.iter().map(|entry| (self.stored_name(entry), entry.address));
+        let repeated = named.filter(|&(name, at)| *addresses.entry(name).or_insert(at) != at);
+        repeated.map(|(name, _)| name).collect()
     }
 
     /// The groups that may hold an address, nearest first.
@@ -214,9 +222,12 @@ impl Table {
         best.map(|(name, entry)| (name, entry.size)).unwrap_or_default()
     }
 
+    fn stored_name(&self, entry: &Entry) -> &[u8] {
+        c_string((*self.blocks[usize::from(entry.name.block)]).as_ref(), entry.name.start as usize)
+    }
+
     fn name(&self, entry: &Entry) -> String {
-        let block = (*self.blocks[usize::from(entry.name.block)]).as_ref();
-        let name = demangle(c_string(block, entry.name.start as usize));
+        let name = demangle(self.stored_name(entry));
         if entry.kind == Kind::Plt { name + "@plt" } else { name }
     }
 }

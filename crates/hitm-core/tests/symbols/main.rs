@@ -7,6 +7,7 @@ mod frames;
 mod instructions;
 mod jit;
 mod kernel;
+mod naming;
 mod program;
 mod search;
 mod shorten;
