@@ -39,6 +39,7 @@ use binary::Binary;
 pub use demangle::demangle;
 pub use note::{FileRole, ModuleNote, Problem, UsedFile};
 use search::Search;
+pub use search::cached_binaries;
 pub use shorten::shorten;
 
 /// Where to look for binaries and debug files, beyond the usual places.

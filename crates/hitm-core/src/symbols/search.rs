@@ -149,6 +149,11 @@ impl Search {
     }
 }
 
+/// Where perf's build-ID cache would hold a binary.
+pub fn cached_binaries(id: &BuildId) -> Vec<PathBuf> {
+    Search::new(&SymbolPaths::default(), &[]).in_build_id_caches(id, &["elf"])
+}
+
 /// Where a module that has no build ID is looked for under `--symfs`.
 pub(super) fn unverified_path(module: &Module) -> &Path {
     let is_unnamed = module.path.as_os_str().as_bytes().starts_with(b"[");

@@ -65,11 +65,8 @@ impl Args {
         if !pids.is_empty() {
             flags.extend(["-p".into(), pids.join(",").into()]);
         }
-        if !self.dry_run {
-            self.perf.version()?;
-            for pid in &pids {
-                ensure!(host.procfs.join(pid).exists(), "there is no process {pid}");
-            }
+        for pid in pids.iter().filter(|_| !self.dry_run) {
+            ensure!(host.procfs.join(pid).exists(), "there is no process {pid}");
         }
         let request = Request {
             preference: self.source,
@@ -85,6 +82,6 @@ impl Args {
             duration: self.duration,
             max_size: self.max_size.unwrap_or(DEFAULT_MAX_SIZE),
         };
-        if self.dry_run { session.print().map(|()| ExitCode::SUCCESS) } else { session.run() }
+        if self.dry_run { session.print() } else { session.run() }
     }
 }

@@ -1,6 +1,7 @@
 //! Recording through the installed perf: what this machine offers, and running it.
 
 mod arm;
+mod cache;
 pub mod diagnosis;
 pub mod host;
 mod output_file;

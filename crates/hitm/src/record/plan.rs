@@ -53,6 +53,7 @@ impl Plan {
     /// Only perf can tell what is permitted: its own capabilities, security modules and
     /// containers all have a say. So each hardware plan is tried, best first.
     pub fn choose(host: &Host, perf: &Perf, request: &Request) -> Result<Self> {
+        perf.version()?;
         let hardware = Source::hardware(host).filter(|_| request.preference != Preference::Timer);
         let shortfall = match hardware {
             Some((source, pmus)) => match Self::try_hardware(host, perf, request, source, &pmus) {

@@ -18,6 +18,7 @@ use rustix::io::{FdFlags, fcntl_setfd, ioctl_fionread};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::cache;
 use super::host::Host;
 use super::output_file::OutputFile;
 use super::perf::Perf;
@@ -75,14 +76,15 @@ impl Session {
     }
 
     /// Prints perf's command line for a shell.
-    pub fn print(&self) -> Result<()> {
+    pub fn print(&self) -> Result<ExitCode> {
         self.plan.shortfall.iter().for_each(|reason| tell(reason));
         let perf = self.perf_command(None);
         let words = [perf.get_program()].into_iter().chain(perf.get_args()).map(quoted);
         let line = words.collect::<Result<Vec<_>>>()?.join(&b' ');
         output::buffered(io::stdout().lock(), |out| {
             out.write_all(&line).and_then(|()| writeln!(out))
-        })
+        })?;
+        Ok(ExitCode::SUCCESS)
     }
 
     /// Says what is about to be recorded.
@@ -108,7 +110,7 @@ impl Session {
         self.announce();
         let ending = self.supervise(&file, &interrupted);
         let (is_finished, bytes) = (file.is_finished(), file.size()?);
-        let info = Recording::open(&self.output, ReadOptions::default()).and_then(|it| it.info());
+        let info = self.inspect();
         if !is_finished && !info.as_ref().is_ok_and(|info| info.samples > 0) {
             file.discard()?;
             bail!("nothing was recorded: perf {}. {}", fate(ending?.status), self.remedy()?);
@@ -163,6 +165,17 @@ impl Session {
             }
             thread::sleep(TICK);
         }
+    }
+
+    /// Reads the new recording, and secures the binaries that it names.
+    fn inspect(&self) -> hitm_core::Result<Info> {
+        let recording = Recording::open(&self.output, ReadOptions::default())?;
+        if let Err(error) = cache::detach_binaries(recording.timeline().modules()) {
+            tell(&format!(
+                "cannot copy the binaries to perf's cache ({error}); keep them until you have the report"
+            ));
+        }
+        recording.info()
     }
 
     fn remedy(&self) -> Result<String> {

@@ -3,6 +3,7 @@
 mod containers;
 mod damage;
 mod identity;
+mod record;
 mod reference;
 mod sources;
 mod support;

@@ -1,0 +1,7 @@
+//! `hitm record` and `hitm doctor`, on made-up machines and on this one.
+
+mod doctor;
+mod events;
+mod files;
+mod machines;
+mod real_perf;
