@@ -7,6 +7,8 @@ use crate::{AccessKind, Place, Source};
 pub mod op {
     pub const LOAD: u64 = 0x2;
     pub const STORE: u64 = 0x4;
+    pub const PREFETCH: u64 = 0x8;
+    pub const EXEC: u64 = 0x10;
 }
 
 /// Bits of the `lvl` field.

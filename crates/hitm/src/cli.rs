@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{doctor, info, record, report};
+use crate::commands::{c2c, doctor, info, mem, record, report};
 
 /// Shows which data the cores fight over, and what to change.
 #[derive(Parser)]
@@ -21,6 +21,8 @@ pub enum Command {
     Report(report::Args),
     Doctor(doctor::Args),
     Info(info::Args),
+    C2c(c2c::Args),
+    Mem(mem::Args),
 }
 
 impl Command {
@@ -30,6 +32,8 @@ impl Command {
             Self::Report(args) => args.run()?,
             Self::Doctor(args) => return args.run(),
             Self::Info(args) => args.run()?,
+            Self::C2c(args) => return args.run(),
+            Self::Mem(args) => return args.run(),
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod input;
 mod output;
+mod perf_text;
 mod progress;
 mod record;
 mod text;

@@ -13,8 +13,13 @@ pub fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> 
     buffered(anstream::stdout().lock(), write)
 }
 
+/// Writes text without styles.
+pub fn plain(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    buffered(io::stdout().lock(), write)
+}
+
 pub fn json(value: &impl Serialize) -> Result<()> {
-    buffered(io::stdout().lock(), |out| {
+    plain(|out| {
         serde_json::to_writer(&mut *out, value)?;
         writeln!(out)
     })
@@ -31,6 +36,11 @@ pub fn buffered(
 /// Says on standard error what is happening.
 pub fn tell(news: &str) {
     let _ = writeln!(anstream::stderr(), "{STRONG}hitm:{STRONG:#} {}", printable(news));
+}
+
+/// Says on standard error what limits a result whose layout has no place for that.
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
 }
 
 pub fn complain(error: &anyhow::Error) {

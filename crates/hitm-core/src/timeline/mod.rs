@@ -47,6 +47,12 @@ impl Memory {
     const FIRST_SHARED: u32 = 1 << 29;
     const FIRST_REMAPPED: u32 = 1 << 30;
 
+    /// A number that no other memory has.
+    #[inline]
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
+
     /// Whether it is an object mapped with `MAP_SHARED`.
     #[inline]
     pub fn is_shared(self) -> bool {

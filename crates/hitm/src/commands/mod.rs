@@ -1,6 +1,8 @@
 //! One module for each command: its flags, and what it calls.
 
+pub mod c2c;
 pub mod doctor;
 pub mod info;
+pub mod mem;
 pub mod record;
 pub mod report;

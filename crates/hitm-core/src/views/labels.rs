@@ -1,0 +1,86 @@
+//! What perf's tables call code, objects and threads.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::machine::is_kernel;
+use crate::module::{ModuleAddress, ModuleId, ModuleKind};
+use crate::symbols::{Code, Frame, Symbol, SymbolPaths, Symbols};
+use crate::{Tid, Timeline, printable};
+
+/// The labels for one recording. All are safe to print.
+pub(super) struct Labels<'a> {
+    pub timeline: &'a Timeline,
+    pub symbols: Symbols,
+}
+
+impl<'a> Labels<'a> {
+    pub fn new(timeline: &'a Timeline, paths: &SymbolPaths) -> Self {
+        Self { timeline, symbols: Symbols::new(timeline.modules(), paths) }
+    }
+
+    pub fn symbol(&self, at: Option<ModuleAddress>) -> Option<Symbol<'_>> {
+        self.symbols.symbol(at?)
+    }
+
+    /// An object's short name, such as `libc.so.6`.
+    pub fn object(&self, module: Option<ModuleId>) -> String {
+        let Some(module) = module else { return "[unknown]".into() };
+        let module = &self.timeline.modules()[module.0 as usize];
+        let name = file_name(&module.path);
+        match (&module.kind, name.split_once(".ko")) {
+            (ModuleKind::Jit { pid }, _) => format!("[JIT] tid {pid}"),
+            (ModuleKind::KernelModule { .. }, Some((stem, _))) => {
+                format!("[{}]", stem.replace('-', "_"))
+            }
+            _ => name,
+        }
+    }
+
+    /// For each place: `file.c:12`, or else `function+12`, or else `object[1f0]`.
+    pub fn source_lines(&self, places: &[Option<ModuleAddress>]) -> Vec<String> {
+        let known = Vec::from_iter(places.iter().flatten().copied());
+        let mut found = self.symbols.code(&known).into_iter();
+        let mut next = |at| Some(self.source_line(at, &found.next()?));
+        places.iter().map(|at| at.and_then(&mut next).unwrap_or_else(|| "??:0".into())).collect()
+    }
+
+    fn source_line(&self, at: ModuleAddress, code: &Code) -> String {
+        if let Some(Frame { file: Some(file), line, .. }) = code.frames.first() {
+            return format!("{}:{}", file_name(Path::new(file)), line.unwrap_or(0));
+        }
+        if let Some(Symbol { name, offset, .. }) = self.symbols.symbol(at) {
+            return format!("{name}+{offset}");
+        }
+        let address = self.symbols.binary(at.module).and_then(|binary| binary.address(at.offset));
+        format!("{}[{:x}]", self.object(Some(at.module)), address.unwrap_or(at.offset))
+    }
+
+    /// A sentence for each file that was at hand but could not be used.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.symbols.notes().into_iter().filter(|note| note.is_fault()).map(|note| note.to_string())
+    }
+}
+
+fn file_name(path: &Path) -> String {
+    printable(path.file_name().unwrap_or(path.as_os_str()).as_bytes())
+}
+
+/// A thread's name, or what stands in for it.
+pub(super) fn command(name: Option<&str>, tid: Tid) -> String {
+    name.map_or_else(|| if tid.0 == 0 { "swapper".into() } else { format!(":{tid}") }, Into::into)
+}
+
+/// The letter for the mode that an instruction ran in.
+pub(super) fn mode(ip: u64) -> char {
+    if is_kernel(ip) { 'k' } else { '.' }
+}
+
+/// `[.] main`, or `[.] 0x0000000000401000` for an address without a name.
+pub(super) fn marked(mode: char, name: Option<&str>, address: u64) -> String {
+    match name {
+        Some(name) => format!("[{mode}] {name}"),
+        None if address == 0 => format!("[{mode}] {address:016}"),
+        None => format!("[{mode}] {address:#018x}"),
+    }
+}

@@ -1,0 +1,153 @@
+//! The numbers of a sample that fields are made from.
+
+use super::{Field, MemOptions};
+use crate::data_src::DataSrc;
+use crate::machine::is_kernel;
+use crate::module::{ModuleAddress, ModuleId};
+use crate::perf::sample::field;
+use crate::{Nanos, Pid, Recording, Sample};
+
+/// One number of a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fact {
+    DataSrc,
+    Latency,
+    InstructionLatency,
+    StageLatency,
+    Cpu,
+    Pid,
+    Tid,
+    /// The number of the thread's name or, if it has none, its ID plus [`UNNAMED`].
+    Command,
+    Ip,
+    /// 1 in the kernel, else 0.
+    Mode,
+    /// The code's module, or [`NO_MODULE`].
+    CodeModule,
+    /// The code's offset there, or else its address.
+    CodeOffset,
+    Address,
+    DataModule,
+    /// The data's offset in its file, or [`NO_FILE`].
+    DataOffset,
+    /// The body of memory that holds the data, above a bit for whether it is shared.
+    Memory,
+    /// The line's offset in its shared object or its file, or else its address.
+    Line,
+    /// The line's offset in its file, or [`NO_FILE`].
+    LineOffset,
+    Physical,
+    PageSize,
+}
+
+const FACTS: usize = Fact::PageSize as usize + 1;
+pub(super) const UNNAMED: u64 = 1 << 32;
+const NO_MODULE: u64 = u64::MAX;
+pub(super) const NO_FILE: u64 = u64::MAX;
+
+pub(super) fn module(fact: u64) -> Option<ModuleId> {
+    u32::try_from(fact).ok().map(ModuleId)
+}
+
+pub(super) fn place(module_fact: u64, offset: u64) -> Option<ModuleAddress> {
+    module(module_fact).filter(|_| offset != NO_FILE).map(|module| ModuleAddress { module, offset })
+}
+
+/// The facts that some options need, each once. Samples that agree in them are summed together.
+pub(super) struct Layout {
+    pub facts: Vec<Fact>,
+    needs_process: bool,
+    needs_code: bool,
+    needs_data: bool,
+}
+
+impl Layout {
+    pub fn new(options: &MemOptions) -> Self {
+        let needed = options.columns.iter().flat_map(|field| match field {
+            Field::Key(key) => key.facts(),
+            Field::Percentile(_) => &[Fact::Latency],
+            Field::Breakdown(_) => &[Fact::DataSrc],
+            _ => &[],
+        });
+        let mut facts = Vec::from_iter(needed.copied());
+        if options.selection.only_named {
+            facts.extend([Fact::CodeModule, Fact::CodeOffset]);
+        }
+        facts.sort_by_key(|&fact| fact as usize);
+        facts.dedup();
+        let (needs_code, needs_data) =
+            (facts.contains(&Fact::CodeModule), facts.contains(&Fact::DataModule));
+        let needs_process = needs_code || needs_data || facts.contains(&Fact::Pid);
+        Self { facts, needs_process, needs_code, needs_data }
+    }
+
+    /// Where a fact that is needed lies among a row's.
+    pub fn position(&self, fact: Fact) -> usize {
+        self.facts.iter().position(|&it| it == fact).expect("the layout was made for its users")
+    }
+
+    /// A sample's facts, by [`Fact`]. Those that take a search are 0 unless they are needed.
+    #[inline(always)]
+    pub fn read(&self, recording: &Recording, sample: Sample, word: DataSrc) -> [u64; FACTS] {
+        let (time, (pid, tid), ip) = (sample.time(), sample.task(), sample.ip());
+        let mut facts = [0; FACTS];
+        let mut set = |fact: Fact, value: u64| facts[fact as usize] = value;
+        set(Fact::DataSrc, word.0);
+        set(Fact::Latency, sample.weight().into());
+        set(Fact::Cpu, sample.cpu().0.into());
+        set(Fact::Tid, tid.0.into());
+        set(Fact::Ip, ip);
+        set(Fact::Mode, is_kernel(ip).into());
+        set(Fact::Address, sample.data_address());
+        set(Fact::Physical, sample.physical_address());
+        if let Sample::Record(record) = sample {
+            let weights = record.word(field::WEIGHT_STRUCT).unwrap_or(0);
+            set(Fact::InstructionLatency, weights >> 32 & 0xffff);
+            set(Fact::StageLatency, weights >> 48);
+            set(Fact::PageSize, record.word(field::DATA_PAGE_SIZE).unwrap_or(0));
+        }
+        let timeline = recording.timeline();
+        if self.facts.contains(&Fact::Command) {
+            let name = timeline.thread_name_number(tid, time);
+            set(Fact::Command, name.map_or(UNNAMED + u64::from(tid.0), u64::from));
+        }
+        if self.needs_process {
+            let pid = pid.known().unwrap_or_else(|| timeline.pid_of(tid, time));
+            set(Fact::Pid, pid.0.into());
+            let pid = pid.known().unwrap_or(Pid(tid.0));
+            if self.needs_code {
+                let code = timeline.module_address(timeline.space(pid, time), ip, time);
+                set(Fact::CodeModule, code.map_or(NO_MODULE, |at| at.module.0.into()));
+                set(Fact::CodeOffset, code.map_or(ip, |at| at.offset));
+            }
+            if self.needs_data {
+                read_data(recording, pid, sample.data_address(), time, set);
+            }
+        }
+        facts
+    }
+}
+
+#[inline]
+fn read_data(
+    recording: &Recording,
+    pid: Pid,
+    address: u64,
+    time: Nanos,
+    mut set: impl FnMut(Fact, u64),
+) {
+    let timeline = recording.timeline();
+    let space = timeline.space(pid, time);
+    let mapping = timeline.mapping(space, address, time);
+    let in_file = mapping.filter(|it| !it.is_anonymous()).map(|it| it.module_address(address));
+    let location = timeline.locate(space, address, time);
+    let line_of = |offset: u64| offset & !(recording.line_size().bytes() - 1);
+    set(Fact::DataModule, mapping.map_or(NO_MODULE, |it| it.module.0.into()));
+    set(Fact::DataOffset, in_file.map_or(NO_FILE, |at| at.offset));
+    set(
+        Fact::Memory,
+        u64::from(location.memory.number()) << 1 | u64::from(location.memory.is_shared()),
+    );
+    set(Fact::Line, line_of(in_file.map_or(location.offset, |at| at.offset)));
+    set(Fact::LineOffset, in_file.map_or(NO_FILE, |at| line_of(at.offset)));
+}

@@ -1,0 +1,109 @@
+//! `perf mem report -D`: each memory sample, in time order.
+
+use std::os::unix::ffi::OsStrExt;
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::MemSelection;
+use crate::module::{Module, ModuleKind};
+use crate::perf::sample::field;
+use crate::views::TimeOrder;
+use crate::views::labels::Labels;
+use crate::{Cpu, Error, Nanos, Pid, Recording, Result, Sample, Tid, printable};
+
+/// The numbers of one memory sample.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Listed {
+    /// When it was taken.
+    pub time: Nanos,
+    /// The process.
+    pub pid: Pid,
+    /// The thread.
+    pub tid: Tid,
+    /// The CPU.
+    pub cpu: Cpu,
+    /// Its latency in cycles, or 0.
+    pub weight: u32,
+    /// The instruction's address.
+    pub ip: u64,
+    /// The data's address.
+    pub address: u64,
+    /// The data's physical address, or 0.
+    pub physical: u64,
+    /// The size of the data's page, or 0.
+    pub page_size: u64,
+    /// Its `data_src`.
+    pub data_src: u64,
+}
+
+/// A recording's memory samples, sorted.
+pub struct Listing<'a> {
+    recording: &'a Recording,
+    samples: TimeOrder<Listed>,
+    labels: Labels<'a>,
+    only_named: bool,
+}
+
+impl<'a> Listing<'a> {
+    /// Reads the recording on all threads of the current rayon pool.
+    pub fn new(recording: &'a Recording, selection: &MemSelection) -> Result<Self> {
+        let timeline = recording.timeline();
+        let samples = TimeOrder::new(recording, |sample, _, listed| {
+            let (time, (pid, tid)) = (sample.time(), sample.task());
+            listed.extend(selection.data_src(sample).map(|word| Listed {
+                time,
+                pid: pid.known().unwrap_or_else(|| timeline.pid_of(tid, time)),
+                tid,
+                cpu: sample.cpu(),
+                weight: sample.weight(),
+                ip: sample.ip(),
+                address: sample.data_address(),
+                physical: sample.physical_address(),
+                page_size: match sample {
+                    Sample::Spe(_) => 0,
+                    Sample::Record(record) => record.word(field::DATA_PAGE_SIZE).unwrap_or(0),
+                },
+                data_src: word.0,
+            }));
+        })?;
+        recording.require_data_sources(samples.samples, &samples.faults)?;
+        let labels = Labels::new(timeline, &selection.symbols);
+        Ok(Self { recording, samples, labels, only_named: selection.only_named })
+    }
+
+    /// Visits each sample, with the path and the function of its code. Both are safe to print.
+    pub fn for_each<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(&Listed, Option<&str>, Option<&str>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let timeline = self.recording.timeline();
+        let paths = Vec::from_iter(timeline.modules().iter().map(path));
+        self.samples.for_each_batch(|batch| {
+            batch.iter().try_for_each(|sample| {
+                let pid = sample.pid.known().unwrap_or(Pid(sample.tid.0));
+                let space = timeline.space(pid, sample.time);
+                let code = timeline.module_address(space, sample.ip, sample.time);
+                let function = self.labels.symbol(code).map(|symbol| symbol.name);
+                if self.only_named && function.is_none() {
+                    return Ok(());
+                }
+                visit(sample, code.map(|at| &*paths[at.module.0 as usize]), function)
+            })
+        })
+    }
+
+    /// What limits the result, once it has been visited.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.recording.warnings(&self.samples.faults, self.samples.samples);
+        warnings.extend(self.labels.warnings());
+        warnings
+    }
+}
+
+fn path(module: &Module) -> String {
+    match module.kind {
+        ModuleKind::Jit { pid } => format!("/tmp/perf-{pid}.map"),
+        _ => printable(module.path.as_os_str().as_bytes()),
+    }
+}

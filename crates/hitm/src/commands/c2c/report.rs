@@ -1,0 +1,149 @@
+use anyhow::Result;
+use clap::ArgAction;
+use hitm_core::views::c2c::{C2cOptions, CallGraph, Grouping, Metric, Shown};
+
+use crate::input::Input;
+use crate::output;
+use crate::perf_text::c2c::{self, Look, NodeDetail};
+
+/// List the shared cache lines, as `perf c2c report` does
+#[derive(clap::Args)]
+#[command(
+    args_override_self = true,
+    after_help = "Examples:\n  hitm c2c report --stdio\n  hitm c2c report -NN -c pid,iaddr --full-symbols"
+)]
+pub struct Args {
+    /// Print text
+    #[arg(long)]
+    stdio: bool,
+    /// Print only the sums
+    #[arg(long)]
+    stats: bool,
+    /// What to rank lines by [default: peer on Arm, else tot]
+    #[arg(short, long, value_name = "METRIC")]
+    display: Option<Display>,
+    /// What tells a line's rows apart, besides their offset
+    #[arg(short, long, value_name = "FIELDS", value_delimiter = ',', action = ArgAction::Set, default_value = "iaddr")]
+    coalesce: Vec<Coalesce>,
+    /// Show each node's share of a row; twice, its CPUs
+    #[arg(short = 'N', long, action = ArgAction::Count)]
+    node_info: u8,
+    /// Show every line and every row
+    #[arg(long)]
+    show_all: bool,
+    /// Treat an aligned pair of lines as one
+    #[arg(long)]
+    double_cl: bool,
+    /// Do not cut symbols and source lines at 30 columns
+    #[arg(long)]
+    full_symbols: bool,
+    /// Leave out the Source:Line column
+    #[arg(long)]
+    no_source: bool,
+    /// How to show call chains: any of graph or none, a least percentage, caller or callee
+    /// [default: graph,0,callee; without a value: graph,0,caller]
+    #[arg(short = 'g', long, value_name = "HOW", value_parser = call_graph, num_args = 0..=1, default_missing_value = "caller")]
+    call_graph: Option<Chains>,
+    /// The same as -g none
+    #[arg(long, overrides_with = "call_graph")]
+    no_call_graph: bool,
+    /// Read a file whoever owns it, as hitm always does
+    #[arg(short, long)]
+    force: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Display {
+    Tot,
+    Lcl,
+    Rmt,
+    Peer,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Coalesce {
+    Pid,
+    Tid,
+    Iaddr,
+    Dso,
+    /// Nothing but the offset
+    Offset,
+}
+
+/// How to show call chains, if at all.
+#[derive(Clone, Copy)]
+struct Chains(Option<CallGraph>);
+
+fn call_graph(text: &str) -> Result<Chains, String> {
+    let (mut graph, mut has_threshold) = (CallGraph::default(), false);
+    for word in text.split(',') {
+        match (word, word.parse::<f64>()) {
+            ("none", _) => return Ok(Chains(None)),
+            ("graph" | "function" | "percent", _) => {}
+            ("caller" | "callee", _) => graph.from_caller = word == "caller",
+            (_, Ok(threshold @ 0.0..=100.0)) if !has_threshold => {
+                (graph.threshold, has_threshold) = (threshold, true);
+            }
+            _ => return Err(format!("`{word}` is not supported; see --help")),
+        }
+    }
+    Ok(Chains(Some(graph)))
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let options = self.options()?;
+        let result = self.input.read(|recording| recording.c2c(&options))?;
+        output::plain(|out| {
+            c2c::write_sums(out, &result)?;
+            if self.stats { Ok(()) } else { c2c::write_lines(out, &result, self.look()) }
+        })?;
+        output::warn(&result.warnings);
+        Ok(())
+    }
+
+    fn options(&self) -> Result<C2cOptions> {
+        let metric = self.display.map(|display| match display {
+            Display::Tot => Metric::Hitms,
+            Display::Lcl => Metric::LocalHitms,
+            Display::Rmt => Metric::RemoteHitms,
+            Display::Peer => Metric::Peers,
+        });
+        let grouping = self.coalesce.iter().filter_map(|field| match field {
+            Coalesce::Pid => Some(Grouping::Process),
+            Coalesce::Tid => Some(Grouping::Thread),
+            Coalesce::Iaddr => Some(Grouping::Instruction),
+            Coalesce::Dso => Some(Grouping::Object),
+            Coalesce::Offset => None,
+        });
+        let call_graph = self.call_graph.map_or(Some(CallGraph::default()), |chains| chains.0);
+        Ok(C2cOptions {
+            metric,
+            grouping: grouping.collect(),
+            shown: match (self.stats, self.show_all) {
+                (true, _) => Shown::Nothing,
+                (false, false) => Shown::Contended,
+                (false, true) => Shown::Everything,
+            },
+            double_lines: self.double_cl,
+            source: !self.no_source,
+            call_graph: call_graph.filter(|_| !self.no_call_graph),
+            symbols: self.input.symbol_paths()?,
+        })
+    }
+
+    fn look(&self) -> Look {
+        Look {
+            node_detail: match self.node_info {
+                0 => NodeDetail::Ids,
+                1 => NodeDetail::Shares,
+                _ => NodeDetail::Cpus,
+            },
+            full_symbols: self.full_symbols,
+            double_lines: self.double_cl,
+            source: !self.no_source,
+        }
+    }
+}

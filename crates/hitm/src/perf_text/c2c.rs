@@ -1,0 +1,188 @@
+//! The five blocks of `c2c report`.
+
+use std::io::{self, Write};
+
+use hitm_core::views::c2c::Counter::*;
+use hitm_core::views::c2c::{C2c, Counter, Grouping, Metric};
+
+use super::c2c_columns::{self, BANNER_COLUMNS, Entry};
+use super::calls;
+use super::grid::Grid;
+
+/// How much the last column says about the nodes that used a row.
+#[derive(Clone, Copy)]
+pub enum NodeDetail {
+    Ids,
+    Shares,
+    Cpus,
+}
+
+#[derive(Clone, Copy)]
+pub struct Look {
+    pub node_detail: NodeDetail,
+    pub full_symbols: bool,
+    pub double_lines: bool,
+    pub source: bool,
+}
+
+/// A label, and the counters that it sums.
+type Sum = (&'static str, &'static [Counter]);
+
+const LLC_MISSES: &[Counter] = &[LocalDram, RemoteDram, RemoteHits, RemoteHitms];
+
+const LOADS: &[Sum] = &[
+    ("Total records", &[Records]),
+    ("Locked Load/Store Operations", &[Locked]),
+    ("Load Operations", &[Loads]),
+    ("Loads - uncacheable", &[UncacheableLoads]),
+    ("Loads - IO", &[IoLoads]),
+    ("Loads - Miss", &[LoadMisses]),
+    ("Loads - no mapping", &[LoadsWithoutAddress]),
+    ("Load Fill Buffer Hit", &[FillBufferHits]),
+    ("Load L1D hit", &[L1Hits]),
+    ("Load L2D hit", &[L2Hits]),
+    ("Load LLC hit", &[LlcHits, LocalHitms]),
+    ("Load Local HITM", &[LocalHitms]),
+    ("Load Remote HITM", &[RemoteHitms]),
+    ("Load Remote HIT", &[RemoteHits]),
+    ("Load Local DRAM", &[LocalDram]),
+    ("Load Remote DRAM", &[RemoteDram]),
+    ("Load MESI State Exclusive", &[Exclusive]),
+    ("Load MESI State Shared", &[Shared]),
+    ("Load LLC Misses", LLC_MISSES),
+    ("Load access blocked by data", &[BlockedByData]),
+    ("Load access blocked by address", &[BlockedByAddress]),
+    ("Load HIT Local Peer", &[LocalPeers]),
+    ("Load HIT Remote Peer", &[RemotePeers]),
+];
+
+const MISS_TARGETS: [&str; 4] =
+    ["Local DRAM", "Remote DRAM", "Remote cache (HIT)", "Remote cache (HITM)"];
+
+const STORES: &[Sum] = &[
+    ("Store Operations", &[Stores]),
+    ("Store - uncacheable", &[UncacheableStores]),
+    ("Store - no mapping", &[StoresWithoutAddress]),
+    ("Store L1D Hit", &[StoreL1Hits]),
+    ("Store L1D Miss", &[StoreL1Misses]),
+    ("Store No available memory level", &[StoresWithoutLevel]),
+    ("No Page Map Rejects", &[Unmapped]),
+    ("Unable to parse data source", &[Unparsed]),
+];
+
+const ON_SHARED_LINES: &[Sum] = &[
+    ("Load HITs on shared lines", &[Loads]),
+    ("Fill Buffer Hits on shared lines", &[FillBufferHits]),
+    ("L1D hits on shared lines", &[L1Hits]),
+    ("L2D hits on shared lines", &[L2Hits]),
+    ("LLC hits on shared lines", &[LlcHits, LocalHitms]),
+    ("Load hits on peer cache or nodes", &[LocalPeers, RemotePeers]),
+    ("Locked Access on shared lines", &[Locked]),
+    ("Blocked Access on shared lines", &[BlockedByData, BlockedByAddress]),
+    ("Store HITs on shared lines", &[Stores]),
+    ("Store L1D hits on shared lines", &[StoreL1Hits]),
+    ("Store No available memory level", &[StoresWithoutLevel]),
+    ("Total Merged records", &[Transfers, Stores]),
+];
+
+fn title(out: &mut dyn Write, title: &str) -> io::Result<()> {
+    let rule = "=".repeat(49);
+    writeln!(out, "{rule}\n{title:49}\n{rule}")
+}
+
+fn labelled(out: &mut dyn Write, label: &str, value: &str) -> io::Result<()> {
+    writeln!(out, "  {label:34}: {value}")
+}
+
+fn counted(out: &mut dyn Write, label: &str, count: u64) -> io::Result<()> {
+    labelled(out, label, &format!("{count:10}"))
+}
+
+/// The first three blocks.
+pub fn write_sums(out: &mut dyn Write, c2c: &C2c) -> io::Result<()> {
+    title(out, "            Trace Event Information")?;
+    LOADS.iter().try_for_each(|(label, counters)| counted(out, label, c2c.totals.sum(counters)))?;
+    for (target, &counter) in MISS_TARGETS.iter().zip(LLC_MISSES) {
+        let percent = c2c.totals.percent_among(counter, LLC_MISSES);
+        labelled(out, &format!("LLC Misses to {target}"), &format!("{percent:10.1}%"))?;
+    }
+    STORES
+        .iter()
+        .try_for_each(|(label, counters)| counted(out, label, c2c.totals.sum(counters)))?;
+
+    writeln!(out)?;
+    title(out, "    Global Shared Cache Line Event Information")?;
+    counted(out, "Total Shared Cache Lines", c2c.shared_lines)?;
+    for (label, counters) in ON_SHARED_LINES {
+        counted(out, label, c2c.shared.sum(counters))?;
+    }
+
+    writeln!(out)?;
+    write_details(out, c2c)
+}
+
+fn write_details(out: &mut dyn Write, c2c: &C2c) -> io::Result<()> {
+    title(out, "                 c2c details")?;
+    for (index, event) in c2c.events.iter().enumerate() {
+        labelled(out, if index == 0 { "Events" } else { "" }, event)?;
+    }
+    let metric = match c2c.metric {
+        Metric::Hitms => "Total HITMs",
+        Metric::LocalHitms => "Local HITMs",
+        Metric::RemoteHitms => "Remote HITMs",
+        Metric::Peers => "Peer Snoop",
+    };
+    labelled(out, "Cachelines sort on", metric)?;
+    let grouping = c2c.grouping.iter().map(|grouping| match grouping {
+        Grouping::Process => ",pid",
+        Grouping::Thread => ",tid",
+        Grouping::Instruction => ",iaddr",
+        Grouping::Object => ",dso",
+    });
+    labelled(
+        out,
+        "Cacheline data grouping",
+        &String::from_iter(["offset"].into_iter().chain(grouping)),
+    )
+}
+
+/// The last two blocks.
+pub fn write_lines(out: &mut dyn Write, c2c: &C2c, look: Look) -> io::Result<()> {
+    let lines = || c2c.lines.iter().enumerate();
+    writeln!(out)?;
+    title(out, "           Shared Data Cache Line Table")?;
+    writeln!(out, "#")?;
+    let grid = Grid::new(c2c_columns::of_lines(c2c, look), lines(), false);
+    grid.write_heading(out)?;
+    lines().try_for_each(|line| grid.write_row(out, line))?;
+
+    writeln!(out)?;
+    title(out, "      Shared Cache Line Distribution Pareto")?;
+    writeln!(out, "#")?;
+    write_pareto(out, c2c, look)
+}
+
+/// Banners and rows are in one grid, so that each cell sits under its heading however wide it is.
+fn write_pareto(out: &mut dyn Write, c2c: &C2c, look: Look) -> io::Result<()> {
+    let entries = c2c.lines.iter().enumerate().flat_map(|(index, line)| {
+        let rows = line.rows.iter().map(move |row| Entry::Row(line, row));
+        [Entry::Banner(index, line)].into_iter().chain(rows)
+    });
+    let grid = Grid::new(c2c_columns::of_pareto(c2c, look), entries.clone(), true);
+    let rule = format!("  {}\n", "-".repeat(grid.reach(BANNER_COLUMNS)));
+    for entry in entries {
+        match entry {
+            Entry::Banner(index, _) => {
+                if index == 0 { grid.write_heading(out) } else { writeln!(out) }?;
+                out.write_all(rule.as_bytes())?;
+                grid.write_row(out, entry)?;
+                out.write_all(rule.as_bytes())?;
+            }
+            Entry::Row(_, row) => {
+                grid.write_row(out, entry)?;
+                calls::write(out, &row.calls)?;
+            }
+        }
+    }
+    Ok(())
+}

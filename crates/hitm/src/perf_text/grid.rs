@@ -1,0 +1,158 @@
+//! perf's tables: a heading of comment lines, then columns two spaces apart.
+
+use std::io::{self, Write};
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+const GAP: &str = "  ";
+
+/// Which side of its column something is written at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// A column whose cells are made from rows of type `R`.
+pub struct Column<'a, R> {
+    /// The line above the heading, and how many columns it spans.
+    above: (String, usize),
+    heading: String,
+    width: usize,
+    widest: usize,
+    heading_side: Side,
+    cell_side: Side,
+    cell: Box<dyn Fn(R) -> String + 'a>,
+}
+
+impl<'a, R> Column<'a, R> {
+    /// A right-aligned column of at least `width`.
+    pub fn new(heading: impl Into<String>, width: usize, cell: impl Fn(R) -> String + 'a) -> Self {
+        let heading = heading.into();
+        Self {
+            above: (String::new(), 1),
+            width: width.max(heading.len()),
+            heading,
+            widest: usize::MAX,
+            heading_side: Side::Right,
+            cell_side: Side::Right,
+            cell: Box::new(cell),
+        }
+    }
+
+    pub fn under(self, title: impl Into<String>, span: usize) -> Self {
+        Self { above: (title.into(), span), ..self }
+    }
+
+    pub fn aligned(self, heading_side: Side, cell_side: Side) -> Self {
+        Self { heading_side, cell_side, ..self }
+    }
+
+    /// Longer cells lose their end.
+    pub fn at_most(self, widest: usize) -> Self {
+        Self { widest, ..self }
+    }
+
+    fn text(&self, row: R) -> String {
+        let mut text = (self.cell)(row);
+        if text.len() > self.widest {
+            let mut used = 0;
+            text.retain(|c| {
+                used += c.width().unwrap_or(0);
+                used <= self.widest
+            });
+        }
+        text
+    }
+}
+
+/// Columns that are each as wide as their widest cell.
+pub struct Grid<'a, R> {
+    columns: Vec<Column<'a, R>>,
+    /// Replaces the gap, and the indent too.
+    separator: Option<&'a str>,
+}
+
+impl<'a, R: Copy> Grid<'a, R> {
+    /// The last column does not grow if `is_ragged`.
+    pub fn new(
+        mut columns: Vec<Column<'a, R>>,
+        rows: impl Iterator<Item = R>,
+        is_ragged: bool,
+    ) -> Self {
+        let measured = columns.len().saturating_sub(is_ragged.into());
+        for row in rows {
+            for column in &mut columns[..measured] {
+                column.width = column.width.max(width(&column.text(row)));
+            }
+        }
+        Self { columns, separator: None }
+    }
+
+    pub fn separated_by(self, separator: Option<&'a str>) -> Self {
+        Self { separator, ..self }
+    }
+
+    /// How far the first `count` columns reach, without the indent.
+    pub fn reach(&self, count: usize) -> usize {
+        span_width(&self.columns[..count])
+    }
+
+    pub fn write_heading(&self, out: &mut dyn Write) -> io::Result<()> {
+        let gap = self.separator.unwrap_or(GAP);
+        if self.columns.iter().any(|column| !column.above.0.is_empty()) {
+            writeln!(out, "# {}", self.titles().join(gap))?;
+        }
+        let headings = self.columns.iter().map(|column| {
+            let mut heading = String::new();
+            pad(&mut heading, &column.heading, column.width, column.heading_side);
+            heading
+        });
+        writeln!(out, "# {}", Vec::from_iter(headings).join(gap))?;
+        if self.separator.is_none() {
+            let dots = self.columns.iter().map(|column| ".".repeat(column.width));
+            writeln!(out, "# {}\n#", Vec::from_iter(dots).join(GAP))?;
+        }
+        Ok(())
+    }
+
+    fn titles(&self) -> Vec<String> {
+        let (mut titles, mut rest) = (Vec::new(), &self.columns[..]);
+        while let Some(Column { above: (title, span), .. }) = rest.first() {
+            let mut padded = String::new();
+            let width = span_width(&rest[..*span]);
+            if title.ends_with('-') {
+                padded = title.clone() + &"-".repeat(width.saturating_sub(title.len()));
+            } else {
+                pad(&mut padded, title, width, Side::Right);
+            }
+            titles.push(padded);
+            rest = &rest[*span..];
+        }
+        titles
+    }
+
+    pub fn write_row(&self, out: &mut dyn Write, row: R) -> io::Result<()> {
+        let mut line = String::with_capacity(256);
+        for (index, column) in self.columns.iter().enumerate() {
+            line += self.separator.map_or(GAP, |separator| if index == 0 { "" } else { separator });
+            pad(&mut line, &column.text(row), column.width, column.cell_side);
+        }
+        line.truncate(line.trim_end().len());
+        line.push('\n');
+        out.write_all(line.as_bytes())
+    }
+}
+
+fn span_width<R>(columns: &[Column<R>]) -> usize {
+    columns.iter().map(|column| column.width + GAP.len()).sum::<usize>() - GAP.len()
+}
+
+fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.width() }
+}
+
+fn pad(line: &mut String, text: &str, to: usize, side: Side) {
+    let spaces = " ".repeat(to.saturating_sub(width(text)));
+    line.extend(if side == Side::Left { [text, &spaces] } else { [&spaces, text] });
+}

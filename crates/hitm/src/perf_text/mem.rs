@@ -1,0 +1,202 @@
+//! The tables of `mem report`, and its list of samples.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use hitm_core::views::mem::{Breakdown, Field, Key, Listed, Mem, Table, Values, page_size};
+
+use super::grid::{Column, Grid, Side};
+
+/// The width of each bucket of a breakdown.
+const BUCKET_WIDTH: usize = 7;
+
+/// `sort_order` is the list of keys to name above each table.
+pub fn write(
+    out: &mut dyn Write,
+    mem: &Mem,
+    sort_order: Option<&str>,
+    separator: Option<&str>,
+) -> io::Result<()> {
+    writeln!(out, "#\n# Total Lost Samples: {}\n#", mem.lost_samples)?;
+    let arch = mem.arch.as_deref().unwrap_or_default();
+    for table in &mem.tables {
+        writeln!(out, "# Samples: {} of event '{}'", rounded(table.samples), table.event)?;
+        writeln!(out, "# Total weight : {}", table.weight)?;
+        if let Some(sort_order) = sort_order {
+            writeln!(out, "# Sort order   : {sort_order}")?;
+        }
+        writeln!(out, "#")?;
+        write_table(out, table, arch, separator)?;
+        writeln!(out, "\n")?;
+    }
+    Ok(())
+}
+
+/// `14 `, `3K`, `2M`.
+fn rounded(mut count: u64) -> String {
+    let mut unit = ' ';
+    for larger in ['K', 'M', 'G'] {
+        if count > 1000 {
+            (count, unit) = (count / 1000, larger);
+        }
+    }
+    format!("{count}{unit}")
+}
+
+fn write_table(
+    out: &mut dyn Write,
+    table: &Table,
+    arch: &str,
+    separator: Option<&str>,
+) -> io::Result<()> {
+    let columns = table.columns.iter().filter_map(|(field, values)| {
+        let (heading, width) = heading(*field, arch)?;
+        Some(column(*field, heading, width, values, separator))
+    });
+    let grid = Grid::new(columns.collect(), table.rows.iter().copied(), false);
+    let grid = grid.separated_by(separator);
+    grid.write_heading(out)?;
+    table.rows.iter().try_for_each(|&row| grid.write_row(out, row))
+}
+
+fn column<'a>(
+    field: Field,
+    heading: impl Into<String>,
+    width: usize,
+    values: &'a Values,
+    separator: Option<&'a str>,
+) -> Column<'a, usize> {
+    let is_key = matches!(field, Field::Key(_));
+    // With a separator, perf puts one space before a number and pads after it.
+    let lead = if separator.is_some() && !is_key { " " } else { "" };
+    let cell = move |row: usize| match values {
+        Values::Labels { texts, ranks } => as_cell(&texts[ranks[row] as usize], separator).into(),
+        Values::Counts(counts) => format!("{lead}{}", counts[row]),
+        Values::Percents(percents) => format!("{lead}{:.2}%", percents[row]),
+        Values::Means(means) => format!("{lead}{:.1}", means[row]),
+        Values::Buckets(buckets) => {
+            buckets.iter().map(|(_, percents)| format!("{:6.1}%", percents[row])).collect()
+        }
+    };
+    match values {
+        Values::Buckets(buckets) => {
+            let names = buckets.iter().map(|(name, _)| format!("{name:>BUCKET_WIDTH$}"));
+            let title = breakdown_title(heading.into(), buckets.len());
+            Column::new(String::from_iter(names), 0, cell).under(title, 1)
+        }
+        _ if is_key => Column::new(heading, width, cell).aligned(Side::Left, Side::Left),
+        _ if separator.is_some() => {
+            Column::new(heading, width, cell).aligned(Side::Right, Side::Left)
+        }
+        _ => Column::new(heading, width, cell),
+    }
+}
+
+fn breakdown_title(name: String, buckets: usize) -> String {
+    let width = buckets * BUCKET_WIDTH;
+    if buckets == 1 { name } else { format!("{:-^width$}", format!(" {name} ")) }
+}
+
+/// With a separator, a name must stay one cell, and a spreadsheet must not take it for a formula.
+fn as_cell<'a>(text: &'a str, separator: Option<&str>) -> Cow<'a, str> {
+    let Some(separator) = separator else { return text.into() };
+    let text = text.replace(separator, ".");
+    let is_formula = text.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+    let is_number = text.trim().parse::<i64>().is_ok();
+    if is_formula && !is_number { format!("'{text}").into() } else { text.into() }
+}
+
+/// A field's heading and least width. Only x86 and POWER have a column for the third latency.
+fn heading(field: Field, arch: &str) -> Option<(String, usize)> {
+    let (heading, width) = match field {
+        Field::Key(key) => key_heading(key, arch)?,
+        Field::Overhead => ("Overhead", 8),
+        Field::Samples => ("Samples", 12),
+        Field::Period => ("Period", 12),
+        Field::MeanLatency => ("Weight1", 8),
+        Field::MeanInstructionLatency => ("Weight2", 8),
+        Field::MeanStageLatency => ("Weight3", 8),
+        Field::Percentile(100) => ("Max", 6),
+        Field::Percentile(percent) => return Some((format!("p{percent}"), 6)),
+        Field::Breakdown(Breakdown::Operation) => ("Mem Op", 0),
+        Field::Breakdown(Breakdown::Cache) => ("Cache", 0),
+        Field::Breakdown(Breakdown::Memory) => ("Memory", 0),
+        Field::Breakdown(Breakdown::Snoop) => ("Snoop", 0),
+        Field::Breakdown(Breakdown::Tlb) => ("D-TLB", 0),
+    };
+    Some((heading.into(), width))
+}
+
+fn key_heading(key: Key, arch: &str) -> Option<(&'static str, usize)> {
+    let (is_power, is_x86) = (arch.starts_with("ppc"), arch.contains("86"));
+    let either = |summed: bool, names: [&'static str; 2]| (names[usize::from(summed)], 13);
+    Some(match key {
+        Key::Thread => ("    Pid:Command", 0),
+        Key::Process => ("   Tgid:Command", 0),
+        Key::Command => ("Command", 0),
+        Key::Cpu => ("CPU", 0),
+        Key::Object => ("Shared Object", 0),
+        Key::Symbol => ("Symbol", 0),
+        Key::SourceLine => ("Source:Line", 0),
+        Key::Instruction => ("Code Symbol", 0),
+        Key::DataSymbol => ("Data Symbol", 0),
+        Key::DataObject => ("Data Object", 0),
+        Key::DataLine => ("Data Cacheline", 0),
+        Key::Physical => ("Data Physical Address", 22),
+        Key::PageSize => ("Data Page Size", 22),
+        Key::Level => ("Memory access", 39),
+        Key::Snoop => ("Snoop", 12),
+        Key::Tlb => ("TLB access", 22),
+        Key::Locked => ("Locked", 0),
+        Key::Blocked => ("Blocked", 10),
+        Key::Latency { summed } => (if summed { "Weight" } else { "Local Weight" }, 12),
+        Key::InstructionLatency { summed } if is_power => {
+            either(summed, ["Finish Cyc", "Global Finish_cyc"])
+        }
+        Key::InstructionLatency { summed } => {
+            either(summed, ["Local INSTR Latency", "INSTR Latency"])
+        }
+        Key::StageLatency { summed } if is_power => {
+            either(summed, ["Dispatch Cyc", "Global Dispatch_cyc"])
+        }
+        Key::StageLatency { summed } if is_x86 => {
+            either(summed, ["Local Retire Latency", "Retire Latency"])
+        }
+        Key::StageLatency { .. } => return None,
+    })
+}
+
+/// What each line of `-D` holds.
+pub struct ListFormat<'a> {
+    pub physical: bool,
+    pub page_size: bool,
+    pub separator: Option<&'a str>,
+}
+
+impl ListFormat<'_> {
+    pub fn write_heading(&self, out: &mut dyn Write) -> io::Result<()> {
+        let physical = if self.physical { "PHYS ADDR, " } else { "" };
+        let page_size = if self.page_size { "DATA PAGE SIZE, " } else { "" };
+        writeln!(out, "# PID, TID, IP, ADDR, {physical}{page_size}LOCAL WEIGHT, DSRC, SYMBOL")
+    }
+
+    pub fn write(
+        &self,
+        out: &mut impl Write,
+        sample: &Listed,
+        path: Option<&str>,
+        function: Option<&str>,
+    ) -> io::Result<()> {
+        let Listed { pid, tid, ip, address, physical, weight, data_src, .. } = sample;
+        let gap = self.separator.unwrap_or(" ");
+        write!(out, "{pid}{gap}{tid}{gap}{ip:#x}{gap}{address:#x}{gap}")?;
+        if self.physical {
+            write!(out, "{physical:#018x}{gap}")?;
+        }
+        if self.page_size {
+            write!(out, "{}{gap}", page_size(sample.page_size))?;
+        }
+        let code = [path.unwrap_or("???"), function.unwrap_or("???")].join(":");
+        writeln!(out, "{weight}{gap}{data_src:#x}{gap}{}", as_cell(&code, self.separator))
+    }
+}
