@@ -39,14 +39,22 @@ impl<'a> LineFilter<'a> {
         is_marked: impl Fn(&Access) -> bool + Sync,
     ) -> Result<Self> {
         let filter = Self::new(recording, block_size);
-        recording.scan(
+        recording.scan_selected(
             "finding transfers",
             || (),
             #[inline(always)]
             |(), sample| {
-                if let Some(access) = sample.access().filter(|access| is_marked(access)) {
-                    filter.mark(&access);
-                }
+                sample.access().is_some_and(
+                    #[inline(always)]
+                    |access| is_marked(&access),
+                )
+            },
+            #[inline(always)]
+            |(), sample| {
+                sample.access().iter().for_each(
+                    #[inline(always)]
+                    |access| filter.mark(access),
+                )
             },
         )?;
         Ok(filter)

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::Context;
 use super::causes::CodeKey;
+use super::instructions::Instructions;
 use super::profile::{Row, RowKey};
 use super::remote::CodeUse;
-use super::sharing::explains;
 use super::touch::Spot;
 use crate::module::{ModuleAddress, ModuleKind};
 use crate::report::{AccessUse, Address, Frame, Operation};
@@ -53,7 +53,7 @@ impl Entries {
             code.len(),
             Default::default(),
         );
-        let mut spaces = foldhash::HashSet::default();
+        let mut spaces = hashbrown::HashSet::new();
         for ((space, ip), used) in code {
             let spot = Spot::new(space, ip, used.time());
             let sum = sums.entry(CodeKey::of(context, spot)).or_insert((CodeUse::default(), spot));
@@ -75,7 +75,7 @@ impl Entries {
     }
 
     fn merge(context: Context, rows: impl Iterator<Item = (Spot, Option<u64>, Row)>) -> Self {
-        let (mut entries, mut positions) = (Self::default(), HashMap::default());
+        let (mut entries, mut positions) = (Self::default(), HashMap::new());
         for (code, offset, row) in rows {
             let key = CodeKey::of(context, code);
             let position = *positions.entry((key, offset)).or_insert_with(|| {
@@ -126,8 +126,9 @@ impl Entry {
 
     fn to_report(&self, context: Context, names: &CodeNames, all_cycles: u64) -> AccessUse {
         let (row, at) = (&self.row, self.key.module_address());
-        let operand = at.filter(|_| !row.is_skidded).and_then(|at| context.symbols.operand(at));
-        let operand = operand.filter(|operand| explains(operand, row.loads > 0));
+        let operand = at
+            .filter(|_| !row.is_skidded)
+            .and_then(|at| names.instructions.operand(at, row.loads > 0));
         let reads = row.loads > 0 || operand.is_some_and(|operand| operand.reads);
         let writes = row.stores > 0 || operand.is_some_and(|operand| operand.writes);
         let operation = match (reads, writes) {
@@ -144,7 +145,7 @@ impl Entry {
             tids.iter().filter_map(|&tid| context.timeline.thread_name(tid, crate::Nanos::UNKNOWN)),
         );
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
-        let frames = at.map_or(&[][..], |at| &names.0[&at].frames);
+        let frames = at.map_or(&[][..], |at| &names.code[&at].frames);
         let module = at.map(|at| &context.timeline.modules()[at.module.0 as usize]);
         let path = module.map(|module| printable(module.path.as_os_str().as_encoded_bytes()));
         let unnamed = match (at, module, &path) {
@@ -180,15 +181,22 @@ impl Entry {
 }
 
 /// The source of every instruction that the report shows.
-pub(super) struct CodeNames(HashMap<ModuleAddress, Code>);
+pub(super) struct CodeNames<'a> {
+    code: HashMap<ModuleAddress, Code>,
+    instructions: &'a Instructions<'a>,
+}
 
-impl CodeNames {
-    pub fn of(context: Context, instructions: impl Iterator<Item = ModuleAddress>) -> Self {
-        let mut instructions = Vec::from_iter(instructions);
-        instructions.sort_unstable();
-        instructions.dedup();
-        let code = context.symbols.code(&instructions);
-        Self(instructions.into_iter().zip(code).collect())
+impl<'a> CodeNames<'a> {
+    pub fn of(
+        context: Context,
+        instructions: &'a Instructions<'a>,
+        shown: impl Iterator<Item = ModuleAddress>,
+    ) -> Self {
+        let shown = Vec::from_iter(shown);
+        Self {
+            code: shown.iter().copied().zip(context.symbols.code(&shown)).collect(),
+            instructions,
+        }
     }
 }
 

@@ -54,7 +54,7 @@ fn blind_spot(
         recording.cores.report_snoops || totals.sources.iter().any(|entry| entry.modified);
     Some(match () {
         () if totals.sources.is_empty() => ("no load was sampled", true),
-        () if gathered.sums.without_address == totals.samples => {
+        () if gathered.sums.without_address >= totals.samples => {
             ("its samples have no data addresses", true)
         }
         () if has_lines(Verdict::Unknown) => {

@@ -1,14 +1,15 @@
 //! Groups one bucket's touches by line.
 
+use std::hash::BuildHasher;
 use std::iter;
 
-use foldhash::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::Context;
 use super::tally::Tally;
 use super::touch::Touch;
-use crate::timeline::{Location, Space};
-use crate::{AccessKind, Nanos, Node, Place, Source, Tid};
+use crate::timeline::Location;
+use crate::{Nanos, Place, Source};
 
 /// A line's first touches each get a cell: few are alike, and looking would cost more than it saves.
 const UNMERGED: u32 = 256;
@@ -20,19 +21,27 @@ pub(super) struct Cell {
     pub touch: Touch,
     pub last: Nanos,
     pub tally: Tally,
+    line: u32,
     next: u32,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct CellKey {
-    line: u32,
-    address: u64,
-    ip: u64,
-    tid: Tid,
-    space: Space,
-    nodes: (Node, Node),
-    source: Source,
-    kind: AccessKind,
+impl Cell {
+    #[inline(always)]
+    fn takes(&self, line: u32, touch: &Touch) -> bool {
+        let key = |touch: &Touch| {
+            (
+                touch.address,
+                touch.ip,
+                touch.tid,
+                touch.space,
+                touch.node,
+                touch.home,
+                touch.kind,
+                class_of(touch.source),
+            )
+        };
+        self.line == line && key(&self.touch) == key(touch)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +56,8 @@ pub(super) struct CellTable {
     pub lines: Vec<LineCells>,
     by_location: HashMap<Location, u32>,
     cells: Vec<Cell>,
-    by_key: HashMap<CellKey, u32>,
+    merging: HashTable<u32>,
+    hasher: DefaultHashBuilder,
 }
 
 impl CellTable {
@@ -55,7 +65,7 @@ impl CellTable {
         self.lines.clear();
         self.by_location.clear();
         self.cells.clear();
-        self.by_key.clear();
+        self.merging.clear();
     }
 
     #[inline]
@@ -67,29 +77,29 @@ impl CellTable {
         });
         let (line, new) = (&mut self.lines[number as usize], self.cells.len() as u32);
         if line.len >= UNMERGED {
-            let Touch { address, ip, tid, space, node, home, source, kind, .. } = *touch;
-            let key = CellKey {
-                line: number,
-                address,
-                ip,
-                tid,
-                space,
-                nodes: (node, home),
-                source: class_of(source),
-                kind,
+            let Self { cells, merging, hasher, .. } = self;
+            let hash = |touch: &Touch| {
+                hasher.hash_one((
+                    touch.ip ^ class_of(touch.source).index() as u64,
+                    touch.address ^ u64::from(touch.tid.0) << 32,
+                ))
             };
-            if let Some(cell) = self.cells.get_mut(*self.by_key.entry(key).or_insert(new) as usize)
+            if let Some(&found) =
+                merging.find(hash(touch), |&cell| cells[cell as usize].takes(number, touch))
             {
+                let cell = &mut cells[found as usize];
                 (cell.touch.time, cell.last) =
-                    (cell.touch.time.min(touch.time), cell.last.max(touch.time));
+                    (Nanos::min(cell.touch.time, touch.time), cell.last.max(touch.time));
                 cell.tally += Tally::one(touch.latency);
                 return;
             }
+            merging.insert_unique(hash(touch), new, |&cell| hash(&cells[cell as usize].touch));
         }
         self.cells.push(Cell {
             touch: *touch,
             last: touch.time,
             tally: Tally::one(touch.latency),
+            line: number,
             next: line.first,
         });
         (line.first, line.len) = (new, line.len + 1);

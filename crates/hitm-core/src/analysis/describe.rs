@@ -49,8 +49,11 @@ pub(super) fn describe(
         .map(|(line, profile)| Draft::of_line(context, line, profile));
     let mut drafts: Vec<Draft> = findings.chain(lines).collect();
 
-    let names =
-        CodeNames::of(context, drafts.iter().flat_map(|draft| draft.entries.instructions()));
+    let names = CodeNames::of(
+        context,
+        &gathered.instructions,
+        drafts.iter().flat_map(|draft| draft.entries.instructions()),
+    );
     let all_cycles = gathered.sums.retired(AccessKind::waits).total().cycles;
     drafts.par_iter_mut().for_each(|Draft { usage, entries, .. }| {
         usage.share = share(usage.cycles.unwrap_or(0), all_cycles);
@@ -142,7 +145,7 @@ impl Draft {
         draft.usage.cycles = Some(cycles);
         let nodes = context.recording.machine().nodes.iter();
         let local_loads = nodes
-            .filter_map(|&node| Some((node, gathered.local_dram.get(&(area, node))?.count)))
+            .filter_map(|&node| Some((node, *gathered.local_dram.get(&(area, node))?)))
             .collect();
         Self {
             entries: Entries::of_remote(context, remote.code),

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::Context;
+use super::instructions::{Instructions, Noted};
 use super::remote::Area;
 use super::tally::{self, Sources, Tally};
 use super::touch::Touch;
@@ -12,6 +13,7 @@ use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::LineFilter;
 use crate::report::{Totals, Verdict};
 use crate::time_span::TimeSpan;
+use crate::timeline::{MappingCursor, Timeline};
 use crate::{Access, AccessKind, DecodeFaults, Node, Place, Result, Source};
 
 /// Past this, kept samples go to a temporary file.
@@ -41,7 +43,8 @@ impl Sums {
         self.by_operation[access.kind.operation_index()]
             .add(access.source, Tally::one(access.latency));
         self.span.add(access.time);
-        self.saturated += u64::from(access.latency == 0xfff || access.latency == 0xffff);
+        self.without_address += u64::from(access.address == 0);
+        self.saturated += u64::from((access.latency == 0xfff) | (access.latency == 0xffff));
     }
 
     fn merge(&mut self, other: &Self) {
@@ -87,21 +90,37 @@ impl Sums {
     }
 }
 
-pub(super) struct Gathered {
+pub(super) struct Gathered<'a> {
     pub touches: Buckets<Touch>,
     pub sums: Sums,
     /// Loads that a node's own memory served. They decide whether moving a mapping would help.
-    pub local_dram: HashMap<(Area, Node), Tally>,
+    pub local_dram: HashMap<(Area, Node), u64>,
+    pub instructions: Instructions<'a>,
     /// Samples of any kind.
     pub all_samples: u64,
     pub faults: DecodeFaults,
 }
 
-struct Worker {
+struct Worker<'a> {
     writer: BucketWriter<Touch>,
     sums: Sums,
-    local_dram: HashMap<(Area, Node), Tally>,
+    cursor: MappingCursor<'a>,
+    local_dram: HashMap<(Area, Node), u64>,
+    instructions: Noted<'a>,
     other_samples: u64,
+}
+
+impl<'a> Worker<'a> {
+    fn new(timeline: &'a Timeline) -> Self {
+        Self {
+            writer: BucketWriter::default(),
+            sums: Sums::new(),
+            cursor: MappingCursor::new(timeline),
+            local_dram: HashMap::new(),
+            instructions: Noted::new(MappingCursor::new(timeline)),
+            other_samples: 0,
+        }
+    }
 }
 
 /// An access on a mispredicted path changed nothing, and must not decide a verdict.
@@ -115,9 +134,9 @@ pub(super) fn is_from(access: &Access, place: Place) -> bool {
     access.kind.waits() & (access.source == Source::at(place))
 }
 
-pub(super) fn gather(context: Context) -> Result<Gathered> {
+pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     let Context { recording, timeline, .. } = context;
-    let machine = recording.machine();
+
     let filter = LineFilter::build(
         recording,
         context.line_size + context.pair_bit(),
@@ -125,47 +144,48 @@ pub(super) fn gather(context: Context) -> Result<Gathered> {
         |access| (access.is_transfer() | is_from(access, Place::RemoteDram)) & is_usable(access),
     )?;
     let touches = Buckets::new(TOUCH_BUDGET);
-    let is_numa = machine.nodes.len() > 1;
-    let (workers, faults) = recording.scan(
+    let is_numa = recording.machine().nodes.len() > 1;
+    let (workers, faults) = recording.scan_selected(
         "collecting lines",
-        || Worker {
-            writer: BucketWriter::default(),
-            sums: Sums::new(),
-            local_dram: HashMap::default(),
-            other_samples: 0,
+        || Worker::new(timeline),
+        #[inline(always)]
+        |worker, sample| {
+            let Some(access) = sample.access() else {
+                worker.other_samples += 1;
+                return false;
+            };
+            worker.sums.add(&access);
+            is_usable(&access)
+                & (filter.bucket(&access).is_some() | is_numa & is_from(&access, Place::Dram))
         },
         #[inline(always)]
         |worker, sample| {
-            let Some(access) = sample.access() else { return worker.other_samples += 1 };
-            worker.sums.add(&access);
-            if !is_usable(&access) {
-                return worker.sums.without_address +=
-                    u64::from(!access.kind.is(AccessKind::SPECULATIVE));
-            }
+            let Some(access) = sample.access() else { return };
+            let touch = Touch::of(context, &access);
             if let Some(bucket) = filter.bucket(&access) {
-                touches.push(&mut worker.writer, bucket, Touch::of(context, &access));
+                touches.push(&mut worker.writer, bucket, touch);
+                // Remote memory is mostly lines with one sample, whose widths nobody asks for.
+                if !matches!(touch.source.place(), Place::OtherSocket | Place::RemoteDram) {
+                    worker.instructions.note(&touch);
+                }
             }
             if is_numa & is_from(&access, Place::Dram) {
-                let area =
-                    Area::at(timeline, timeline.space_of(&access), access.address, access.time);
-                *worker.local_dram.entry((area, machine.node_of_cpu(access.cpu))).or_default() +=
-                    Tally::one(access.latency);
+                let area = Area::at(&mut worker.cursor, touch.spot());
+                *worker.local_dram.entry((area, touch.node)).or_default() += 1;
             }
         },
     )?;
-    let mut gathered = Gathered {
-        touches,
-        sums: Sums::new(),
-        local_dram: HashMap::default(),
-        all_samples: 0,
-        faults,
-    };
+
+    let (mut sums, mut local_dram, mut other_samples, mut noted) =
+        (Sums::new(), HashMap::new(), 0, Vec::new());
     for worker in workers {
-        gathered.touches.finish(worker.writer)?;
-        gathered.sums.merge(&worker.sums);
-        tally::merge(&mut gathered.local_dram, worker.local_dram);
-        gathered.all_samples += worker.other_samples;
+        touches.finish(worker.writer)?;
+        sums.merge(&worker.sums);
+        tally::merge(&mut local_dram, worker.local_dram);
+        other_samples += worker.other_samples;
+        noted.push(worker.instructions);
     }
-    gathered.all_samples += gathered.sums.of(|_| true).total().count;
-    Ok(gathered)
+    let all_samples = other_samples + sums.of(|_| true).total().count;
+    let instructions = Instructions::decode(context.symbols, noted.into_iter());
+    Ok(Gathered { touches, sums, local_dram, instructions, all_samples, faults })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::Context;
 use super::gather::{is_from, is_usable};
@@ -65,7 +65,7 @@ pub(super) fn infer<'a>(
 /// A load that a CPU's own node served from memory shows that the page is on that node.
 fn local_dram_loads(
     context: Context,
-    pages: foldhash::HashSet<Location>,
+    pages: hashbrown::HashSet<Location>,
 ) -> Result<HashMap<(Location, Node), u64>> {
     let Context { recording, timeline, .. } = context;
     let mut votes = HashMap::default();

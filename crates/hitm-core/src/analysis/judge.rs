@@ -3,19 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
 use super::cells::{Cell, CellTable, LineCells};
+use super::gather::Gathered;
+use super::instructions::Instructions;
 use super::remote::{Area, RemoteUse};
 use super::sharing::{Sharing, Split};
 use super::tally;
-use super::touch::{Spot, Touch};
+use super::touch::Spot;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::BUCKETS;
 use crate::report::{Transfers, Verdict};
-use crate::timeline::{Location, Memory};
+use crate::timeline::{Location, MappingCursor, Memory};
 use crate::workers::share_tasks;
 use crate::{Node, Place, Result, Source, Tid};
 
@@ -82,13 +84,15 @@ impl Judgement {
     }
 }
 
-pub(super) fn judge(context: Context, touches: &Buckets<Touch>) -> Result<Judgement> {
+pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> {
     let suspects = Buckets::new(SUSPECT_BUDGET);
     context.recording.progress.begin("judging lines", BUCKETS as u64);
-    let new_worker = || (CellTable::default(), Judge::default());
+    let new_worker = || (CellTable::default(), Judge::new(context, &gathered.instructions));
     let workers = share_tasks(BUCKETS, new_worker, |(table, judge), bucket| {
         table.clear();
-        touches.read(bucket, |block| block.iter().for_each(|touch| table.add(context, touch)))?;
+        gathered
+            .touches
+            .read(bucket, |block| block.iter().for_each(|touch| table.add(context, touch)))?;
         for &line in &table.lines {
             if let Some(suspect) = judge.judge_line(context, table, line, bucket) {
                 suspects.push(&mut judge.writer, bucket, suspect);
@@ -165,8 +169,8 @@ impl Outline {
             outline.other_socket_transfers += tally.count * u64::from(is_other_socket(cell));
             outline.has_remote_dram |= is_remote_dram(cell);
             outline.has_write |= touch.kind.writes();
-            outline.has_unknown_thread |= touch.tid == Tid::UNKNOWN;
-            outline.is_one_thread &= touch.tid == first.tid;
+            outline.has_unknown_thread |= { touch.tid } == Tid::UNKNOWN;
+            outline.is_one_thread &= { touch.tid } == { first.tid };
             outline.only_node = outline.only_node.filter(|&node| node == touch.node);
         }
         outline.spot.address &= !(context.line_size - 1);
@@ -178,9 +182,11 @@ impl Outline {
     fn uncontended_verdict(
         &self,
         context: Context,
+        cursor: &mut MappingCursor,
         sharing: Option<(&Sharing, &Split)>,
     ) -> Verdict {
-        let mapping = self.last_transfer.and_then(|spot| spot.mapping(context));
+        let mapping =
+            self.last_transfer.and_then(|spot| cursor.mapping(spot.space, spot.address, spot.time));
         let has_write = sharing.map_or(self.has_write, |(sharing, _)| sharing.has_writer());
         let is_one_thread = self.is_one_thread && !self.has_unknown_thread;
         let is_on_one_node = self.only_node.is_some()
@@ -222,8 +228,9 @@ impl Split {
 }
 
 /// One worker's tables and results.
-#[derive(Default)]
-struct Judge {
+struct Judge<'a> {
+    instructions: &'a Instructions<'a>,
+    cursor: MappingCursor<'a>,
     sharing: Sharing,
     neighbour: Sharing,
     writer: BucketWriter<Suspect>,
@@ -233,7 +240,20 @@ struct Judge {
     counts: [u64; Verdict::ALL.len()],
 }
 
-impl Judge {
+impl<'j> Judge<'j> {
+    fn new(context: Context<'j>, instructions: &'j Instructions<'j>) -> Self {
+        Self {
+            instructions,
+            cursor: MappingCursor::new(context.timeline),
+            sharing: Sharing::default(),
+            neighbour: Sharing::default(),
+            writer: BucketWriter::default(),
+            top: BinaryHeap::new(),
+            remote: HashMap::new(),
+            counts: [0; _],
+        }
+    }
+
     fn judge_line(
         &mut self,
         context: Context,
@@ -244,7 +264,7 @@ impl Judge {
         let cells = table.cells(line);
         let outline = Outline::of(context, cells.clone());
         if outline.transfers.total() == 0 {
-            self.add_remote(context, &outline, None, cells);
+            self.add_remote(&outline, None, cells);
             return None;
         }
         let other_half =
@@ -253,14 +273,18 @@ impl Judge {
         let is_loaded = !outline.is_one_thread || outline.has_unknown_thread || neighbour.is_some();
         let mut split = Split::default();
         if is_loaded {
-            self.sharing.load(context, cells.clone());
+            self.sharing.load(context, self.instructions, cells.clone());
             split = self.sharing.classify();
         }
         let verdict = split.verdict().unwrap_or_else(|| {
-            outline.uncontended_verdict(context, is_loaded.then_some((&self.sharing, &split)))
+            outline.uncontended_verdict(
+                context,
+                &mut self.cursor,
+                is_loaded.then_some((&self.sharing, &split)),
+            )
         });
         let has_pair_interference = neighbour.is_some_and(|neighbour| {
-            self.neighbour.load(context, table.cells(neighbour));
+            self.neighbour.load(context, self.instructions, table.cells(neighbour));
             self.sharing.conflicts_with(&self.neighbour)
         });
         let judged = Judged {
@@ -283,7 +307,7 @@ impl Judge {
             Verdict::WriterUnseen | Verdict::Unknown => None,
             Verdict::OneThread if has_pair_interference => None,
             _ => {
-                self.add_remote(context, &outline, Some(verdict), cells);
+                self.add_remote(&outline, Some(verdict), cells);
                 return None;
             }
         };
@@ -307,7 +331,6 @@ impl Judge {
     /// Adds what a line that is in no other finding pays for being on another node.
     fn add_remote<'a>(
         &mut self,
-        context: Context,
         outline: &Outline,
         verdict: Option<Verdict>,
         cells: impl Iterator<Item = &'a Cell> + Clone,
@@ -322,7 +345,7 @@ impl Judge {
         let others =
             cells.clone().filter(|cell| verdict == Some(Verdict::RemoteMemory) && !is_remote(cell));
         let other_cycles = others.map(|cell| cell.tally.cycles).sum();
-        let area = self.remote.entry(outline.spot.area(context)).or_default();
+        let area = self.remote.entry(Area::at(&mut self.cursor, outline.spot)).or_default();
         area.add_line(outline.spot, cells.filter(is_remote), other_cycles);
     }
 }

@@ -14,6 +14,7 @@ mod cells;
 mod describe;
 mod gather;
 mod home;
+mod instructions;
 mod judge;
 mod profile;
 mod remote;
@@ -84,7 +85,7 @@ impl Recording {
 
         let gathered = gather::gather(context)?;
         caveats::require_memory_samples(self, &gathered)?;
-        let judged = judge::judge(context, &gathered.touches)?;
+        let judged = judge::judge(context, &gathered)?;
         let mut totals = gathered.sums.totals(judged.line_counts());
         let ranking = causes::rank(context, &judged.suspects, judged.remote)?;
         totals.findings = ranking.count;

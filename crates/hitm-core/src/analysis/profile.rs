@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use foldhash::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use super::Context;
 use super::causes::Ranking;

@@ -2,15 +2,14 @@
 
 use std::ops::AddAssign;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
-use super::Context;
 use super::cells::Cell;
 use super::tally::{self, Routes, Sources, Tally};
 use super::touch::Spot;
+use crate::Nanos;
 use crate::machine::is_kernel;
-use crate::timeline::{Region, Space};
-use crate::{Nanos, Timeline};
+use crate::timeline::{MappingCursor, Region, Space};
 
 /// A mapping with all its growth, or all of a process's memory that has no mapping record.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,11 +21,11 @@ pub(super) struct Area {
 
 impl Area {
     #[inline]
-    pub fn at(timeline: &Timeline, space: Space, address: u64, time: Nanos) -> Self {
+    pub fn at(cursor: &mut MappingCursor, Spot { space, address, time }: Spot) -> Self {
         if is_kernel(address) {
             return Self { region: None, space: Some(Space::KERNEL) };
         }
-        let mapping = timeline.mapping(space, address, time);
+        let mapping = cursor.mapping(space, address, time);
         let is_shared = mapping.is_some_and(|mapping| mapping.shared);
         Self { region: mapping.map(|mapping| mapping.region), space: (!is_shared).then_some(space) }
     }
@@ -102,12 +101,5 @@ impl AddAssign for RemoteUse {
         self.routes += other.routes;
         self.other_cycles += other.other_cycles;
         tally::merge(&mut self.code, other.code);
-    }
-}
-
-impl Spot {
-    #[inline]
-    pub fn area(self, context: Context) -> Area {
-        Area::at(context.timeline, self.space, self.address, self.time)
     }
 }

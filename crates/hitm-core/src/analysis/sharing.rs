@@ -6,14 +6,14 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::Context;
 use super::cells::Cell;
 use super::touch::Spot;
-use crate::module::ModuleAddress;
-use crate::symbols::MemoryOperand;
-use crate::timeline::Space;
+
+use super::instructions::Instructions;
+use crate::timeline::{MappingCursor, Space};
 use crate::{AccessKind, Nanos, Tid};
 
 const NONE: u32 = u32::MAX;
@@ -123,19 +123,24 @@ pub(super) struct Sharing {
     uses: Vec<Use>,
     user_numbers: HashMap<Tid, u32>,
     site_numbers: HashMap<(Space, u64, u64), u32>,
-    operands: HashMap<ModuleAddress, Option<MemoryOperand>>,
+
     by_end: Vec<u32>,
 }
 
 impl Sharing {
-    pub fn load<'a>(&mut self, context: Context, cells: impl Iterator<Item = &'a Cell>) {
+    pub fn load<'a>(
+        &mut self,
+        context: Context,
+        instructions: &Instructions,
+        cells: impl Iterator<Item = &'a Cell>,
+    ) {
         self.users.clear();
         self.sites.clear();
         self.uses.clear();
         reset(&mut self.user_numbers);
         reset(&mut self.site_numbers);
         cells.for_each(|cell| self.add(context, cell));
-        self.decode_sites(context);
+        self.decode_sites(context, instructions);
         for user in &mut self.users {
             user.writes = uses_of(&self.uses, user).any(|one| self.sites[one.site as usize].writes);
             user.period = match user.period {
@@ -149,6 +154,7 @@ impl Sharing {
         self.users.sort_unstable_by_key(|user| user.period.0);
     }
 
+    #[inline(always)]
     fn add(&mut self, context: Context, cell: &Cell) {
         let (touch, offset) = (&cell.touch, cell.touch.offset(context));
         let is_transfer = touch.source.is_transfer();
@@ -175,11 +181,11 @@ impl Sharing {
         site.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
         site.is_load |= !touch.kind.is(AccessKind::STORE);
         site.samples += cell.tally.count;
-        site.tid = site.tid.filter(|&tid| tid == touch.tid);
+        site.tid = site.tid.filter(|&tid| tid == { touch.tid });
         site.transfer_weight += transfer_weight;
 
         // A sample of no known thread could be any thread's, so it is evidence of nothing.
-        let Some(tid) = touch.tid.known() else { return };
+        let Some(tid) = Tid::known(touch.tid) else { return };
         let user = *self.user_numbers.entry(tid).or_insert_with(|| {
             let period = (Nanos::UNKNOWN.0, 0);
             self.users.push(User {
@@ -203,11 +209,11 @@ impl Sharing {
     }
 
     /// Without the instruction, a site has one byte: different offsets are different bytes.
-    fn decode_sites(&mut self, context: Context) {
+    fn decode_sites(&mut self, context: Context, instructions: &Instructions) {
+        let mut cursor = MappingCursor::new(context.timeline);
         for site in self.sites.iter_mut().filter(|site| !site.is_skidded) {
-            let Some(at) = site.code.module_address(context) else { continue };
-            let operand = *self.operands.entry(at).or_insert_with(|| context.symbols.operand(at));
-            if let Some(operand) = operand.filter(|operand| explains(operand, site.is_load)) {
+            let at = cursor.module_address(site.code.space, site.code.address, site.code.time);
+            if let Some(operand) = at.and_then(|at| instructions.operand(at, site.is_load)) {
                 site.writes |= operand.writes;
                 let end = site.bytes.start + usize::from(operand.size.unwrap_or(1).max(1));
                 site.bytes.end = end.min(context.line_size as usize);
@@ -302,11 +308,6 @@ impl Sharing {
             rivals.max_by_key(|site| (site.writes, site.samples, order(site))).unwrap_or(victim),
         ]
     }
-}
-
-/// Whether an instruction can be the one that a sample came from.
-pub(super) fn explains(operand: &MemoryOperand, is_load: bool) -> bool {
-    if is_load { operand.reads } else { operand.writes }
 }
 
 fn uses_of<'a>(uses: &'a [Use], user: &User) -> impl Iterator<Item = &'a Use> + use<'a> {

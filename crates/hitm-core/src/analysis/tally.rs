@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::ops::AddAssign;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use crate::report::{Route, SourceUse, Transfers};
 use crate::wording::share;

@@ -1,5 +1,7 @@
 //! What is kept of an access between the stages.
 
+use std::hint::select_unpredictable;
+
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
@@ -8,8 +10,8 @@ use crate::timeline::{Location, Mapping, Space};
 use crate::{Access, AccessKind, Nanos, Node, Source, Tid};
 
 /// An access to a line that may have seen a transfer.
-#[derive(Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C, packed(2))]
 pub(super) struct Touch {
     pub address: u64,
     pub ip: u64,
@@ -22,7 +24,6 @@ pub(super) struct Touch {
     pub home: Node,
     pub source: Source,
     pub kind: AccessKind,
-    padding: [u8; 6],
 }
 
 impl Touch {
@@ -35,16 +36,15 @@ impl Touch {
             time: access.time,
             tid: access.tid,
             space: context.timeline.space_of(access),
-            latency: if waits { access.latency } else { 0 },
+            latency: select_unpredictable(waits, access.latency, 0),
             node: machine.node_of_cpu(access.cpu),
             home: machine.node_of_memory(access.physical),
-            source: if waits { access.source } else { Source::UNKNOWN },
+            source: select_unpredictable(waits, access.source, Source::UNKNOWN),
             kind: access.kind,
-            padding: [0; _],
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line(&self, context: Context) -> Location {
         context.timeline.locate(self.space, self.address, self.time).aligned(context.line_size)
     }

@@ -1,11 +1,11 @@
 //! The recorded events, and how to tell which one a record belongs to.
 
-use foldhash::HashMap;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 use super::fields::{Fields, words};
 use super::sample::{SampleLayout, field};
+use crate::id_table::IdTable;
 use crate::{Cpu, Nanos, Pid, Tid};
 
 /// `perf_event_attr`, as far as hitm reads it. Older files hold less, and the rest is zero.
@@ -84,7 +84,7 @@ pub(crate) struct Trailer {
 #[derive(Default)]
 pub(crate) struct Events {
     pub list: Vec<Event>,
-    by_id: HashMap<u64, u32>,
+    by_id: IdTable<u32>,
     /// The word of a sample that holds its ID. perf refuses events that disagree on it.
     id_word: Option<usize>,
 }
@@ -101,14 +101,14 @@ impl Events {
             let id_word = attr.samples(field::ID).then_some(id_word);
             self.id_word = if attr.samples(field::IDENTIFIER) { Some(0) } else { id_word };
         }
-        self.by_id.extend(ids.map(|id| (id, self.list.len() as u32)));
+        ids.for_each(|id| self.by_id.insert(id, self.list.len() as u32));
         let name = format!("type {}, config {:#x}", attr.kind, attr.config.get());
         self.list.push(Event { name, fixed_layout: SampleLayout::fixed(&attr), attr });
         Some(())
     }
 
     pub fn with_id(&mut self, id: u64) -> Option<&mut Event> {
-        self.list.get_mut(*self.by_id.get(&id)? as usize)
+        self.list.get_mut(*self.by_id.get(id)? as usize)
     }
 
     /// The event that took a sample, and its position in the list.
@@ -117,7 +117,7 @@ impl Events {
         let position = match self.id_word {
             Some(word) if self.list.len() > 1 => {
                 let id = Fields(body.get(word * 8..)?).u64()?;
-                self.by_id.get(&id).map(|&event| event as usize).or((id == 0).then_some(0))?
+                self.by_id.get(id).map(|&event| event as usize).or((id == 0).then_some(0))?
             }
             _ => 0,
         };
@@ -142,7 +142,7 @@ impl Events {
         }
         if attr.samples(field::IDENTIFIER) {
             let id = u64::from_le_bytes(*body.last_chunk()?);
-            attr = self.by_id.get(&id).map_or(attr, |&event| &self.list[event as usize].attr);
+            attr = self.by_id.get(id).map_or(attr, |&event| &self.list[event as usize].attr);
         }
         let order =
             [field::TID, field::TIME, field::ID, field::STREAM_ID, field::CPU, field::IDENTIFIER];

@@ -115,7 +115,7 @@ impl<'a> Window<'a> {
         let held_end = self.start + self.filled as u64;
         if at < self.start || at > held_end || held_end < (at + len as u64).min(self.end) {
             // After a jump over trace data, only a few records come before the next one.
-            let adjacent = (self.start..=held_end).contains(&at);
+            let adjacent = (self.start..=held_end + u64::from(u16::MAX)).contains(&at);
             let ahead = if adjacent { (self.filled * 2).min(BLOCK_BYTES) } else { 0 };
             self.filled =
                 (ahead.max(len).max(1024) as u64).min(self.end.saturating_sub(at)) as usize;

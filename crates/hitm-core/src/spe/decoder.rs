@@ -3,12 +3,14 @@
 use std::mem;
 
 use super::record::{Field, Layout, Record, Window};
-use super::shape::{self, Shape};
+use super::shape::{self, Shape, Shapes};
 use super::{Packet, PacketKind};
+use crate::Tid;
+use crate::shortlist::Shortlist;
 
 /// The architecture's limit.
 const LONGEST_RECORD: usize = 2048;
-const MOST_SHAPES: usize = 24;
+const MOST_SHAPES: u8 = 24;
 
 /// Whether some bytes start with a whole record, which is how a bare trace buffer is recognised.
 pub(crate) fn starts_with_record(bytes: &[u8]) -> bool {
@@ -21,11 +23,28 @@ fn leading_zeros(bytes: &[u8]) -> usize {
     words * 8 + bytes[words * 8..].iter().take_while(|&&byte| byte == 0).count()
 }
 
+/// Where a record stands in its stream.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    /// The position of its end.
+    pub end: u64,
+    /// The thread in the latest context packet, which may be the record's own.
+    pub context: Tid,
+}
+
+/// Takes decoded records.
+pub(crate) trait Sink {
+    /// Sees every record, and says whether `visit` should.
+    fn select(&mut self, record: Record, placement: Placement) -> bool;
+    /// Sees the selected records a little later, in the same order.
+    fn visit(&mut self, record: Record, placement: Placement);
+}
+
 /// Decodes one trace buffer's stream, a block at a time.
 pub(crate) struct Decoder {
-    shapes: Vec<Shape>,
-    most_shapes: usize,
+    shapes: Shapes,
     draft: Draft,
+    context: Tid,
     /// The stream has no sync marker. After damage or a jump, bytes may be the tail of a record,
     /// and payloads may be taken for headers.
     is_lost: bool,
@@ -41,10 +60,10 @@ impl Decoder {
     }
 
     /// With 0, every record is decoded packet by packet.
-    pub(super) fn with_shapes(most_shapes: usize) -> Self {
+    pub(super) fn with_shapes(most_shapes: u8) -> Self {
         Self {
-            shapes: Vec::new(),
-            most_shapes,
+            shapes: Shapes::new(most_shapes),
+            context: Tid::UNKNOWN,
             draft: Draft::new(),
             is_lost: true,
             is_counted: false,
@@ -59,39 +78,70 @@ impl Decoder {
         (self.is_lost, self.is_counted) = (true, false);
     }
 
-    /// Visits each whole record with the stream position of its end. `position` is that of `bytes`.
+    /// Passes each whole record to the sink. `position` is that of `bytes` in the stream.
     ///
     /// Returns how many bytes were used. The rest start a record: pass them again, with more.
-    #[inline]
-    pub fn decode(
+    #[inline(always)]
+    pub fn decode(&mut self, bytes: &[u8], position: u64, sink: &mut impl Sink) -> usize {
+        let (mut at, mut chosen) = (0, Shortlist::new());
+        loop {
+            let start = at;
+            if !self.is_lost {
+                at = self.decode_known(bytes, at, position, &mut chosen, sink);
+            }
+            if at > start {
+                continue;
+            }
+            let Some((len, is_record)) =
+                self.decode_packets(&bytes[at..], position.wrapping_add(at as u64))
+            else {
+                return at;
+            };
+            at += len;
+            if is_record {
+                let record = Record { window: &self.draft.window, layout: &self.draft.layout };
+                self.context = record.get(Field::Context).map_or(self.context, |id| Tid(id as u32));
+                let place =
+                    Placement { end: position.wrapping_add(at as u64), context: self.context };
+                if sink.select(record, place) {
+                    sink.visit(record, place);
+                }
+            }
+        }
+    }
+
+    /// Decodes a batch of records of known shapes from `at` on, and returns where they end.
+    #[inline(always)]
+    fn decode_known(
         &mut self,
         bytes: &[u8],
+        mut at: usize,
         position: u64,
-        mut visit: impl FnMut(Record, u64),
+        chosen: &mut Shortlist<(usize, u32, u32)>,
+        sink: &mut impl Sink,
     ) -> usize {
-        let mut at = 0;
-        loop {
-            let window = bytes[at..].first_chunk().filter(|_| !self.is_lost);
-            let known = window.and_then(|window: &Window| {
-                self.shapes.iter().find(|shape| shape.matches(window)).map(|shape| (window, shape))
-            });
-            let record = if let Some((window, shape)) = known {
-                at += shape.len;
-                Record { window, layout: &shape.layout }
-            } else {
-                let Some((len, is_record)) =
-                    self.decode_packets(&bytes[at..], position.wrapping_add(at as u64))
-                else {
-                    return at;
-                };
-                at += len;
-                if !is_record {
-                    continue;
-                }
-                Record { window: &self.draft.window, layout: &self.draft.layout }
-            };
-            visit(record, position.wrapping_add(at as u64));
+        let mut context = self.context;
+        for _ in 0..Shortlist::<()>::CAPACITY {
+            let Some(window) = bytes.get(at..).and_then(<[u8]>::first_chunk) else { break };
+            let Some((number, shape)) = self.shapes.find(window) else { break };
+            let record = Record { window, layout: &shape.layout };
+            context = record.get(Field::Context).map_or(context, |id| Tid(id as u32));
+            let end = at + shape.len;
+            let place = Placement { end: position.wrapping_add(end as u64), context };
+            chosen.offer((at, number.into(), context.0), sink.select(record, place));
+            at = end;
         }
+        self.context = context;
+        for &(at, number, context) in chosen.take() {
+            let shape = self.shapes.get(number as u8);
+            let window = bytes[at..].first_chunk().expect("it was there a moment ago");
+            let place = Placement {
+                end: position.wrapping_add((at + shape.len) as u64),
+                context: Tid(context),
+            };
+            sink.visit(Record { window, layout: &shape.layout }, place);
+        }
+        at
     }
 
     /// Returns how many bytes to step over, and whether they were a record, now in the draft.
@@ -123,16 +173,12 @@ impl Decoder {
 
     fn learn(&mut self, record: &[u8], padding: usize) {
         let Draft { is_aligned, unknown_packets, .. } = self.draft;
-        if self.most_shapes == 0
-            || record.len() > shape::LONGEST
-            || is_aligned
-            || unknown_packets > 0
-        {
+        if record.len() > shape::LONGEST || is_aligned || unknown_packets > 0 {
             return;
         }
         let mut window: Window = [0; _];
         window[..record.len()].copy_from_slice(record);
-        if self.shapes.iter().any(|shape| shape.matches(&window)) {
+        if self.shapes.find(&window).is_some() {
             return;
         }
         let (mut layout, mut is_payload) = (Layout::default(), 0u128);
@@ -146,9 +192,7 @@ impl Decoder {
                 layout.set(field, start as u8, packet.payload_len);
             }
         }
-        // The first shapes to appear are likely the commonest, so the last gives way.
-        self.shapes.truncate(self.most_shapes - 1);
-        self.shapes.push(Shape::new(record, is_payload, layout));
+        self.shapes.add(Shape::new(record, is_payload, layout));
     }
 }
 

@@ -27,7 +27,8 @@ impl PerfEncoding {
         let by_events = own_table.is_some_and(|table| table.has_perf_level_for_unlisted_stores);
         let mut rows = [[DataSrc(0); ROWS], [if by_events { DataSrc(0) } else { store }; ROWS]];
         for &(value, source) in core.table.map_or(&[][..], |table| table.rows) {
-            (rows[0][row(value.into())], rows[1][row(value.into())]) = (of_load(source), store);
+            (rows[0][row(Some(value.into()))], rows[1][row(Some(value.into()))]) =
+                (of_load(source), store);
         }
         let unsnooped = if known_events & SNOOPED != 0 { snoop::NONE } else { snoop::NA };
         Self { rows, bare_store: store, unsnooped }
@@ -41,7 +42,7 @@ impl PerfEncoding {
         };
         let (is_store, events) = (kind.is(AccessKind::STORE), record.get_or_zero(Field::Events));
         let mut word = match record.get(Field::DataSource) {
-            Some(value) => self.rows[usize::from(is_store)][row(value)],
+            Some(value) => self.rows[usize::from(is_store)][row(Some(value))],
             None if is_store => self.bare_store,
             None => DataSrc(0),
         };

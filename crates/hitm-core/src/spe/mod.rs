@@ -17,7 +17,7 @@ mod text;
 pub(crate) use assignment::Cores;
 pub(crate) use clock::Clock;
 pub use cores::{Core, Midr, SourceTable};
-pub(crate) use decoder::{Decoder, starts_with_record};
+pub(crate) use decoder::{Decoder, Placement, Sink, starts_with_record};
 pub(crate) use encoding::PerfEncoding;
 pub(crate) use metadata::Metadata;
 pub use packet::{Packet, PacketKind};

@@ -3,6 +3,8 @@
 //! A core emits few arrangements of packets. Once the packet decoder has met one, a few word
 //! compares find it again, and its fields are at known places.
 
+use std::cmp::Reverse;
+
 use super::record::{Layout, Window};
 
 /// Longer records are always decoded packet by packet.
@@ -29,16 +31,71 @@ impl Shape {
         shape
     }
 
-    #[inline]
-    pub fn matches(&self, window: &Window) -> bool {
+    #[inline(always)]
+    fn matches(&self, window: &Window) -> bool {
         self.matches_from(0, window) && (self.len <= USUAL || self.matches_from(USUAL, window))
     }
 
     /// Free of branches, so that it compiles to a few vector instructions.
-    #[inline]
+    #[inline(always)]
     fn matches_from(&self, start: usize, window: &Window) -> bool {
         let differences =
             (start..start + USUAL).map(|at| window[at] & self.mask[at] ^ self.value[at]);
         differences.fold(0, |any, difference| any | difference) == 0
     }
+}
+
+/// The shapes that one stream has had.
+///
+/// Loads and stores differ in shape and come in no order, so trying each in turn would mispredict.
+/// Instead one byte of the record picks the shape to try first.
+pub(super) struct Shapes {
+    list: Vec<Shape>,
+    most: u8,
+    /// The offset at which the shapes differ most.
+    probe: u8,
+    /// By the byte there: the shape that last had it.
+    guesses: [u8; 256],
+}
+
+impl Shapes {
+    pub fn new(most: u8) -> Self {
+        Self { list: Vec::new(), most, probe: 0, guesses: [0; _] }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, number: u8) -> &Shape {
+        &self.list[usize::from(number)]
+    }
+
+    #[inline(always)]
+    pub fn find(&mut self, window: &Window) -> Option<(u8, &Shape)> {
+        let guess = &mut self.guesses[usize::from(window[usize::from(self.probe)])];
+        if !self.list.get(usize::from(*guess))?.matches(window) {
+            *guess = search(&self.list, window)?;
+        }
+        Some((*guess, &self.list[usize::from(*guess)]))
+    }
+
+    pub fn add(&mut self, shape: Shape) {
+        // The first shapes to appear are likely the commonest, so the last gives way.
+        if self.list.len() == self.most.into() {
+            self.list.last_mut().into_iter().for_each(|last| last.clone_from(&shape));
+            return;
+        }
+        self.list.push(shape);
+        let pairs_told_apart = |at: usize| {
+            let headers = Vec::from_iter(
+                self.list.iter().filter(|shape| shape.mask[at] != 0).map(|shape| shape.value[at]),
+            );
+            let differing = headers.iter().map(|a| headers.iter().filter(|b| a != *b).count());
+            (differing.sum::<usize>(), Reverse(at))
+        };
+        self.probe = (0..LONGEST).max_by_key(|&at| pairs_told_apart(at)).unwrap_or(0) as u8;
+    }
+}
+
+#[inline(never)]
+fn search(shapes: &[Shape], window: &Window) -> Option<u8> {
+    shapes.iter().position(|shape| shape.matches(window)).map(|number| number as u8)
 }

@@ -4,7 +4,8 @@ use super::SourceTable;
 use super::event::*;
 use crate::{Place, Source};
 
-/// The last row stands for every value that is absent or too large for a table.
+/// One for each value that a table may have, one for all larger values, and one for none.
+
 pub(super) const ROWS: usize = 32;
 /// The event bits that bear on the source.
 const EVENT_BITS: u32 = 10;
@@ -19,7 +20,7 @@ impl SourceMap {
     pub fn new(table: Option<&SourceTable>) -> Self {
         let by_events = (0..1 << EVENT_BITS).map(|packed| from_events(unpack(packed)));
         let mut sources = Vec::from_iter(by_events).repeat(ROWS);
-        let mut listed = 0;
+        let mut listed = 1 << row(None);
         for &(value, source) in table.map_or(&[][..], |table| table.rows) {
             listed |= 1 << value;
             for packed in 0..1 << EVENT_BITS {
@@ -32,19 +33,20 @@ impl SourceMap {
     /// An absent data source is not source 0: only the events speak then.
     #[inline]
     pub fn source(&self, data_source: Option<u64>, events: u64) -> Source {
-        self.sources[row(data_source.unwrap_or(u64::MAX)) << EVENT_BITS | pack(events)]
+        self.sources[row(data_source) << EVENT_BITS | pack(events)]
     }
 
     #[inline]
-    pub fn lists(&self, data_source: u64) -> bool {
-        self.listed >> row(data_source) & 1 != 0
+    pub fn is_unlisted(&self, data_source: Option<u64>) -> bool {
+        self.listed >> row(data_source) & 1 == 0
     }
 }
 
-/// Like perf, this reads only the low 16 bits.
+/// Like perf, this reads only the low 16 bits. Stores often have no source, so it must not branch.
 #[inline]
-pub(super) fn row(data_source: u64) -> usize {
-    usize::from(data_source as u16).min(ROWS - 1)
+pub(super) fn row(data_source: Option<u64>) -> usize {
+    let row = usize::from(data_source.unwrap_or(0) as u16).min(ROWS - 2);
+    std::hint::select_unpredictable(data_source.is_some(), row, ROWS - 1)
 }
 
 #[inline]

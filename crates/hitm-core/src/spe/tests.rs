@@ -27,16 +27,24 @@ const ALL_FIELDS: [Field; FIELDS] = {
     ]
 };
 
-type Decoded = ([Option<u64>; FIELDS], Option<Operation>, u64);
+type Decoded = ([Option<u64>; FIELDS], Option<Operation>, u64, crate::Tid);
+
+impl Sink for Vec<Decoded> {
+    fn select(&mut self, _: Record, _: Placement) -> bool {
+        true
+    }
+
+    fn visit(&mut self, record: Record, Placement { end, context }: Placement) {
+        self.push((ALL_FIELDS.map(|field| record.get(field)), record.operation(), end, context));
+    }
+}
 
 /// The records of a stream that arrives in blocks, and the counts of broken and unknown things.
 fn decode(mut decoder: Decoder, stream: &[u8], block: usize) -> (Vec<Decoded>, u64, u64) {
     let (mut records, mut held, mut position) = (Vec::new(), Vec::new(), 0);
     for block in stream.chunks(block) {
         held.extend_from_slice(block);
-        let used = decoder.decode(&held, position, |record, end| {
-            records.push((ALL_FIELDS.map(|field| record.get(field)), record.operation(), end));
-        });
+        let used = decoder.decode(&held, position, &mut records);
         held.drain(..used);
         position += used as u64;
     }

@@ -4,11 +4,13 @@ mod queue;
 mod records;
 mod sample;
 mod trace;
+mod visitor;
 
 pub(crate) use queue::Queue;
 use records::RecordReader;
 pub use sample::{RecordSample, Sample, SpeSample};
 use trace::TraceReader;
+use visitor::Steps;
 
 use crate::damage::DecodeFaults;
 use crate::perf::input::Extent;
@@ -46,19 +48,26 @@ impl StreamReader<'_> {
     /// Visits the samples in the next block that pass the recording's filter.
     /// Returns false, having visited none, at the end of the stream.
     #[inline]
-    pub fn next_block(&mut self, mut visit: impl FnMut(Sample)) -> Result<bool> {
+    pub fn next_block<F: FnMut(Sample)>(&mut self, mut visit: F) -> Result<bool> {
+        self.next_block_in_steps(
+            &mut visit,
+            &select_none(|visit: &mut F, sample| visit(sample)),
+            &|_, _| {},
+        )
+    }
+
+    #[inline(always)]
+    fn next_block_in_steps<S>(
+        &mut self,
+        state: &mut S,
+        select: &impl Fn(&mut S, Sample) -> bool,
+        visit: &impl Fn(&mut S, Sample),
+    ) -> Result<bool> {
         let Recording { selection, timeline, .. } = self.recording;
-        let selected = inlined(
-            #[inline(always)]
-            |sample| {
-                if selection.as_ref().is_none_or(|selection| selection.accepts(sample, timeline)) {
-                    visit(sample);
-                }
-            },
-        );
+        let mut steps = Steps { selection: selection.as_ref(), timeline, state, select, visit };
         let read = match &mut self.reader {
-            Reader::Records(reader) => reader.next_block(&mut self.buffer, selected)?,
-            Reader::Trace(reader) => reader.next_block(&mut self.buffer, selected)?,
+            Reader::Records(reader) => reader.next_block(&mut self.buffer, &mut steps)?,
+            Reader::Trace(reader) => reader.next_block(&mut self.buffer, &mut steps)?,
         };
         self.recording.progress.advance(read as u64);
         Ok(read > 0)
@@ -73,9 +82,14 @@ impl StreamReader<'_> {
     }
 }
 
-/// An attribute on a closure is allowed only where the closure is an argument.
-fn inlined<F: FnMut(Sample)>(closure: F) -> F {
-    closure
+/// A first step that does all the work.
+#[inline(always)]
+fn select_none<S>(visit: impl Fn(&mut S, Sample)) -> impl Fn(&mut S, Sample) -> bool {
+    #[inline(always)]
+    move |state, sample| {
+        visit(state, sample);
+        false
+    }
 }
 
 impl Recording {
@@ -103,16 +117,28 @@ impl Recording {
         new_state: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, Sample) + Sync,
     ) -> Result<(Vec<S>, DecodeFaults)> {
+        self.scan_selected(stage, new_state, select_none(visit), |_, _| {})
+    }
+
+    /// Like [`Self::scan`], for a pass that has more to do for a few samples.
+    ///
+    /// `select` sees every sample, and `visit` a little later those for which it returned true.
+    /// This is much faster than a branch in one closure, as long as `select` itself has none that
+    /// is hard to predict: use `&` and `|` in it.
+    pub(crate) fn scan_selected<S: Send>(
+        &self,
+        stage: &'static str,
+        new_state: impl Fn() -> S + Sync,
+        select: impl Fn(&mut S, Sample) -> bool + Sync,
+        visit: impl Fn(&mut S, Sample) + Sync,
+    ) -> Result<(Vec<S>, DecodeFaults)> {
         self.progress.begin(stage, self.streams.iter().map(Stream::len).sum());
         let new_worker = || (new_state(), DecodeFaults::default(), Vec::new());
         let workers =
             share_tasks(self.streams.len(), new_worker, |(state, faults, buffer), number| {
                 let mut reader = self.stream(number)?;
                 std::mem::swap(&mut reader.buffer, buffer);
-                while reader.next_block(
-                    #[inline(always)]
-                    |sample| visit(state, sample),
-                )? {}
+                while reader.next_block_in_steps(state, &select, &visit)? {}
                 faults.add(&reader.faults());
                 *buffer = reader.buffer;
                 Ok(())

@@ -1,12 +1,15 @@
 //! Reads a stretch of sample records.
 
 use super::sample::Meaning;
+use super::visitor::Visitor;
 use super::{RecordSample, Sample};
 use crate::damage::DecodeFaults;
 use crate::data_src::DataSrc;
+use crate::machine::PointerTags;
 use crate::perf::input::{BLOCK_BYTES, Extent};
 use crate::perf::record::{RecordHeader, RecordKind};
 use crate::perf::sample::{SampleLayout, field};
+use crate::shortlist::Shortlist;
 use crate::{Error, Recording, Result};
 
 /// A core reports a few dozen `data_src` values, and working one out takes many branches.
@@ -26,65 +29,59 @@ impl Meanings {
 pub(super) struct RecordReader<'a> {
     recording: &'a Recording,
     rest: Extent,
+    tags: PointerTags,
     meanings: Meanings,
+    /// The layout of the current sample, if its event has no fixed one.
+    own_layout: Option<SampleLayout>,
     malformed: u64,
 }
 
 impl<'a> RecordReader<'a> {
     pub fn new(recording: &'a Recording, extent: Extent) -> Self {
         let meanings = Meanings(Box::new([(DataSrc(0), None); _]));
-        Self { recording, rest: extent, meanings, malformed: 0 }
+        Self {
+            recording,
+            rest: extent,
+            tags: recording.machine.pointer_tags(),
+            meanings,
+            own_layout: None,
+            malformed: 0,
+        }
     }
 
     /// Returns how many bytes it read.
-    #[inline]
+    #[inline(always)]
     pub fn next_block(
         &mut self,
         buffer: &mut Vec<u8>,
-        mut visit: impl FnMut(Sample),
+        visitor: &mut impl Visitor,
     ) -> Result<usize> {
         let len = self.rest.len.min(BLOCK_BYTES as u64) as usize;
         buffer.resize(buffer.len().max(len), 0);
         self.recording.parts[self.rest.part as usize].read_at(&mut buffer[..len], self.rest.at)?;
 
-        let (events, tags) = (&self.recording.events, self.recording.machine.pointer_tags());
-        let mut rest = &buffer[..len];
-        while let Some(header) = RecordHeader::of(rest) {
-            let Some(body) = rest.get(RecordHeader::SIZE..header.len()) else { break };
-            rest = &rest[header.len()..];
-            if header.kind() != RecordKind::SAMPLE {
-                continue;
-            }
-            let own_layout;
-            let Some((event_index, event)) = events.of_sample(body) else {
-                self.malformed += 1;
-                continue;
-            };
-            let layout = match &event.fixed_layout {
-                Some(layout) => Some(layout).filter(|layout| layout.len == body.len()),
-                None => {
-                    own_layout = SampleLayout::of(&event.attr, body);
-                    own_layout.as_ref()
+        let (bytes, mut used, mut chosen) = (&buffer[..len], 0, Shortlist::new());
+        while record_at(bytes, used).is_some() {
+            for _ in 0..Shortlist::<()>::CAPACITY {
+                let Some((header, body)) = record_at(bytes, used) else { break };
+                if header.kind() == RecordKind::SAMPLE {
+                    let is_wanted = self.sample(header, body).map(
+                        #[inline(always)]
+                        |sample| visitor.select(sample),
+                    );
+                    self.malformed += u64::from(is_wanted.is_none());
+                    chosen.offer(used, is_wanted.unwrap_or(false));
                 }
-            };
-            let Some(layout) = layout else {
-                self.malformed += 1;
-                continue;
-            };
-            let data_src = layout.find(field::DATA_SRC, body).and_then(|mut from| from.u64());
-            let meaning = self.meanings.of(DataSrc(data_src.unwrap_or(0)));
-            visit(Sample::Record(RecordSample {
-                event_index,
-                event,
-                header,
-                body,
-                layout,
-                tags,
-                meaning,
-            }));
+                used += header.len();
+            }
+            for (header, body) in chosen.take().iter().filter_map(|&at| record_at(bytes, at)) {
+                if let Some(sample) = self.sample(header, body) {
+                    visitor.visit(sample);
+                }
+            }
         }
         // The index found whole records here, and a block holds the longest that there can be.
-        let used = len - rest.len();
+
         if used == 0 && len > 0 {
             return Err(Error::Changed);
         }
@@ -92,7 +89,35 @@ impl<'a> RecordReader<'a> {
         Ok(used)
     }
 
+    /// `None` if the record does not fit its event.
+    #[inline(always)]
+    fn sample<'s>(&'s mut self, header: RecordHeader, body: &'s [u8]) -> Option<Sample<'s>> {
+        let (event_index, event) = self.recording.events.of_sample(body)?;
+        let layout = match &event.fixed_layout {
+            Some(layout) => (layout.len == body.len()).then_some(layout)?,
+            None => self.own_layout.insert(SampleLayout::of(&event.attr, body)?),
+        };
+        let data_src = layout.find(field::DATA_SRC, body).and_then(|mut from| from.u64());
+        let meaning = self.meanings.of(DataSrc(data_src.unwrap_or(0)));
+        Some(Sample::Record(RecordSample {
+            event_index,
+            event,
+            header,
+            body,
+            layout,
+            tags: self.tags,
+            meaning,
+        }))
+    }
+
     pub fn faults(&self) -> DecodeFaults {
         DecodeFaults { malformed_samples: self.malformed, ..DecodeFaults::default() }
     }
+}
+
+#[inline(always)]
+fn record_at(bytes: &[u8], at: usize) -> Option<(RecordHeader, &[u8])> {
+    let record = bytes.get(at..)?;
+    let header = RecordHeader::of(record)?;
+    Some((header, record.get(RecordHeader::SIZE..header.len())?))
 }

@@ -108,8 +108,7 @@ impl Sample<'_> {
 pub struct SpeSample<'a> {
     /// Its fields.
     pub record: spe::Record<'a>,
-    /// Where it ends in its stream.
-    pub(super) end: u64,
+    pub(super) placement: spe::Placement,
     pub(super) context: &'a TraceContext<'a>,
 }
 
@@ -139,14 +138,14 @@ impl SpeSample<'_> {
 
     #[inline(always)]
     fn time(self) -> Nanos {
-        self.exact_time().unwrap_or_else(|| self.context.queue.stretch_time(self.end))
+        self.exact_time().unwrap_or_else(|| self.context.queue.stretch_time(self.placement.end))
     }
 
     #[inline(always)]
     fn task(self) -> (Pid, Tid) {
         match self.record.get(Field::Context) {
             Some(tid) => (Pid::UNKNOWN, Tid(tid as u32)),
-            None => self.context.task_at(self.exact_time(), self.end),
+            None => self.context.task_at(self.exact_time(), self.placement),
         }
     }
 

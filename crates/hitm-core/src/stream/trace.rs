@@ -1,13 +1,13 @@
 //! Reads one SPE buffer's stream, and works out which thread each record is from.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::queue::{Piece, Queue};
+use super::visitor::Visitor;
 use super::{Sample, SpeSample};
 use crate::damage::DecodeFaults;
 use crate::perf::input::BLOCK_BYTES;
-use crate::spe::{Clock, Decoder, Field, PerfEncoding, SourceMap};
+use crate::spe::{Clock, Decoder, Field, PerfEncoding, Placement, Record, Sink, SourceMap};
 use crate::timeline::Schedule;
 use crate::{Cpu, Nanos, Pid, Recording, Result, Tid};
 
@@ -18,7 +18,7 @@ pub(super) struct TraceContext<'a> {
     pub encoding: &'a PerfEncoding,
     pub clock: Option<Clock>,
     schedule: Schedule,
-    last_context: Cell<Tid>,
+
     /// For records that nothing else places.
     fallback: (Pid, Tid),
 }
@@ -26,15 +26,38 @@ pub(super) struct TraceContext<'a> {
 impl TraceContext<'_> {
     /// Who ran at the time or the position of a record that has no context packet.
     #[inline]
-    pub fn task_at(&self, time: Option<Nanos>, end: u64) -> (Pid, Tid) {
+    pub fn task_at(&self, time: Option<Nanos>, placement: Placement) -> (Pid, Tid) {
         let by_switch = time
             .filter(|_| !self.schedule.is_empty())
             .and_then(|time| self.schedule.thread_at(time).known());
         // A task's event stops at each switch-out, so its stretches each hold one thread's records.
         let is_per_task = self.queue.tid != Tid::UNKNOWN;
-        let by_stretch = || self.queue.stretch(end).filter(|_| is_per_task)?.tid.known();
-        let tid = by_switch.or(self.last_context.get().known()).or_else(by_stretch);
+        let by_stretch = || self.queue.stretch(placement.end).filter(|_| is_per_task)?.tid.known();
+        let tid = by_switch.or(placement.context.known()).or_else(by_stretch);
         tid.map_or(self.fallback, |tid| (Pid::UNKNOWN, tid))
+    }
+}
+
+/// Turns records into samples.
+struct Samples<'a, V> {
+    context: &'a TraceContext<'a>,
+    unknown_sources: &'a mut BTreeMap<u16, u64>,
+    visitor: &'a mut V,
+}
+
+impl<V: Visitor> Sink for Samples<'_, V> {
+    #[inline(always)]
+    fn select(&mut self, record: Record, placement: Placement) -> bool {
+        let source = record.get(Field::DataSource);
+        if self.context.sources.is_unlisted(source) {
+            *self.unknown_sources.entry(source.unwrap_or(0) as u16).or_default() += 1;
+        }
+        self.visitor.select(Sample::Spe(SpeSample { record, placement, context: self.context }))
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, record: Record, placement: Placement) {
+        self.visitor.visit(Sample::Spe(SpeSample { record, placement, context: self.context }));
     }
 }
 
@@ -61,7 +84,7 @@ impl<'a> TraceReader<'a> {
             (schedule, (pid, tid.unwrap_or(Tid::UNKNOWN)))
         };
         let (sources, clock) = (recording.cores.sources(queue.cpu), recording.clock);
-        let last_context = Cell::new(Tid::UNKNOWN);
+
         Ok(Self {
             recording,
             context: TraceContext {
@@ -70,7 +93,6 @@ impl<'a> TraceReader<'a> {
                 encoding: recording.cores.perf_encoding(queue.cpu),
                 clock,
                 schedule,
-                last_context,
                 fallback,
             },
             decoder: Decoder::new(),
@@ -82,30 +104,17 @@ impl<'a> TraceReader<'a> {
     }
 
     /// Returns how many bytes it read.
-    #[inline]
+    #[inline(always)]
     pub fn next_block(
         &mut self,
         buffer: &mut Vec<u8>,
-        mut visit: impl FnMut(Sample),
+        visitor: &mut impl Visitor,
     ) -> Result<usize> {
         let Some((position, read)) = self.refill(buffer)? else { return Ok(0) };
-        let (filled, context, unknown_sources) =
-            (self.held + read, &self.context, &mut self.unknown_sources);
-        let used = self.decoder.decode(
-            &buffer[..filled],
-            position,
-            #[inline(always)]
-            |record, end| {
-                if let Some(tid) = record.get(Field::Context) {
-                    context.last_context.set(Tid(tid as u32));
-                }
-                let source = record.get_or_zero(Field::DataSource);
-                if record.has(Field::DataSource) & !context.sources.lists(source) {
-                    *unknown_sources.entry(source as u16).or_default() += 1;
-                }
-                visit(Sample::Spe(SpeSample { record, end, context }));
-            },
-        );
+        let filled = self.held + read;
+        let mut sink =
+            Samples { context: &self.context, unknown_sources: &mut self.unknown_sources, visitor };
+        let used = self.decoder.decode(&buffer[..filled], position, &mut sink);
         buffer.copy_within(used..filled, 0);
         self.held = filled - used;
         Ok(read)

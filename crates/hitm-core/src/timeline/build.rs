@@ -9,8 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 use foldhash::HashMap;
 
 use super::history::ObjectId;
-use super::ranges::{Entry, RangeIndex};
+use super::ranges::{Entry, RangeIndex, RangeSet};
 use super::{Change, History, Mapping, Memory, Region, Space, SpaceMaps, Task, Timeline, Versions};
+use crate::id_table::IdTable;
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 use crate::perf::features::KERNEL_NAME;
 use crate::{Nanos, Pid, printable};
@@ -42,7 +43,9 @@ impl Timeline {
             modules,
             kernel_module: ModuleId(kernel_module as u32),
             is_shared_writably: vec![false; object_count],
-            shared_ranges: Vec::new(),
+            shared: RangeSet::default(),
+            exceptional: RangeSet::default(),
+            final_spaces: IdTable::default(),
         };
         timeline.add_space(Pid::UNKNOWN, None);
 
@@ -56,8 +59,11 @@ impl Timeline {
         }
         // A parent's number is lower than its children's, so its maps are ready when they ask.
         mapped.sort_by_key(|(space, _)| *space);
-        let mut replay =
-            MapReplay { next_remapped: Memory::FIRST_REMAPPED, shared_regions: HashMap::default() };
+        let mut replay = MapReplay {
+            next_remapped: Memory::FIRST_REMAPPED,
+            shared_regions: HashMap::default(),
+            exceptional: Vec::new(),
+        };
         for group in mapped.chunk_by(|a, b| a.0 == b.0) {
             replay.index_space(
                 &mut timeline,
@@ -65,7 +71,9 @@ impl Timeline {
                 group.iter().map(|(_, position)| *position),
             );
         }
+        timeline.exceptional = RangeSet::new(replay.exceptional);
         timeline.index_shared_memory();
+        timeline.index_final_spaces();
         timeline
     }
 
@@ -121,16 +129,24 @@ impl Timeline {
     }
 
     fn index_shared_memory(&mut self) {
-        for mapping in self.mappings.iter().filter(|mapping| mapping.shared) {
-            self.is_shared_writably[mapping.object.0 as usize] |= mapping.writable;
-            self.shared_ranges.push(mapping.range.clone());
-        }
-        self.shared_ranges.sort_unstable_by_key(|range| range.start);
-        self.shared_ranges.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
-            touches
+        let shared = self.mappings.iter().filter(|mapping| mapping.shared);
+        shared.clone().for_each(|mapping| {
+            self.is_shared_writably[mapping.object.0 as usize] |= mapping.writable
         });
+        self.shared = RangeSet::new(shared.map(|mapping| mapping.range.clone()).collect());
+    }
+
+    fn index_final_spaces(&mut self) {
+        let entries = self.tasks.iter().filter_map(|(tid, task)| {
+            let (named, &Task { pid, .. }) = task.last();
+            let has_one_process = task.later.iter().all(|(_, later)| later.pid == task.first.pid);
+            let (started, &space) = self.processes.get(&pid)?.last();
+            Some((
+                tid.0.into(),
+                (if has_one_process { started } else { started.max(named) }, pid, space),
+            ))
+        });
+        self.final_spaces = entries.collect();
     }
 }
 
@@ -183,6 +199,7 @@ impl Pieces {
 struct MapReplay {
     next_remapped: u32,
     shared_regions: HashMap<u32, Region>,
+    exceptional: Vec<Range<u64>>,
 }
 
 impl MapReplay {
@@ -233,6 +250,7 @@ impl MapReplay {
                 Piece { range: new.range, mapping: position, is_intact: kept.is_empty() },
             );
         }
+        self.exceptional.extend(exceptions.iter().map(|entry| entry.range.clone()));
         let maps = &mut timeline.spaces[space.0 as usize];
         (maps.mappings, maps.exceptions) =
             (RangeIndex::new(&mappings), RangeIndex::new(&exceptions));

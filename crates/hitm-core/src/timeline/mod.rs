@@ -3,6 +3,7 @@
 //! The timeline is built once and never changes, so samples can be looked up in any order.
 
 mod build;
+mod cursor;
 mod history;
 mod ranges;
 mod switches;
@@ -12,10 +13,12 @@ use std::ops::Range;
 use foldhash::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+pub(crate) use cursor::MappingCursor;
 pub(crate) use history::{Change, FileId, History, MapRecord};
-use ranges::RangeIndex;
+use ranges::{RangeIndex, RangeSet};
 pub(crate) use switches::{Schedule, Switch};
 
+use crate::id_table::IdTable;
 use crate::machine::is_kernel;
 use crate::module::{Module, ModuleAddress, ModuleId};
 use crate::{Access, Nanos, Pid, Tid};
@@ -155,12 +158,19 @@ impl<T> Versions<T> {
         let count = self.later.partition_point(|(since, _)| *since <= time);
         self.later[..count].last().map_or(&self.first, |(_, value)| value)
     }
+
+    /// The last value, and from when it holds.
+    fn last(&self) -> (Nanos, &T) {
+        self.later.last().map_or((Nanos(0), &self.first), |(since, value)| (*since, value))
+    }
 }
 
 /// The threads, address spaces and mappings of a recording.
 pub struct Timeline {
     tasks: HashMap<Tid, Versions<Task>>,
     processes: HashMap<Pid, Versions<Space>>,
+    /// By thread: its process and space from some time to the end, which most samples fall in.
+    final_spaces: IdTable<(Nanos, Pid, Space)>,
     thread_names: Vec<String>,
     spaces: Vec<SpaceMaps>,
     mappings: Vec<Mapping>,
@@ -168,8 +178,10 @@ pub struct Timeline {
     kernel_module: ModuleId,
     /// By object: whether any process can write to it through a shared mapping.
     is_shared_writably: Vec<bool>,
-    /// The addresses at which any process ever has shared memory, sorted and disjoint.
-    shared_ranges: Vec<Range<u64>>,
+    /// The addresses at which any process ever has shared memory.
+    shared: RangeSet,
+    /// The addresses that are in any space's `exceptions`.
+    exceptional: RangeSet,
 }
 
 impl Timeline {
@@ -225,10 +237,25 @@ impl Timeline {
     }
 
     /// The address space in which an access was made.
-    #[inline]
+    #[inline(always)]
     pub fn space_of(&self, access: &Access) -> Space {
+        match self.final_spaces.get(access.tid.0.into()) {
+            Some(&(since, pid, space))
+                if since <= access.time && access.pid.known().is_none_or(|own| own == pid) =>
+            {
+                space
+            }
+            _ => self.space_of_task(access.pid, access.tid, access.time),
+        }
+    }
+
+    #[inline(never)]
+    fn space_of_task(&self, pid: Pid, tid: Tid, time: Nanos) -> Space {
         // A thread of no known process shares memory with no other: a guess could merge two lines.
-        self.space(self.process_of(access).known().unwrap_or(Pid(access.tid.0)), access.time)
+        self.space(
+            pid.known().or_else(|| self.pid_of(tid, time).known()).unwrap_or(Pid(tid.0)),
+            time,
+        )
     }
 
     /// The process that has an address space.
@@ -277,7 +304,12 @@ impl Timeline {
     /// The place in a module that an address stands for.
     #[inline]
     pub fn module_address(&self, space: Space, address: u64, time: Nanos) -> Option<ModuleAddress> {
-        match self.mapping(space, address, time) {
+        self.module_address_in(self.mapping(space, address, time), address)
+    }
+
+    #[inline]
+    fn module_address_in(&self, mapping: Option<&Mapping>, address: u64) -> Option<ModuleAddress> {
+        match mapping {
             Some(mapping) => Some(mapping.module_address(address)),
             None => is_kernel(address)
                 .then_some(ModuleAddress { module: self.kernel_module, offset: address }),
@@ -285,11 +317,16 @@ impl Timeline {
     }
 
     /// The byte of memory that an address stands for.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, space: Space, address: u64, time: Nanos) -> Location {
-        if is_kernel(address) {
-            return Location { memory: Memory(Space::KERNEL.0), offset: address };
+        if self.exceptional.contains(address) && !is_kernel(address) {
+            return self.locate_exception(space, address, time);
         }
+        let space = if is_kernel(address) { Space::KERNEL } else { space };
+        Location { memory: Memory(space.0), offset: address }
+    }
+
+    fn locate_exception(&self, space: Space, address: u64, time: Nanos) -> Location {
         let exception = self.inherited(space, time, |maps, time| {
             let (memory, bias) = maps.exceptions.get(address, time)?;
             // A child gets its own copy of what its parent had mapped privately.
@@ -304,7 +341,6 @@ impl Timeline {
     /// at no other address.
     #[inline]
     pub(crate) fn may_be_shared(&self, address: u64) -> bool {
-        let count = self.shared_ranges.partition_point(|range| range.start <= address);
-        self.shared_ranges[..count].last().is_some_and(|range| address < range.end)
+        self.shared.contains(address)
     }
 }

@@ -65,9 +65,21 @@ impl<T: Copy> RangeIndex<T> {
 
     #[inline]
     pub fn get(&self, address: u64, time: Nanos) -> Option<T> {
-        let gap = self.bounds.partition_point(|&bound| bound <= address).checked_sub(1)?;
+        let (_, since, value) = self.latest(address)?;
+        if since <= time { Some(value) } else { self.get_earlier(self.gap(address)?, time) }
+    }
+
+    /// The last entry at an address, with its time and some addresses around for which it is too.
+    #[inline]
+    pub fn latest(&self, address: u64) -> Option<(Range<u64>, Nanos, T)> {
+        let gap = self.gap(address)?;
         let (since, value) = self.entries[self.latest.get(gap)?.checked_sub(1)? as usize];
-        if since <= time { Some(value) } else { self.get_earlier(gap, time) }
+        Some((self.bounds[gap]..self.bounds[gap + 1], since, value))
+    }
+
+    #[inline]
+    fn gap(&self, address: u64) -> Option<usize> {
+        self.bounds.partition_point(|&bound| bound <= address).checked_sub(1)
     }
 
     fn get_earlier(&self, gap: usize, time: Nanos) -> Option<T> {
@@ -78,6 +90,27 @@ impl<T: Copy> RangeIndex<T> {
             self.covers[..count].last().filter(|cover| cover.0 == node).map(|cover| cover.1)
         });
         candidates.max().map(|entry| self.entries[entry as usize].1)
+    }
+}
+
+/// Some addresses, as the sorted bounds of disjoint ranges.
+#[derive(Default)]
+pub(super) struct RangeSet(Vec<u64>);
+
+impl RangeSet {
+    pub fn new(mut ranges: Vec<Range<u64>>) -> Self {
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+            touches
+        });
+        Self(ranges.into_iter().flat_map(|range| [range.start, range.end]).collect())
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, address: u64) -> bool {
+        !self.0.is_empty() && self.0.partition_point(|&bound| bound <= address) % 2 == 1
     }
 }
 
