@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::stream::Stream;
+use crate::stream::{Sample, Stream, Visitor};
 use crate::{Access, Recording, Result, Timeline};
 
 /// Kept accesses are split into this many buckets, so that each is grouped within a core's cache.
@@ -39,60 +39,78 @@ impl<'a> LineFilter<'a> {
         is_marked: impl Fn(&Access) -> bool + Sync,
     ) -> Result<Self> {
         let filter = Self::new(recording, block_size);
-        recording.scan_selected(
-            "finding transfers",
-            || (),
-            #[inline(always)]
-            |(), sample| {
-                sample.access().is_some_and(
-                    #[inline(always)]
-                    |access| is_marked(&access),
-                )
-            },
-            #[inline(always)]
-            |(), sample| {
-                sample.access().iter().for_each(
-                    #[inline(always)]
-                    |access| filter.mark(access),
-                )
-            },
-        )?;
+        let new_marker = || Marker { filter: &filter, is_marked: &is_marked };
+        recording.scan_with("finding transfers", new_marker)?;
         Ok(filter)
     }
 
     /// Marks the block that an access is to.
     #[inline(always)]
     pub fn mark(&self, access: &Access) {
-        let (word, bits) = self.bits(self.hash(access));
+        let key = self.key(access);
         // Writing what is already there would make the workers fight over the word.
-        if word.load(Relaxed) & bits != bits {
+        if !self.has(key) {
+            let (word, bits) = self.bits(key);
             word.fetch_or(bits, Relaxed);
         }
+    }
+
+    /// Whether the block with this [`Self::key`] may be marked.
+    #[inline(always)]
+    pub fn has(&self, key: u64) -> bool {
+        let (word, bits) = self.bits(key);
+        word.load(Relaxed) & bits == bits
     }
 
     /// If the access may be to a marked block: the bucket that all accesses to that block go to.
     #[inline(always)]
     pub fn bucket(&self, access: &Access) -> Option<usize> {
-        let hash = self.hash(access);
-        let (word, bits) = self.bits(hash);
-        (word.load(Relaxed) & bits == bits).then_some((hash >> 56) as usize % BUCKETS)
+        let key = self.key(access);
+        self.has(key).then_some((key >> 56) as usize % BUCKETS)
     }
 
+    /// A hash of the block that an access is to. Its low 16 bits are free for the caller's use.
+    ///
     /// Private memory is hashed by address alone, which saves finding the process.
     #[inline(always)]
-    fn hash(&self, access: &Access) -> u64 {
+    pub fn key(&self, access: &Access) -> u64 {
         let mut offset = access.address;
         if self.timeline.may_be_shared(offset) {
             offset =
                 self.timeline.locate(self.timeline.space_of(access), offset, access.time).offset;
         }
         let product = u128::from(offset & !(self.block_size - 1)) * 0x9e37_79b9_7f4a_7c15;
-        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xff51_afd7_ed55_8ccd)
+        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xff51_afd7_ed55_8ccd) & !0xffff
     }
 
     #[inline(always)]
     fn bits(&self, hash: u64) -> (&AtomicU64, u64) {
         let word = &self.words[(hash >> 22) as usize & (self.words.len() - 1)];
         (word, 1 << (hash >> 44 & 63) | 1 << (hash >> 50 & 63))
+    }
+}
+
+struct Marker<'a, F> {
+    filter: &'a LineFilter<'a>,
+    is_marked: &'a F,
+}
+
+impl<F: Fn(&Access) -> bool> Visitor for Marker<'_, F> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        let Some(access) = sample.access() else { return 0 };
+        (self.filter.key(&access) | 1) * u64::from((self.is_marked)(&access))
+    }
+
+    #[inline(always)]
+    fn select(&self, key: u64) -> bool {
+        (key != 0) & !self.filter.has(key)
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, sample: Sample) {
+        if let Some(access) = sample.access() {
+            self.filter.mark(&access);
+        }
     }
 }

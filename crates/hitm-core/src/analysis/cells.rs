@@ -1,19 +1,16 @@
 //! Groups one bucket's touches by line.
 
-use std::hash::BuildHasher;
-use std::iter;
-
-use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use hashbrown::HashMap;
 
 use super::Context;
 use super::tally::Tally;
 use super::touch::Touch;
-use crate::timeline::Location;
-use crate::{Nanos, Place, Source};
+use crate::timeline::{Location, Space};
+use crate::{AccessKind, Nanos, Node, Source, Tid};
 
-/// A line's first touches each get a cell: few are alike, and looking would cost more than it saves.
-const UNMERGED: u32 = 256;
-const NONE: u32 = u32::MAX;
+/// A line's first touches each get a cell, since merging costs more time than it saves. Later ones
+/// are merged, so that a line that is hot for hours still fits in memory.
+const UNMERGED: usize = 1 << 16;
 
 /// Touches of one line that differ only in time and latency.
 pub(super) struct Cell {
@@ -21,107 +18,67 @@ pub(super) struct Cell {
     pub touch: Touch,
     pub last: Nanos,
     pub tally: Tally,
-    line: u32,
-    next: u32,
 }
 
-impl Cell {
-    #[inline(always)]
-    fn takes(&self, line: u32, touch: &Touch) -> bool {
-        let key = |touch: &Touch| {
-            (
-                touch.address,
-                touch.ip,
-                touch.tid,
-                touch.space,
-                touch.node,
-                touch.home,
-                touch.kind,
-                class_of(touch.source),
-            )
-        };
-        self.line == line && key(&self.touch) == key(touch)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct LineCells {
-    pub location: Location,
-    first: u32,
-    len: u32,
-}
+/// Line, address, instruction, thread, space, the user's and the home node, source and kind.
+type CellKey = (u32, u64, u64, Tid, Space, Node, Node, Source, AccessKind);
 
 #[derive(Default)]
 pub(super) struct CellTable {
-    pub lines: Vec<LineCells>,
-    by_location: HashMap<Location, u32>,
-    cells: Vec<Cell>,
-    merging: HashTable<u32>,
-    hasher: DefaultHashBuilder,
+    lines: HashMap<Location, u32>,
+    /// By line number. The lists are reused from bucket to bucket.
+    cells: Vec<Vec<Cell>>,
+    merged: HashMap<CellKey, usize>,
 }
 
 impl CellTable {
     pub fn clear(&mut self) {
-        self.lines.clear();
-        self.by_location.clear();
-        self.cells.clear();
-        self.merging.clear();
-    }
-
-    #[inline]
-    pub fn add(&mut self, context: Context, touch: &Touch) {
-        let location = touch.line(context);
-        let number = *self.by_location.entry(location).or_insert_with(|| {
-            self.lines.push(LineCells { location, first: NONE, len: 0 });
-            self.lines.len() as u32 - 1
-        });
-        let (line, new) = (&mut self.lines[number as usize], self.cells.len() as u32);
-        if line.len >= UNMERGED {
-            let Self { cells, merging, hasher, .. } = self;
-            let hash = |touch: &Touch| {
-                hasher.hash_one((
-                    touch.ip ^ class_of(touch.source).index() as u64,
-                    touch.address ^ u64::from(touch.tid.0) << 32,
-                ))
-            };
-            if let Some(&found) =
-                merging.find(hash(touch), |&cell| cells[cell as usize].takes(number, touch))
-            {
-                let cell = &mut cells[found as usize];
-                (cell.touch.time, cell.last) =
-                    (Nanos::min(cell.touch.time, touch.time), cell.last.max(touch.time));
-                cell.tally += Tally::one(touch.latency);
-                return;
-            }
-            merging.insert_unique(hash(touch), new, |&cell| hash(&cells[cell as usize].touch));
+        for (number, cells) in self.cells.iter_mut().enumerate().take(self.lines.len()) {
+            cells.clear();
+            // Hot lines show up first, so only the first lists are worth keeping large.
+            cells.shrink_to(if number < 4 { UNMERGED } else { 16 });
         }
-        self.cells.push(Cell {
-            touch: *touch,
-            last: touch.time,
-            tally: Tally::one(touch.latency),
-            line: number,
-            next: line.first,
-        });
-        (line.first, line.len) = (new, line.len + 1);
+        self.lines.clear();
+        self.merged.clear();
     }
 
-    pub fn line(&self, location: Location) -> Option<LineCells> {
-        self.by_location.get(&location).map(|&number| self.lines[number as usize])
+    #[inline(always)]
+    pub fn add(&mut self, context: Context, touch: &Touch) {
+        let next = self.lines.len() as u32;
+        let line = *self.lines.entry(touch.line(context)).or_insert(next);
+        if self.cells.len() == line as usize {
+            self.cells.push(Vec::with_capacity(1));
+        }
+        if self.cells[line as usize].len() < UNMERGED || !self.merge(line, touch) {
+            self.cells[line as usize].push(Cell {
+                touch: *touch,
+                last: touch.time,
+                tally: Tally::one(touch.latency),
+            });
+        }
+    }
+
+    /// Returns false if the touch is the first of its kind, and must get the line's next cell.
+    fn merge(&mut self, line: u32, touch: &Touch) -> bool {
+        let Touch { address, ip, tid, space, node, home, source, kind, time, latency } = *touch;
+        let cells = &mut self.cells[line as usize];
+        let position = *self
+            .merged
+            .entry((line, address, ip, tid, space, node, home, source, kind))
+            .or_insert(cells.len());
+        let Some(cell) = cells.get_mut(position) else { return false };
+        (cell.touch.time, cell.last) = (time.min(cell.touch.time), time.max(cell.last));
+        cell.tally += Tally::one(latency);
+        true
     }
 
     /// In no particular order.
-    #[inline]
-    pub fn cells(&self, line: LineCells) -> impl Iterator<Item = &Cell> + Clone {
-        iter::successors(self.cells.get(line.first as usize), |cell| {
-            self.cells.get(cell.next as usize)
-        })
+    pub fn lines(&self) -> impl Iterator<Item = (Location, &[Cell])> {
+        self.lines.iter().map(|(&location, &line)| (location, &self.cells[line as usize][..]))
     }
-}
 
-/// Judging tells remote sources apart, and otherwise only transfers from the rest.
-#[inline]
-fn class_of(source: Source) -> Source {
-    let local =
-        if source.is_transfer() { Source::transfer(Place::PeerCore) } else { Source::UNKNOWN };
-    if source.is_remote() { source } else { local }
+    #[inline]
+    pub fn cells(&self, location: Location) -> Option<&[Cell]> {
+        self.lines.get(&location).map(|&line| &self.cells[line as usize][..])
+    }
 }

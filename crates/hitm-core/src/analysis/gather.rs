@@ -12,8 +12,9 @@ use super::touch::Touch;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::LineFilter;
 use crate::report::{Totals, Verdict};
+use crate::stream::{Sample, Visitor};
 use crate::time_span::TimeSpan;
-use crate::timeline::{MappingCursor, Timeline};
+use crate::timeline::MappingCursor;
 use crate::{Access, AccessKind, DecodeFaults, Node, Place, Result, Source};
 
 /// Past this, kept samples go to a temporary file.
@@ -102,6 +103,10 @@ pub(super) struct Gathered<'a> {
 }
 
 struct Worker<'a> {
+    context: Context<'a>,
+    filter: &'a LineFilter<'a>,
+    touches: &'a Buckets<Touch>,
+    is_numa: bool,
     writer: BucketWriter<Touch>,
     sums: Sums,
     cursor: MappingCursor<'a>,
@@ -111,14 +116,58 @@ struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    fn new(timeline: &'a Timeline) -> Self {
+    fn new(context: Context<'a>, filter: &'a LineFilter<'a>, touches: &'a Buckets<Touch>) -> Self {
+        let timeline = context.timeline;
         Self {
+            context,
+            filter,
+            touches,
+            is_numa: context.recording.machine().nodes.len() > 1,
             writer: BucketWriter::default(),
             sums: Sums::new(),
             cursor: MappingCursor::new(timeline),
             local_dram: HashMap::new(),
             instructions: Noted::new(MappingCursor::new(timeline)),
             other_samples: 0,
+        }
+    }
+}
+
+/// Flags in a [`LineFilter::key`].
+const USABLE: u64 = 1;
+const LOCAL_DRAM: u64 = 2;
+
+impl Visitor for Worker<'_> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        let Some(access) = sample.access() else {
+            self.other_samples += 1;
+            return 0;
+        };
+        self.sums.add(&access);
+        let local_dram = LOCAL_DRAM * u64::from(self.is_numa & is_from(&access, Place::Dram));
+        if is_usable(&access) { self.filter.key(&access) | USABLE | local_dram } else { 0 }
+    }
+
+    #[inline(always)]
+    fn select(&self, key: u64) -> bool {
+        (key != 0) & (self.filter.has(key) | (key & LOCAL_DRAM != 0))
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, sample: Sample) {
+        let Some(access) = sample.access() else { return };
+        let touch = Touch::of(self.context, &access);
+        if let Some(bucket) = self.filter.bucket(&access) {
+            self.touches.push(&mut self.writer, bucket, touch);
+            // Remote memory is mostly lines with one sample, whose widths nobody asks for.
+            let is_far = is_from(&access, Place::RemoteDram)
+                | (touch.source == Source::transfer(Place::OtherSocket));
+            self.instructions.note(&touch, !is_far);
+        }
+        if self.is_numa & is_from(&access, Place::Dram) {
+            let area = Area::at(&mut self.cursor, touch.spot());
+            *self.local_dram.entry((area, touch.node)).or_default() += 1;
         }
     }
 }
@@ -135,7 +184,7 @@ pub(super) fn is_from(access: &Access, place: Place) -> bool {
 }
 
 pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
-    let Context { recording, timeline, .. } = context;
+    let recording = context.recording;
 
     let filter = LineFilter::build(
         recording,
@@ -144,37 +193,8 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
         |access| (access.is_transfer() | is_from(access, Place::RemoteDram)) & is_usable(access),
     )?;
     let touches = Buckets::new(TOUCH_BUDGET);
-    let is_numa = recording.machine().nodes.len() > 1;
-    let (workers, faults) = recording.scan_selected(
-        "collecting lines",
-        || Worker::new(timeline),
-        #[inline(always)]
-        |worker, sample| {
-            let Some(access) = sample.access() else {
-                worker.other_samples += 1;
-                return false;
-            };
-            worker.sums.add(&access);
-            is_usable(&access)
-                & (filter.bucket(&access).is_some() | is_numa & is_from(&access, Place::Dram))
-        },
-        #[inline(always)]
-        |worker, sample| {
-            let Some(access) = sample.access() else { return };
-            let touch = Touch::of(context, &access);
-            if let Some(bucket) = filter.bucket(&access) {
-                touches.push(&mut worker.writer, bucket, touch);
-                // Remote memory is mostly lines with one sample, whose widths nobody asks for.
-                if !matches!(touch.source.place(), Place::OtherSocket | Place::RemoteDram) {
-                    worker.instructions.note(&touch);
-                }
-            }
-            if is_numa & is_from(&access, Place::Dram) {
-                let area = Area::at(&mut worker.cursor, touch.spot());
-                *worker.local_dram.entry((area, touch.node)).or_default() += 1;
-            }
-        },
-    )?;
+    let (workers, faults) =
+        recording.scan_with("collecting lines", || Worker::new(context, &filter, &touches))?;
 
     let (mut sums, mut local_dram, mut other_samples, mut noted) =
         (Sums::new(), HashMap::new(), 0, Vec::new());

@@ -17,7 +17,7 @@ const MOST_NOTED: usize = 1 << 18;
 pub(super) struct Noted<'a> {
     cursor: MappingCursor<'a>,
     /// Saves a look-up for an address that was just noted.
-    recent: Box<[u64; 4096]>,
+    recent: Box<[u64; 1 << 14]>,
     places: HashSet<ModuleAddress>,
 }
 
@@ -27,9 +27,10 @@ impl<'a> Noted<'a> {
     }
 
     #[inline(always)]
-    pub fn note(&mut self, touch: &Touch) {
-        let slot = &mut self.recent[(touch.ip.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize];
-        if std::mem::replace(slot, touch.ip) != touch.ip && self.places.len() < MOST_NOTED {
+    pub fn note(&mut self, touch: &Touch, is_needed: bool) {
+        let slot = &mut self.recent[(touch.ip.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 50) as usize];
+        if (is_needed & (*slot != touch.ip)) && self.places.len() < MOST_NOTED {
+            *slot = touch.ip;
             self.places.extend(self.cursor.module_address(touch.space, touch.ip, touch.time));
         }
     }

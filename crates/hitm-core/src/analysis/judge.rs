@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
-use super::cells::{Cell, CellTable, LineCells};
+use super::cells::{Cell, CellTable};
 use super::gather::Gathered;
 use super::instructions::Instructions;
 use super::remote::{Area, RemoteUse};
@@ -19,7 +19,7 @@ use crate::line_filter::BUCKETS;
 use crate::report::{Transfers, Verdict};
 use crate::timeline::{Location, MappingCursor, Memory};
 use crate::workers::share_tasks;
-use crate::{Node, Place, Result, Source, Tid};
+use crate::{Nanos, Node, Place, Result, Source, Tid};
 
 const SUSPECT_BUDGET: usize = 16 << 20;
 
@@ -87,15 +87,23 @@ impl Judgement {
 pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> {
     let suspects = Buckets::new(SUSPECT_BUDGET);
     context.recording.progress.begin("judging lines", BUCKETS as u64);
-    let new_worker = || (CellTable::default(), Judge::new(context, &gathered.instructions));
-    let workers = share_tasks(BUCKETS, new_worker, |(table, judge), bucket| {
+    let new_worker = || {
+        (CellTable::default(), Judge::new(context, &gathered.instructions), BucketWriter::default())
+    };
+    let workers = share_tasks(BUCKETS, new_worker, |(table, judge, writer), bucket| {
         table.clear();
         gathered
             .touches
             .read(bucket, |block| block.iter().for_each(|touch| table.add(context, touch)))?;
-        for &line in &table.lines {
-            if let Some(suspect) = judge.judge_line(context, table, line, bucket) {
-                suspects.push(&mut judge.writer, bucket, suspect);
+        for (location, cells) in table.lines() {
+            let other_half = Location { offset: location.offset ^ context.pair_bit(), ..location };
+            let mut keep = |suspect| suspects.push(writer, bucket, suspect);
+            match table.cells(other_half).filter(|_| other_half != location) {
+                None => judge.judge_lines(bucket, [(location, cells)], &mut keep),
+                Some(other) if location < other_half => {
+                    judge.judge_lines(bucket, [(location, cells), (other_half, other)], &mut keep)
+                }
+                Some(_) => {}
             }
         }
         context.recording.progress.advance(1);
@@ -105,8 +113,8 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
     let mut judgement =
         Judgement { suspects, top_lines: Vec::new(), remote: HashMap::default(), counts: [0; _] };
     let mut top = Vec::new();
-    for (_, judge) in workers {
-        judgement.suspects.finish(judge.writer)?;
+    for (_, judge, writer) in workers {
+        judgement.suspects.finish(writer)?;
         top.extend(judge.top);
         tally::merge(&mut judgement.remote, judge.remote);
         judgement.counts.iter_mut().zip(judge.counts).for_each(|(sum, count)| *sum += count);
@@ -119,10 +127,12 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
 }
 
 /// What can be said of a line without looking at bytes or periods.
-struct Outline {
+struct Outline<'a> {
+    location: Location,
+    cells: &'a [Cell],
+    /// The line in the lowest pid, at its first sample there.
     spot: Spot,
-    /// When it was last transferred, which is when its mapping's protection matters.
-    last_transfer: Option<Spot>,
+    last: Nanos,
     cycles: u64,
     transfers: Transfers,
     /// Transfers that could as well have come from the other socket's memory.
@@ -143,27 +153,28 @@ fn is_remote_dram(cell: &Cell) -> bool {
     cell.touch.source == Source::at(Place::RemoteDram)
 }
 
-impl Outline {
-    #[inline]
-    fn of<'a>(context: Context, cells: impl Iterator<Item = &'a Cell> + Clone) -> Self {
-        let first = cells.clone().next().expect("a line has a touch").touch;
+impl<'a> Outline<'a> {
+    #[inline(always)]
+    fn of(context: Context, location: Location, cells: &'a [Cell]) -> Self {
+        let first = cells[0].touch;
         let mut outline = Self {
-            spot: first.spot(),
-            last_transfer: None,
+            location,
+            cells,
+            spot: Spot { address: first.address & !(context.line_size - 1), ..first.spot() },
+            last: first.time,
             cycles: 0,
             transfers: Transfers::default(),
             other_socket_transfers: 0,
             has_remote_dram: false,
             has_write: false,
             has_unknown_thread: false,
-            is_one_thread: true,
+            is_one_thread: { first.tid } != Tid::UNKNOWN,
             only_node: first.node.known(),
         };
         for cell @ Cell { touch, tally, .. } in cells {
-            outline.spot = outline.spot.lower(touch.spot(), context);
-            let last = Spot { time: cell.last, ..touch.spot() };
-            outline.last_transfer =
-                outline.last_transfer.max(touch.source.is_transfer().then_some(last));
+            let spot = Spot { address: touch.address & !(context.line_size - 1), ..touch.spot() };
+            outline.spot = outline.spot.lower(spot, context);
+            outline.last = outline.last.max(cell.last);
             outline.cycles += tally.cycles;
             outline.transfers += tally::transfers(touch.source, tally.count);
             outline.other_socket_transfers += tally.count * u64::from(is_other_socket(cell));
@@ -173,7 +184,7 @@ impl Outline {
             outline.is_one_thread &= { touch.tid } == { first.tid };
             outline.only_node = outline.only_node.filter(|&node| node == touch.node);
         }
-        outline.spot.address &= !(context.line_size - 1);
+
         outline
     }
 
@@ -185,12 +196,12 @@ impl Outline {
         cursor: &mut MappingCursor,
         sharing: Option<(&Sharing, &Split)>,
     ) -> Verdict {
-        let mapping =
-            self.last_transfer.and_then(|spot| cursor.mapping(spot.space, spot.address, spot.time));
+        // Tables are often filled and then protected, so the protection at the end is what counts.
+        let mapping = cursor.mapping(self.spot.space, self.spot.address, self.last);
         let has_write = sharing.map_or(self.has_write, |(sharing, _)| sharing.has_writer());
-        let is_one_thread = self.is_one_thread && !self.has_unknown_thread;
+
         let is_on_one_node = self.only_node.is_some()
-            || is_one_thread && context.recording.machine().nodes.is_empty();
+            || self.is_one_thread && context.recording.machine().nodes.is_empty();
         match sharing {
             _ if !has_write
                 && mapping.is_some_and(|mapping| context.timeline.is_read_only(mapping)) =>
@@ -231,9 +242,9 @@ impl Split {
 struct Judge<'a> {
     instructions: &'a Instructions<'a>,
     cursor: MappingCursor<'a>,
-    sharing: Sharing,
-    neighbour: Sharing,
-    writer: BucketWriter<Suspect>,
+    context: Context<'a>,
+    /// One for each line of a pair.
+    sharing: [Sharing; 2],
     /// The lines to list, contended ones first, with the least deserving on top.
     top: BinaryHeap<Reverse<(bool, Judged)>>,
     remote: HashMap<Area, RemoteUse>,
@@ -245,53 +256,60 @@ impl<'j> Judge<'j> {
         Self {
             instructions,
             cursor: MappingCursor::new(context.timeline),
-            sharing: Sharing::default(),
-            neighbour: Sharing::default(),
-            writer: BucketWriter::default(),
+            context,
+            sharing: Default::default(),
             top: BinaryHeap::new(),
             remote: HashMap::new(),
             counts: [0; _],
         }
     }
 
+    /// Judges a line, or the two lines of a pair.
+    #[inline]
+    fn judge_lines<const N: usize>(
+        &mut self,
+        bucket: usize,
+        lines: [(Location, &[Cell]); N],
+        keep: &mut impl FnMut(Suspect),
+    ) {
+        let outlines = lines.map(|(location, cells)| Outline::of(self.context, location, cells));
+        // Most lines have one thread, and need no look at bytes and periods.
+        let is_loaded = outlines.iter().any(|outline| outline.transfers.total() > 0)
+            && (N > 1 || !outlines[0].is_one_thread);
+        for (sharing, outline) in self.sharing.iter_mut().zip(&outlines).filter(|_| is_loaded) {
+            sharing.load(self.context, self.instructions, outline.cells);
+        }
+        for (side, outline) in outlines.iter().enumerate() {
+            if outline.transfers.total() == 0 {
+                self.add_remote(outline, None);
+                continue;
+            }
+            let has_pair_interference =
+                N > 1 && self.sharing[side].conflicts_with(&self.sharing[1 - side]);
+            self.judge_line(bucket, outline, is_loaded.then_some(side), has_pair_interference)
+                .into_iter()
+                .for_each(&mut *keep);
+        }
+    }
+
+    /// `side` says which of `self.sharing` holds the line, if one does.
     fn judge_line(
         &mut self,
-        context: Context,
-        table: &CellTable,
-        line: LineCells,
         bucket: usize,
+        outline: &Outline,
+        side: Option<usize>,
+        has_pair_interference: bool,
     ) -> Option<Suspect> {
-        let cells = table.cells(line);
-        let outline = Outline::of(context, cells.clone());
-        if outline.transfers.total() == 0 {
-            self.add_remote(&outline, None, cells);
-            return None;
-        }
-        let other_half =
-            Location { offset: line.location.offset ^ context.pair_bit(), ..line.location };
-        let neighbour = table.line(other_half).filter(|_| other_half != line.location);
-        let is_loaded = !outline.is_one_thread || outline.has_unknown_thread || neighbour.is_some();
-        let mut split = Split::default();
-        if is_loaded {
-            self.sharing.load(context, self.instructions, cells.clone());
-            split = self.sharing.classify();
-        }
+        let split = side.map(|side| self.sharing[side].classify()).unwrap_or_default();
         let verdict = split.verdict().unwrap_or_else(|| {
-            outline.uncontended_verdict(
-                context,
-                &mut self.cursor,
-                is_loaded.then_some((&self.sharing, &split)),
-            )
-        });
-        let has_pair_interference = neighbour.is_some_and(|neighbour| {
-            self.neighbour.load(context, self.instructions, table.cells(neighbour));
-            self.sharing.conflicts_with(&self.neighbour)
+            let sharing = side.map(|side| (&self.sharing[side], &split));
+            outline.uncontended_verdict(self.context, &mut self.cursor, sharing)
         });
         let judged = Judged {
             cycles: outline.cycles,
             transfers: outline.transfers.total(),
-            offset: !line.location.offset,
-            memory: line.location.memory,
+            offset: !outline.location.offset,
+            memory: outline.location.memory,
             bucket: bucket as u32,
             verdict: verdict as u16,
             has_pair_interference: has_pair_interference.into(),
@@ -300,18 +318,18 @@ impl<'j> Judge<'j> {
             true_weight: split.true_weight,
         };
         self.counts[verdict as usize] += 1;
-        self.offer(judged, context.options.lines);
+        self.offer(judged, self.context.options.lines);
 
         let is_true = match verdict {
             _ if verdict.is_contended() => Some(verdict == Verdict::TrueSharing),
             Verdict::WriterUnseen | Verdict::Unknown => None,
             Verdict::OneThread if has_pair_interference => None,
             _ => {
-                self.add_remote(&outline, Some(verdict), cells);
+                self.add_remote(outline, Some(verdict));
                 return None;
             }
         };
-        let cause = self.sharing.cause(is_true);
+        let cause = self.sharing[side?].cause(is_true);
         Some(Suspect {
             line: judged,
             code: cause.map(|site| site.code),
@@ -329,12 +347,7 @@ impl<'j> Judge<'j> {
     }
 
     /// Adds what a line that is in no other finding pays for being on another node.
-    fn add_remote<'a>(
-        &mut self,
-        outline: &Outline,
-        verdict: Option<Verdict>,
-        cells: impl Iterator<Item = &'a Cell> + Clone,
-    ) {
+    fn add_remote(&mut self, outline: &Outline, verdict: Option<Verdict>) {
         // A thread that moves between sockets pulls its own data across, which placement cannot fix.
         let blames_memory = matches!(verdict, Some(Verdict::RemoteMemory | Verdict::ReadOnly));
         if !(outline.has_remote_dram || blames_memory && outline.other_socket_transfers > 0) {
@@ -342,10 +355,12 @@ impl<'j> Judge<'j> {
         }
         let is_remote =
             |cell: &&Cell| is_remote_dram(cell) || blames_memory && is_other_socket(cell);
-        let others =
-            cells.clone().filter(|cell| verdict == Some(Verdict::RemoteMemory) && !is_remote(cell));
+        let others = outline
+            .cells
+            .iter()
+            .filter(|cell| verdict == Some(Verdict::RemoteMemory) && !is_remote(cell));
         let other_cycles = others.map(|cell| cell.tally.cycles).sum();
         let area = self.remote.entry(Area::at(&mut self.cursor, outline.spot)).or_default();
-        area.add_line(outline.spot, cells.filter(is_remote), other_cycles);
+        area.add_line(outline.spot, outline.cells.iter().filter(is_remote), other_cycles);
     }
 }

@@ -16,7 +16,41 @@ use super::instructions::Instructions;
 use crate::timeline::{MappingCursor, Space};
 use crate::{AccessKind, Nanos, Tid};
 
-const NONE: u32 = u32::MAX;
+/// A set of a line's grains, which are runs of bytes that every instruction treats alike.
+#[derive(Clone, Copy, Default)]
+struct Grains([u64; 4]);
+
+impl Grains {
+    #[inline]
+    fn insert(&mut self, grain: usize) {
+        self.0[grain / 64 % 4] |= 1 << (grain % 64);
+    }
+
+    #[inline]
+    fn contains(&self, grain: usize) -> bool {
+        self.0[grain / 64 % 4] >> (grain % 64) & 1 != 0
+    }
+
+    #[inline]
+    fn extend(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
+    }
+
+    #[inline]
+    fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).fold(0, |any, (word, other)| any | word & other) != 0
+    }
+
+    #[inline]
+    fn for_each(&self, mut visit: impl FnMut(usize)) {
+        for (position, mut word) in self.0.into_iter().enumerate() {
+            while word != 0 {
+                visit(position * 64 + word.trailing_zeros() as usize);
+                word &= word - 1;
+            }
+        }
+    }
+}
 
 /// One thread's use of the line.
 struct User {
@@ -25,9 +59,20 @@ struct User {
     period: (u64, u64),
     samples: u64,
     is_timed: bool,
-    writes: bool,
     has_transfer: bool,
-    first_use: u32,
+    touched: Grains,
+    written: Grains,
+    /// Whether another thread uses the line in its period, and either of them writes to it.
+    has_conflict: bool,
+    /// The grains for which the same holds.
+    contested: Grains,
+}
+
+impl User {
+    #[inline]
+    fn writes(&self) -> bool {
+        self.written.overlaps(&self.written)
+    }
 }
 
 /// One instruction at one offset.
@@ -35,6 +80,8 @@ pub(super) struct Site {
     pub code: Spot,
     pub data: Spot,
     bytes: Range<usize>,
+    touched: Grains,
+    written: Grains,
     writes: bool,
     is_skidded: bool,
     is_load: bool,
@@ -46,10 +93,10 @@ pub(super) struct Site {
     classed: [u64; 2],
 }
 
-/// A cell, in its user's list.
+/// A cell, by the numbers of its site and its user.
 struct Use {
     site: u32,
-    next: u32,
+    user: u32,
     /// The latency of its transfers, or their count if the recording has no latencies.
     transfer_weight: u64,
 }
@@ -65,13 +112,12 @@ struct Latest {
 impl Latest {
     const EMPTY: Self = Self { end: 0, tid: Tid::UNKNOWN, end_of_others: 0 };
 
+    /// Each user is offered once.
     #[inline]
     fn offer(&mut self, user: &User) {
-        if user.tid != self.tid {
-            self.end_of_others = self.end_of_others.max(self.end.min(user.period.1));
-            self.tid = if user.period.1 > self.end { user.tid } else { self.tid };
-            self.end = self.end.max(user.period.1);
-        }
+        self.end_of_others = self.end_of_others.max(self.end.min(user.period.1));
+        self.tid = if user.period.1 > self.end { user.tid } else { self.tid };
+        self.end = self.end.max(user.period.1);
     }
 
     /// Whether another thread's period reaches this one's start.
@@ -124,25 +170,25 @@ pub(super) struct Sharing {
     user_numbers: HashMap<Tid, u32>,
     site_numbers: HashMap<(Space, u64, u64), u32>,
 
-    by_end: Vec<u32>,
+    /// Users by the start of their periods, and those with a transfer by the end.
+    by_start: Vec<(u64, u32)>,
+    by_end: Vec<(u64, u32)>,
+    grain_count: usize,
 }
 
 impl Sharing {
-    pub fn load<'a>(
-        &mut self,
-        context: Context,
-        instructions: &Instructions,
-        cells: impl Iterator<Item = &'a Cell>,
-    ) {
+    pub fn load(&mut self, context: Context, instructions: &Instructions, cells: &[Cell]) {
         self.users.clear();
         self.sites.clear();
         self.uses.clear();
         reset(&mut self.user_numbers);
         reset(&mut self.site_numbers);
-        cells.for_each(|cell| self.add(context, cell));
+        cells.iter().for_each(|cell| self.add(context, cell));
         self.decode_sites(context, instructions);
-        for user in &mut self.users {
-            user.writes = uses_of(&self.uses, user).any(|one| self.sites[one.site as usize].writes);
+        self.find_grains();
+        self.by_start.clear();
+        self.by_end.clear();
+        for (number, user) in (0..).zip(&mut self.users) {
             user.period = match user.period {
                 (first, last) if user.is_timed && user.samples > 1 => {
                     let mean_gap = (last - first) / (user.samples - 1);
@@ -150,8 +196,30 @@ impl Sharing {
                 }
                 _ => (1, u64::MAX),
             };
+            self.by_start.push((user.period.0, number));
+            self.by_end.extend(user.has_transfer.then_some((user.period.1, number)));
         }
-        self.users.sort_unstable_by_key(|user| user.period.0);
+        self.by_start.sort_unstable_by_key(|entry| entry.0);
+        self.by_end.sort_unstable_by_key(|entry| entry.0);
+    }
+
+    fn find_grains(&mut self) {
+        let size = self
+            .sites
+            .iter()
+            .fold(0, |bits, site| bits | site.bytes.start | site.bytes.end)
+            .trailing_zeros();
+        self.grain_count = self.sites.iter().map(|site| site.bytes.end >> size).max().unwrap_or(0);
+        for site in &mut self.sites {
+            (site.bytes.start >> size..site.bytes.end >> size)
+                .for_each(|grain| site.touched.insert(grain));
+            site.written = if site.writes { site.touched } else { Grains::default() };
+        }
+        for one in &self.uses {
+            let (site, user) = (&self.sites[one.site as usize], &mut self.users[one.user as usize]);
+            user.touched.extend(&site.touched);
+            user.written.extend(&site.written);
+        }
     }
 
     #[inline(always)]
@@ -165,6 +233,8 @@ impl Sharing {
                     code: Spot { address: touch.ip, ..touch.spot() },
                     data: touch.spot(),
                     bytes: offset as usize..offset as usize + 1,
+                    touched: Grains::default(),
+                    written: Grains::default(),
                     writes: false,
                     is_skidded: false,
                     is_load: false,
@@ -176,7 +246,8 @@ impl Sharing {
                 self.sites.len() as u32 - 1
             });
         let site = &mut self.sites[number as usize];
-        (site.code.time, site.data) = (site.code.time.min(touch.time), site.data.min(touch.spot()));
+        site.code.time = Nanos::min(site.code.time, touch.time);
+        site.data.address = u64::min(site.data.address, touch.address);
         site.writes |= touch.kind.writes();
         site.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
         site.is_load |= !touch.kind.is(AccessKind::STORE);
@@ -193,27 +264,32 @@ impl Sharing {
                 period,
                 samples: 0,
                 is_timed: true,
-                writes: false,
                 has_transfer: false,
-                first_use: NONE,
+                touched: Grains::default(),
+                written: Grains::default(),
+                has_conflict: false,
+                contested: Grains::default(),
             });
             self.users.len() as u32 - 1
         });
+        self.uses.push(Use { site: number, user, transfer_weight });
         let user = &mut self.users[user as usize];
         user.period = (user.period.0.min(touch.time.0), user.period.1.max(cell.last.0));
         user.samples += cell.tally.count;
         user.is_timed &= !touch.kind.is(AccessKind::ROUGH_TIME);
         user.has_transfer |= is_transfer;
-        self.uses.push(Use { site: number, next: user.first_use, transfer_weight });
-        user.first_use = self.uses.len() as u32 - 1;
     }
 
     /// Without the instruction, a site has one byte: different offsets are different bytes.
     fn decode_sites(&mut self, context: Context, instructions: &Instructions) {
         let mut cursor = MappingCursor::new(context.timeline);
-        for site in self.sites.iter_mut().filter(|site| !site.is_skidded) {
+        for site in &mut self.sites {
+            site.data.time = site.code.time;
             let at = cursor.module_address(site.code.space, site.code.address, site.code.time);
-            if let Some(operand) = at.and_then(|at| instructions.operand(at, site.is_load)) {
+            if let Some(operand) = at
+                .filter(|_| !site.is_skidded)
+                .and_then(|at| instructions.operand(at, site.is_load))
+            {
                 site.writes |= operand.writes;
                 let end = site.bytes.start + usize::from(operand.size.unwrap_or(1).max(1));
                 site.bytes.end = end.min(context.line_size as usize);
@@ -230,56 +306,54 @@ impl Sharing {
     }
 
     pub fn classify(&mut self) -> Split {
-        let Self { users, sites, uses, by_end, .. } = self;
-        // Bytes that every site treats alike are one grain.
-        let grain = sites
-            .iter()
-            .fold(0, |bits, site| bits | site.bytes.start | site.bytes.end)
-            .trailing_zeros();
-        let grains = |site: &Site| site.bytes.start >> grain..site.bytes.end >> grain;
-        let grain_count = sites.iter().map(|site| grains(site).end).max().unwrap_or(0);
-        let (mut line, mut by_grain) = (Presence::EMPTY, vec![Presence::EMPTY; grain_count]);
-        let mut own_writer = vec![Tid::UNKNOWN; grain_count];
-
-        let (mut split, mut started) = (Split::default(), users.iter().peekable());
-        for user in in_order_of_end(users, by_end) {
-            while let Some(other) = started.next_if(|other| other.period.0 <= user.period.1) {
-                line.offer(other, other.writes);
-                for site in uses_of(uses, other).map(|one| &sites[one.site as usize]) {
-                    by_grain[grains(site)]
-                        .iter_mut()
-                        .for_each(|grain| grain.offer(other, site.writes));
-                }
-            }
-            split.is_concurrent |= line.any.reaches(user);
-            if !line.conflicts(user, user.writes) {
-                continue;
-            }
-            for site in
-                uses_of(uses, user).map(|one| &sites[one.site as usize]).filter(|site| site.writes)
-            {
-                own_writer[grains(site)].fill(user.tid);
-            }
-            for one in uses_of(uses, user).filter(|one| one.transfer_weight > 0) {
-                let site = &mut sites[one.site as usize];
-                let is_true = grains(site)
-                    .any(|grain| by_grain[grain].conflicts(user, own_writer[grain] == user.tid));
-                site.classed[usize::from(is_true)] += one.transfer_weight;
-                *if is_true { &mut split.true_weight } else { &mut split.false_weight } +=
-                    one.transfer_weight;
-            }
+        let mut split = Split { is_concurrent: self.sweep(), ..Split::default() };
+        for one in &self.uses {
+            let (site, user) = (&mut self.sites[one.site as usize], &self.users[one.user as usize]);
+            let is_true = site.touched.overlaps(&user.contested);
+            site.classed[usize::from(is_true)] +=
+                one.transfer_weight * u64::from(user.has_conflict);
+        }
+        for site in &self.sites {
+            split.false_weight += site.classed[0];
+            split.true_weight += site.classed[1];
         }
         split
     }
 
-    /// Whether a thread with a transfer here is in conflict with a thread on another line.
-    pub fn conflicts_with(&mut self, other_line: &Self) -> bool {
-        let (mut presence, mut started) = (Presence::EMPTY, other_line.users.iter().peekable());
-        in_order_of_end(&self.users, &mut self.by_end).any(|user| {
-            while let Some(other) = started.next_if(|other| other.period.0 <= user.period.1) {
-                presence.offer(other, other.writes);
+    /// Finds each user's conflicts, and returns whether any shares its period.
+    fn sweep(&mut self) -> bool {
+        let (mut line, mut by_grain) = (Presence::EMPTY, vec![Presence::EMPTY; self.grain_count]);
+        let (mut is_concurrent, mut started) = (false, self.by_start.iter().peekable());
+        for &(end, number) in &self.by_end {
+            while let Some(&(_, other)) = started.next_if(|(start, _)| *start <= end) {
+                let other = &self.users[other as usize];
+                line.offer(other, other.writes());
+                other
+                    .touched
+                    .for_each(|grain| by_grain[grain].offer(other, other.written.contains(grain)));
             }
-            presence.conflicts(user, user.writes)
+            let (user, mut contested) = (&mut self.users[number as usize], Grains::default());
+            user.touched.for_each(|grain| {
+                if by_grain[grain].conflicts(user, user.written.contains(grain)) {
+                    contested.insert(grain);
+                }
+            });
+            (user.has_conflict, user.contested) = (line.conflicts(user, user.writes()), contested);
+            is_concurrent |= line.any.reaches(user);
+        }
+        is_concurrent
+    }
+
+    /// Whether a thread with a transfer here is in conflict with a thread on another line.
+    pub fn conflicts_with(&self, other_line: &Self) -> bool {
+        let (mut presence, mut started) = (Presence::EMPTY, other_line.by_start.iter().peekable());
+        self.by_end.iter().any(|&(end, number)| {
+            while let Some(&(_, other)) = started.next_if(|(start, _)| *start <= end) {
+                let other = &other_line.users[other as usize];
+                presence.offer(other, other.writes());
+            }
+            let user = &self.users[number as usize];
+            presence.conflicts(user, user.writes())
         })
     }
 
@@ -308,21 +382,6 @@ impl Sharing {
             rivals.max_by_key(|site| (site.writes, site.samples, order(site))).unwrap_or(victim),
         ]
     }
-}
-
-fn uses_of<'a>(uses: &'a [Use], user: &User) -> impl Iterator<Item = &'a Use> + use<'a> {
-    std::iter::successors(uses.get(user.first_use as usize), |one| uses.get(one.next as usize))
-}
-
-/// The users that have a transfer.
-fn in_order_of_end<'a>(
-    users: &'a [User],
-    order: &'a mut Vec<u32>,
-) -> impl Iterator<Item = &'a User> {
-    order.clear();
-    order.extend((0..users.len() as u32).filter(|&number| users[number as usize].has_transfer));
-    order.sort_unstable_by_key(|&number| users[number as usize].period.1);
-    order.iter().map(|&number| &users[number as usize])
 }
 
 /// Clearing takes time in proportion to capacity, which one crowded line must not raise for all.

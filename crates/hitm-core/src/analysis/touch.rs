@@ -87,14 +87,12 @@ impl Spot {
     }
 
     /// The one in the lower pid, with a full tie-break.
-    #[inline]
+    #[inline(always)]
     pub fn lower(self, other: Self, context: Context) -> Self {
+        if self.space == other.space && self.address == other.address {
+            return Self { time: Nanos::min(self.time, other.time), ..self };
+        }
         let pid = |spot: Self| context.timeline.owner(spot.space);
-        let is_lower = if self.space == other.space {
-            self <= other
-        } else {
-            (pid(self), self) <= (pid(other), other)
-        };
-        if is_lower { self } else { other }
+        if (pid(self), self) <= (pid(other), other) { self } else { other }
     }
 }

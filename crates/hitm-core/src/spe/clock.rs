@@ -24,9 +24,7 @@ impl Clock {
     #[inline]
     pub fn to_nanos(self, ticks: u64) -> Nanos {
         let ticks = self.cycles.wrapping_add(ticks.wrapping_sub(self.cycles) & self.mask);
-        let (high, low) = (ticks >> self.shift, ticks & ((1 << self.shift) - 1));
-        let nanos =
-            high.wrapping_mul(self.mult).wrapping_add(low.wrapping_mul(self.mult) >> self.shift);
+        let nanos = ((u128::from(ticks) * u128::from(self.mult)) >> (self.shift % 64)) as u64;
         Nanos(self.zero.wrapping_add(nanos))
     }
 }

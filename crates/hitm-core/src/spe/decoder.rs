@@ -32,11 +32,12 @@ pub(crate) struct Placement {
     pub context: Tid,
 }
 
-/// Takes decoded records.
+/// Takes decoded records in the steps of a [`Shortlist`].
 pub(crate) trait Sink {
-    /// Sees every record, and says whether `visit` should.
-    fn select(&mut self, record: Record, placement: Placement) -> bool;
-    /// Sees the selected records a little later, in the same order.
+    /// Sees every record, and gives a key for `select`.
+    fn see(&mut self, record: Record, placement: Placement) -> u64;
+    fn select(&self, key: u64) -> bool;
+    /// Sees the selected records, in the same order.
     fn visit(&mut self, record: Record, placement: Placement);
 }
 
@@ -50,6 +51,7 @@ pub(crate) struct Decoder {
     is_lost: bool,
     /// Whether the stretch being skipped is already in `broken_records`.
     is_counted: bool,
+    awaits_padding: bool,
     pub broken_records: u64,
     pub unknown_packets: u64,
 }
@@ -67,6 +69,7 @@ impl Decoder {
             draft: Draft::new(),
             is_lost: true,
             is_counted: false,
+            awaits_padding: false,
             broken_records: 0,
             unknown_packets: 0,
         }
@@ -103,7 +106,8 @@ impl Decoder {
                 self.context = record.get(Field::Context).map_or(self.context, |id| Tid(id as u32));
                 let place =
                     Placement { end: position.wrapping_add(at as u64), context: self.context };
-                if sink.select(record, place) {
+                let key = sink.see(record, place);
+                if sink.select(key) {
                     sink.visit(record, place);
                 }
             }
@@ -117,26 +121,31 @@ impl Decoder {
         bytes: &[u8],
         mut at: usize,
         position: u64,
-        chosen: &mut Shortlist<(usize, u32, u32)>,
+        chosen: &mut Shortlist<(u32, u32, u8)>,
         sink: &mut impl Sink,
     ) -> usize {
         let mut context = self.context;
-        for _ in 0..Shortlist::<()>::CAPACITY {
-            let Some(window) = bytes.get(at..).and_then(<[u8]>::first_chunk) else { break };
-            let Some((number, shape)) = self.shapes.find(window) else { break };
-            let record = Record { window, layout: &shape.layout };
-            context = record.get(Field::Context).map_or(context, |id| Tid(id as u32));
-            let end = at + shape.len;
-            let place = Placement { end: position.wrapping_add(end as u64), context };
-            chosen.offer((at, number.into(), context.0), sink.select(record, place));
-            at = end;
-        }
+        let batch = chosen.fill(
+            #[inline(always)]
+            || {
+                let window = bytes.get(at..)?.first_chunk()?;
+                let (number, len, shape) = self.shapes.find(window)?;
+                let record = Record { window, layout: &shape.layout };
+                context = record.get(Field::Context).map_or(context, |id| Tid(id as u32));
+                let place =
+                    Placement { end: position.wrapping_add((at + shape.end) as u64), context };
+                let item = (at as u32, context.0, number);
+                at += len;
+                Some((item, sink.see(record, place)))
+            },
+        );
         self.context = context;
-        for &(at, number, context) in chosen.take() {
-            let shape = self.shapes.get(number as u8);
+        for &(at, context, number) in batch.select(|key| sink.select(key)) {
+            let at = at as usize;
+            let shape = self.shapes.get(number);
             let window = bytes[at..].first_chunk().expect("it was there a moment ago");
             let place = Placement {
-                end: position.wrapping_add((at + shape.len) as u64),
+                end: position.wrapping_add((at + shape.end) as u64),
                 context: Tid(context),
             };
             sink.visit(Record { window, layout: &shape.layout }, place);
@@ -147,9 +156,13 @@ impl Decoder {
     /// Returns how many bytes to step over, and whether they were a record, now in the draft.
     #[inline(never)]
     fn decode_packets(&mut self, bytes: &[u8], position: u64) -> Option<(usize, bool)> {
-        // A little padding between records is learnt as part of the next one's shape.
+        // A little padding before a record is learnt as part of its shape, unless it fills up the
+        // one before, whose shape was new.
         let padding = leading_zeros(bytes);
-        if padding == bytes.len() || padding > shape::LONGEST / 2 {
+        if padding == bytes.len()
+            || padding > shape::LONGEST / 2
+            || (mem::take(&mut self.awaits_padding) && padding > 0)
+        {
             return (padding > 0).then_some((padding, false));
         }
         let ending = self.draft.read(&bytes[padding..], position.wrapping_add(padding as u64));
@@ -160,7 +173,7 @@ impl Decoder {
             Ending::Terminator if self.draft.is_whole() || !is_doubted => {
                 (self.is_lost, self.is_counted) = (false, false);
                 self.unknown_packets += self.draft.unknown_packets;
-                self.learn(&bytes[..len], padding);
+                self.learn(bytes, padding, len);
                 Some((len, true))
             }
             Ending::Terminator | Ending::Broken => {
@@ -171,16 +184,22 @@ impl Decoder {
         }
     }
 
-    fn learn(&mut self, record: &[u8], padding: usize) {
+    /// Remembers the shape of the record that starts after `padding` and ends at `end`.
+    fn learn(&mut self, bytes: &[u8], padding: usize, end: usize) {
         let Draft { is_aligned, unknown_packets, .. } = self.draft;
-        if record.len() > shape::LONGEST || is_aligned || unknown_packets > 0 {
+        let Some(window) = bytes.first_chunk() else { return };
+        if end > shape::LONGEST
+            || is_aligned
+            || unknown_packets > 0
+            || self.shapes.find(window).is_some()
+        {
             return;
         }
-        let mut window: Window = [0; _];
-        window[..record.len()].copy_from_slice(record);
-        if self.shapes.find(&window).is_some() {
-            return;
-        }
+        // Cores pad records to a power of two. Such padding is part of this shape, not the next.
+        let is_padded =
+            padding == 0 && end + leading_zeros(&window[end..]) >= end.next_power_of_two();
+        self.awaits_padding = is_padded && !end.is_power_of_two();
+        let record = &window[..if is_padded { end.next_power_of_two() } else { end }];
         let (mut layout, mut is_payload) = (Layout::default(), 0u128);
         layout.class = self.draft.layout.class;
         let mut at = padding;
@@ -192,7 +211,7 @@ impl Decoder {
                 layout.set(field, start as u8, packet.payload_len);
             }
         }
-        self.shapes.add(Shape::new(record, is_payload, layout));
+        self.shapes.add(Shape::new(record, end, is_payload, layout));
     }
 }
 

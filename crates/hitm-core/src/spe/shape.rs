@@ -12,19 +12,25 @@ pub(super) const LONGEST: usize = 128;
 /// Most records are no longer than this, and need only this much compared.
 const USUAL: usize = 64;
 
+/// Aligned, so that vector instructions can read it directly.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub(super) struct Shape {
     /// Set for header and padding bytes.
     mask: [u8; LONGEST],
     value: [u8; LONGEST],
     pub layout: Layout,
-    pub len: usize,
+    /// Where its last packet ends.
+    pub end: usize,
+    /// The same, with any padding after that.
+    len: usize,
 }
 
 impl Shape {
     /// The shape of `record`, given where its payloads are.
-    pub fn new(record: &[u8], is_payload: u128, layout: Layout) -> Self {
-        let mut shape = Self { mask: [0; LONGEST], value: [0; LONGEST], layout, len: record.len() };
+    pub fn new(record: &[u8], end: usize, is_payload: u128, layout: Layout) -> Self {
+        let mut shape =
+            Self { mask: [0; LONGEST], value: [0; LONGEST], layout, end, len: record.len() };
         for (at, &byte) in record.iter().enumerate().filter(|(at, _)| is_payload >> at & 1 == 0) {
             (shape.mask[at], shape.value[at]) = (0xff, byte);
         }
@@ -54,13 +60,13 @@ pub(super) struct Shapes {
     most: u8,
     /// The offset at which the shapes differ most.
     probe: u8,
-    /// By the byte there: the shape that last had it.
-    guesses: [u8; 256],
+    /// By the byte there: the shape that last had it, and its length, on which the next record waits.
+    guesses: [(u8, u8); 256],
 }
 
 impl Shapes {
     pub fn new(most: u8) -> Self {
-        Self { list: Vec::new(), most, probe: 0, guesses: [0; _] }
+        Self { list: Vec::new(), most, probe: 0, guesses: [(u8::MAX, 0); _] }
     }
 
     #[inline(always)]
@@ -68,16 +74,22 @@ impl Shapes {
         &self.list[usize::from(number)]
     }
 
+    /// The number of the shape that a window starts with, its length and the shape.
     #[inline(always)]
-    pub fn find(&mut self, window: &Window) -> Option<(u8, &Shape)> {
+    pub fn find(&mut self, window: &Window) -> Option<(u8, usize, &Shape)> {
         let guess = &mut self.guesses[usize::from(window[usize::from(self.probe)])];
-        if !self.list.get(usize::from(*guess))?.matches(window) {
-            *guess = search(&self.list, window)?;
+        if let Some(shape) =
+            self.list.get(usize::from(guess.0)).filter(|shape| shape.matches(window))
+        {
+            return Some((guess.0, guess.1.into(), shape));
         }
-        Some((*guess, &self.list[usize::from(*guess)]))
+        let (number, shape) = search(&self.list, window)?;
+        *guess = (number, shape.len as u8);
+        Some((number, shape.len, shape))
     }
 
     pub fn add(&mut self, shape: Shape) {
+        self.guesses.fill((u8::MAX, 0));
         // The first shapes to appear are likely the commonest, so the last gives way.
         if self.list.len() == self.most.into() {
             self.list.last_mut().into_iter().for_each(|last| last.clone_from(&shape));
@@ -95,7 +107,7 @@ impl Shapes {
     }
 }
 
-#[inline(never)]
-fn search(shapes: &[Shape], window: &Window) -> Option<u8> {
-    shapes.iter().position(|shape| shape.matches(window)).map(|number| number as u8)
+#[cold]
+fn search<'a>(shapes: &'a [Shape], window: &Window) -> Option<(u8, &'a Shape)> {
+    (0..).zip(shapes).find(|(_, shape)| shape.matches(window))
 }

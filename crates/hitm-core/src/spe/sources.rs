@@ -1,7 +1,7 @@
 //! From a record's data source and event bits to where it was served.
 
-use super::SourceTable;
 use super::event::*;
+use super::{Field, Record, SourceTable};
 use crate::{Place, Source};
 
 /// One for each value that a table may have, one for all larger values, and one for none.
@@ -10,35 +10,43 @@ pub(super) const ROWS: usize = 32;
 /// The event bits that bear on the source.
 const EVENT_BITS: u32 = 10;
 
+/// Marks a data-source value that the table does not have.
+const UNLISTED: u8 = Source::COUNT as u8;
+
 /// One core's answer for every combination, so that the hot loop needs no branch.
 pub(crate) struct SourceMap {
-    sources: Box<[Source; ROWS << EVENT_BITS]>,
-    listed: u32,
+    /// A source's index, with [`UNLISTED`].
+    entries: Box<[u8; ROWS << EVENT_BITS]>,
 }
 
 impl SourceMap {
     pub fn new(table: Option<&SourceTable>) -> Self {
-        let by_events = (0..1 << EVENT_BITS).map(|packed| from_events(unpack(packed)));
-        let mut sources = Vec::from_iter(by_events).repeat(ROWS);
-        let mut listed = 1 << row(None);
+        let by_events = Vec::from_iter(
+            (0..1 << EVENT_BITS).map(|packed| from_events(unpack(packed)).index() as u8),
+        );
+        let mut entries =
+            Vec::from_iter(by_events.iter().map(|entry| entry | UNLISTED)).repeat(ROWS);
+        entries[row(None) << EVENT_BITS..].copy_from_slice(&by_events);
         for &(value, source) in table.map_or(&[][..], |table| table.rows) {
-            listed |= 1 << value;
             for packed in 0..1 << EVENT_BITS {
-                sources[usize::from(value) << EVENT_BITS | packed] = refine(source, unpack(packed));
+                entries[usize::from(value) << EVENT_BITS | packed] =
+                    refine(source, unpack(packed)).index() as u8;
             }
         }
-        Self { sources: sources.try_into().expect("it has every row"), listed }
+        Self { entries: entries.try_into().expect("it has every row") }
+    }
+
+    /// A record's source, and whether it has a data-source value that the table does not.
+    #[inline(always)]
+    pub fn of(&self, record: Record) -> (Source, bool) {
+        self.look_up(record.get(Field::DataSource), record.get_or_zero(Field::Events))
     }
 
     /// An absent data source is not source 0: only the events speak then.
-    #[inline]
-    pub fn source(&self, data_source: Option<u64>, events: u64) -> Source {
-        self.sources[row(data_source) << EVENT_BITS | pack(events)]
-    }
-
-    #[inline]
-    pub fn is_unlisted(&self, data_source: Option<u64>) -> bool {
-        self.listed >> row(data_source) & 1 == 0
+    #[inline(always)]
+    fn look_up(&self, data_source: Option<u64>, events: u64) -> (Source, bool) {
+        let entry = self.entries[row(data_source) << EVENT_BITS | pack(events)];
+        (Source::from_index((entry & !UNLISTED).into()), entry & UNLISTED != 0)
     }
 }
 
@@ -99,7 +107,7 @@ mod tests {
     use crate::spe::{Core, Midr};
 
     fn source(midr: u32, data_source: Option<u64>, events: u64) -> Source {
-        SourceMap::new(Core::of(Some(Midr(midr))).table).source(data_source, events)
+        SourceMap::new(Core::of(Some(Midr(midr))).table).look_up(data_source, events).0
     }
 
     const NEOVERSE_N1: u32 = 0x413f_d0c1;

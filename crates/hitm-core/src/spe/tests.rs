@@ -30,7 +30,11 @@ const ALL_FIELDS: [Field; FIELDS] = {
 type Decoded = ([Option<u64>; FIELDS], Option<Operation>, u64, crate::Tid);
 
 impl Sink for Vec<Decoded> {
-    fn select(&mut self, _: Record, _: Placement) -> bool {
+    fn see(&mut self, _: Record, _: Placement) -> u64 {
+        0
+    }
+
+    fn select(&self, _: u64) -> bool {
         true
     }
 

@@ -10,7 +10,8 @@ pub(crate) use queue::Queue;
 use records::RecordReader;
 pub use sample::{RecordSample, Sample, SpeSample};
 use trace::TraceReader;
-use visitor::Steps;
+pub(crate) use visitor::Visitor;
+use visitor::{EverySample, Filtered};
 
 use crate::damage::DecodeFaults;
 use crate::perf::input::Extent;
@@ -48,26 +49,25 @@ impl StreamReader<'_> {
     /// Visits the samples in the next block that pass the recording's filter.
     /// Returns false, having visited none, at the end of the stream.
     #[inline]
-    pub fn next_block<F: FnMut(Sample)>(&mut self, mut visit: F) -> Result<bool> {
-        self.next_block_in_steps(
-            &mut visit,
-            &select_none(|visit: &mut F, sample| visit(sample)),
-            &|_, _| {},
-        )
+    pub fn next_block<F: FnMut(Sample)>(&mut self, visit: F) -> Result<bool> {
+        self.visit_block(&mut EverySample(visit, |visit: &mut F, sample: Sample| visit(sample)))
     }
 
     #[inline(always)]
-    fn next_block_in_steps<S>(
-        &mut self,
-        state: &mut S,
-        select: &impl Fn(&mut S, Sample) -> bool,
-        visit: &impl Fn(&mut S, Sample),
-    ) -> Result<bool> {
-        let Recording { selection, timeline, .. } = self.recording;
-        let mut steps = Steps { selection: selection.as_ref(), timeline, state, select, visit };
+    fn visit_block(&mut self, visitor: &mut impl Visitor) -> Result<bool> {
+        match self.recording {
+            Recording { selection: Some(selection), timeline, .. } => {
+                self.decode_block(&mut Filtered { selection, timeline, inner: visitor })
+            }
+            _ => self.decode_block(visitor),
+        }
+    }
+
+    #[inline(never)]
+    fn decode_block(&mut self, visitor: &mut impl Visitor) -> Result<bool> {
         let read = match &mut self.reader {
-            Reader::Records(reader) => reader.next_block(&mut self.buffer, &mut steps)?,
-            Reader::Trace(reader) => reader.next_block(&mut self.buffer, &mut steps)?,
+            Reader::Records(reader) => reader.next_block(&mut self.buffer, visitor)?,
+            Reader::Trace(reader) => reader.next_block(&mut self.buffer, visitor)?,
         };
         self.recording.progress.advance(read as u64);
         Ok(read > 0)
@@ -79,16 +79,6 @@ impl StreamReader<'_> {
             Reader::Records(reader) => reader.faults(),
             Reader::Trace(reader) => reader.faults(),
         }
-    }
-}
-
-/// A first step that does all the work.
-#[inline(always)]
-fn select_none<S>(visit: impl Fn(&mut S, Sample)) -> impl Fn(&mut S, Sample) -> bool {
-    #[inline(always)]
-    move |state, sample| {
-        visit(state, sample);
-        false
     }
 }
 
@@ -117,28 +107,31 @@ impl Recording {
         new_state: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, Sample) + Sync,
     ) -> Result<(Vec<S>, DecodeFaults)> {
-        self.scan_selected(stage, new_state, select_none(visit), |_, _| {})
+        let visit = &visit;
+        let new_visitor = || {
+            EverySample(
+                new_state(),
+                #[inline(always)]
+                move |state: &mut S, sample: Sample| visit(state, sample),
+            )
+        };
+        let (visitors, faults) = self.scan_with(stage, new_visitor)?;
+        Ok((visitors.into_iter().map(|visitor| visitor.0).collect(), faults))
     }
 
     /// Like [`Self::scan`], for a pass that has more to do for a few samples.
-    ///
-    /// `select` sees every sample, and `visit` a little later those for which it returned true.
-    /// This is much faster than a branch in one closure, as long as `select` itself has none that
-    /// is hard to predict: use `&` and `|` in it.
-    pub(crate) fn scan_selected<S: Send>(
+    pub(crate) fn scan_with<V: Visitor + Send>(
         &self,
         stage: &'static str,
-        new_state: impl Fn() -> S + Sync,
-        select: impl Fn(&mut S, Sample) -> bool + Sync,
-        visit: impl Fn(&mut S, Sample) + Sync,
-    ) -> Result<(Vec<S>, DecodeFaults)> {
+        new_visitor: impl Fn() -> V + Sync,
+    ) -> Result<(Vec<V>, DecodeFaults)> {
         self.progress.begin(stage, self.streams.iter().map(Stream::len).sum());
-        let new_worker = || (new_state(), DecodeFaults::default(), Vec::new());
+        let new_worker = || (new_visitor(), DecodeFaults::default(), Vec::new());
         let workers =
-            share_tasks(self.streams.len(), new_worker, |(state, faults, buffer), number| {
+            share_tasks(self.streams.len(), new_worker, |(visitor, faults, buffer), number| {
                 let mut reader = self.stream(number)?;
                 std::mem::swap(&mut reader.buffer, buffer);
-                while reader.next_block_in_steps(state, &select, &visit)? {}
+                while reader.visit_block(visitor)? {}
                 faults.add(&reader.faults());
                 *buffer = reader.buffer;
                 Ok(())

@@ -62,19 +62,27 @@ impl<'a> RecordReader<'a> {
 
         let (bytes, mut used, mut chosen) = (&buffer[..len], 0, Shortlist::new());
         while record_at(bytes, used).is_some() {
-            for _ in 0..Shortlist::<()>::CAPACITY {
-                let Some((header, body)) = record_at(bytes, used) else { break };
-                if header.kind() == RecordKind::SAMPLE {
-                    let is_wanted = self.sample(header, body).map(
+            let batch = chosen.fill(
+                #[inline(always)]
+                || {
+                    let (at, (header, body)) = (used, record_at(bytes, used)?);
+                    used += header.len();
+                    if header.kind() != RecordKind::SAMPLE {
+                        return Some((at, 0));
+                    }
+                    let key = self.sample(header, body).map(
                         #[inline(always)]
-                        |sample| visitor.select(sample),
+                        |sample| visitor.see(sample),
                     );
-                    self.malformed += u64::from(is_wanted.is_none());
-                    chosen.offer(used, is_wanted.unwrap_or(false));
-                }
-                used += header.len();
-            }
-            for (header, body) in chosen.take().iter().filter_map(|&at| record_at(bytes, at)) {
+                    self.malformed += u64::from(key.is_none());
+                    Some((at, key.unwrap_or(0)))
+                },
+            );
+            for (header, body) in batch
+                .select(|key| visitor.select(key))
+                .iter()
+                .filter_map(|&at| record_at(bytes, at))
+            {
                 if let Some(sample) = self.sample(header, body) {
                     visitor.visit(sample);
                 }

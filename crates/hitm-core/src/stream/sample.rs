@@ -108,6 +108,7 @@ impl Sample<'_> {
 pub struct SpeSample<'a> {
     /// Its fields.
     pub record: spe::Record<'a>,
+    pub(super) source: Source,
     pub(super) placement: spe::Placement,
     pub(super) context: &'a TraceContext<'a>,
 }
@@ -122,8 +123,7 @@ impl SpeSample<'_> {
     /// Where the access was served.
     #[inline(always)]
     pub fn source(self) -> Source {
-        let events = self.record.get_or_zero(Field::Events);
-        self.context.sources.source(self.record.get(Field::DataSource), events)
+        self.source
     }
 
     #[inline(always)]

@@ -47,18 +47,39 @@ struct Samples<'a, V> {
 
 impl<V: Visitor> Sink for Samples<'_, V> {
     #[inline(always)]
-    fn select(&mut self, record: Record, placement: Placement) -> bool {
-        let source = record.get(Field::DataSource);
-        if self.context.sources.is_unlisted(source) {
-            *self.unknown_sources.entry(source.unwrap_or(0) as u16).or_default() += 1;
+    fn see(&mut self, record: Record, placement: Placement) -> u64 {
+        let (source, is_unlisted) = self.context.sources.of(record);
+        if is_unlisted {
+            count_unknown(self.unknown_sources, record);
         }
-        self.visitor.select(Sample::Spe(SpeSample { record, placement, context: self.context }))
+        self.visitor.see(Sample::Spe(SpeSample {
+            record,
+            source,
+            placement,
+            context: self.context,
+        }))
+    }
+
+    #[inline(always)]
+    fn select(&self, key: u64) -> bool {
+        self.visitor.select(key)
     }
 
     #[inline(always)]
     fn visit(&mut self, record: Record, placement: Placement) {
-        self.visitor.visit(Sample::Spe(SpeSample { record, placement, context: self.context }));
+        let (source, _) = self.context.sources.of(record);
+        self.visitor.visit(Sample::Spe(SpeSample {
+            record,
+            source,
+            placement,
+            context: self.context,
+        }));
     }
+}
+
+#[cold]
+fn count_unknown(counts: &mut BTreeMap<u16, u64>, record: Record) {
+    *counts.entry(record.get_or_zero(Field::DataSource) as u16).or_default() += 1;
 }
 
 pub(super) struct TraceReader<'a> {

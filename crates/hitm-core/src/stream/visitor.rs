@@ -4,34 +4,60 @@ use super::Sample;
 use crate::Timeline;
 use crate::filter::Selection;
 
-/// Work in two steps, so that the loop over all samples can do without unpredictable branches.
-pub(super) trait Visitor {
-    /// Sees every sample, and says whether `visit` should.
-    fn select(&mut self, sample: Sample) -> bool;
-    /// Sees the selected samples a little later, in the same order.
-    fn visit(&mut self, sample: Sample);
-}
+/// A pass over samples, in the steps of a [`crate::shortlist::Shortlist`].
+///
+/// It is fastest if `see` and `select` have no branch that is hard to predict: use `&` and `|`.
+pub(crate) trait Visitor {
+    /// Sees every sample, and gives a key for `select`.
+    fn see(&mut self, sample: Sample) -> u64;
 
-/// A caller's two steps and their state, behind the recording's filter.
-pub(super) struct Steps<'a, S, Select, Visit> {
-    pub selection: Option<&'a Selection>,
-    pub timeline: &'a Timeline,
-    pub state: &'a mut S,
-    pub select: &'a Select,
-    pub visit: &'a Visit,
-}
-
-impl<S, Select: Fn(&mut S, Sample) -> bool, Visit: Fn(&mut S, Sample)> Visitor
-    for Steps<'_, S, Select, Visit>
-{
+    /// Whether `visit` should see the sample with this key. It must refuse 0.
     #[inline(always)]
-    fn select(&mut self, sample: Sample) -> bool {
-        self.selection.is_none_or(|selection| selection.accepts(sample, self.timeline))
-            && (self.select)(self.state, sample)
+    fn select(&self, key: u64) -> bool {
+        key != 0
+    }
+
+    /// Sees the selected samples, in the same order.
+    #[inline(always)]
+    fn visit(&mut self, _: Sample) {}
+}
+
+/// A pass that does all its work in the first step.
+pub(super) struct EverySample<S, F>(pub S, pub F);
+
+impl<S, F: Fn(&mut S, Sample)> Visitor for EverySample<S, F> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        (self.1)(&mut self.0, sample);
+        0
+    }
+
+    #[inline(always)]
+    fn select(&self, _: u64) -> bool {
+        false
+    }
+}
+
+/// A pass behind the recording's filter. One copy of the decoders serves all such passes.
+pub(super) struct Filtered<'a> {
+    pub selection: &'a Selection,
+    pub timeline: &'a Timeline,
+    pub inner: &'a mut dyn Visitor,
+}
+
+impl Visitor for Filtered<'_> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        if self.selection.accepts(sample, self.timeline) { self.inner.see(sample) } else { 0 }
+    }
+
+    #[inline(always)]
+    fn select(&self, key: u64) -> bool {
+        key != 0 && self.inner.select(key)
     }
 
     #[inline(always)]
     fn visit(&mut self, sample: Sample) {
-        (self.visit)(self.state, sample);
+        self.inner.visit(sample);
     }
 }
