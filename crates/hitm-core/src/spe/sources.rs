@@ -5,7 +5,6 @@ use super::{Field, Record, SourceTable};
 use crate::{Place, Source};
 
 /// One for each value that a table may have, one for all larger values, and one for none.
-
 pub(super) const ROWS: usize = 32;
 /// The event bits that bear on the source.
 const EVENT_BITS: u32 = 10;

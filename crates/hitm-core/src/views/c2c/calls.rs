@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
+use hashbrown::HashMap;
 
 use super::gather::{Visit, on_a_line};
 use super::lines::{LineSums, RowKey};
