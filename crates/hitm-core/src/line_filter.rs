@@ -4,10 +4,11 @@
 //! matter, and the next keeps only accesses to marked lines. A few others slip through, which costs
 //! only time, since the kept accesses are then grouped exactly.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::stream::{Sample, Stream, Visitor};
-use crate::{Access, Recording, Result, Timeline};
+use crate::{Access, Recording, Result, Source, Timeline};
 
 /// Kept accesses are split into this many buckets, so that each is grouped within a core's cache.
 pub(crate) const BUCKETS: usize = 256;
@@ -32,15 +33,17 @@ impl<'a> LineFilter<'a> {
         Self { timeline: recording.timeline(), block_size, words }
     }
 
-    /// Marks the aligned `block_size` bytes around every access that `is_marked` accepts.
+    /// Marks the aligned `block_size` bytes around every access whose source `is_marked` accepts.
     pub fn build(
         recording: &'a Recording,
         block_size: u64,
-        is_marked: impl Fn(&Access) -> bool + Sync,
+        is_marked: impl Fn(Source) -> bool + Sync,
     ) -> Result<Self> {
         let filter = Self::new(recording, block_size);
-        let new_marker = || Marker { filter: &filter, is_marked: &is_marked };
-        recording.scan_with("finding transfers", new_marker)?;
+        let turn = Mutex::new(());
+        let new_marker =
+            || Marker { filter: &filter, turn: &turn, is_marked: &is_marked, keys: Vec::new() };
+        recording.scan_with("finding transfers", new_marker)?.0.iter_mut().for_each(Marker::flush);
         Ok(filter)
     }
 
@@ -66,7 +69,12 @@ impl<'a> LineFilter<'a> {
     #[inline(always)]
     pub fn bucket(&self, access: &Access) -> Option<usize> {
         let key = self.key(access);
-        self.has(key).then_some((key >> 56) as usize % BUCKETS)
+        self.has(key).then_some(Self::bucket_of(key))
+    }
+
+    #[inline(always)]
+    pub fn bucket_of(key: u64) -> usize {
+        (key >> 56) as usize % BUCKETS
     }
 
     /// A hash of the block that an access is to. Its low 16 bits are free for the caller's use.
@@ -90,27 +98,39 @@ impl<'a> LineFilter<'a> {
     }
 }
 
+/// Marks blocks in bulk. An atomic update waits for its cache miss, while plain ones overlap
+/// theirs, so the workers take turns instead.
 struct Marker<'a, F> {
     filter: &'a LineFilter<'a>,
+    turn: &'a Mutex<()>,
     is_marked: &'a F,
+    keys: Vec<u64>,
 }
 
-impl<F: Fn(&Access) -> bool> Visitor for Marker<'_, F> {
+impl<F> Marker<'_, F> {
+    const BULK: usize = 8192;
+
+    fn flush(&mut self) {
+        self.keys.retain(|&key| !self.filter.has(key));
+        let _turn = self.turn.lock();
+        for (word, bits) in self.keys.drain(..).map(|key| self.filter.bits(key)) {
+            word.store(word.load(Relaxed) | bits, Relaxed);
+        }
+    }
+}
+
+impl<F: Fn(Source) -> bool> Visitor for Marker<'_, F> {
     #[inline(always)]
     fn see(&mut self, sample: Sample) -> u64 {
-        let Some(access) = sample.access() else { return 0 };
-        (self.filter.key(&access) | 1) * u64::from((self.is_marked)(&access))
+        (self.is_marked)(sample.source()).into()
     }
 
     #[inline(always)]
-    fn select(&self, key: u64) -> bool {
-        (key != 0) & !self.filter.has(key)
-    }
-
-    #[inline(always)]
-    fn visit(&mut self, sample: Sample) {
-        if let Some(access) = sample.access() {
-            self.filter.mark(&access);
+    fn visit(&mut self, sample: Sample, _: u64) {
+        let Some(access) = sample.access() else { return };
+        self.keys.push(self.filter.key(&access));
+        if self.keys.len() == Self::BULK {
+            self.flush();
         }
     }
 }

@@ -8,6 +8,7 @@ pub(crate) struct Shortlist<T> {
     items: [T; BATCH],
     keys: [u64; BATCH],
     len: usize,
+    kept: [u8; BATCH],
 }
 
 const BATCH: usize = 256;
@@ -15,7 +16,7 @@ const BATCH: usize = 256;
 impl<T: Copy + Default> Shortlist<T> {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { items: [T::default(); _], keys: [0; _], len: 0 }
+        Self { items: [T::default(); _], keys: [0; _], len: 0, kept: [0; _] }
     }
 
     /// Starts a batch, of items and their keys, until it is full or `next` has no more.
@@ -31,19 +32,29 @@ impl<T: Copy + Default> Shortlist<T> {
         self
     }
 
-    /// The items whose keys are wanted.
+    /// The items whose keys are wanted, with those keys.
     #[inline(always)]
-    pub fn select(&mut self, is_wanted: impl Fn(u64) -> bool) -> &[T] {
-        let mut wanted = [false; BATCH];
-        wanted
-            .iter_mut()
-            .zip(&self.keys[..self.len])
-            .for_each(|(wanted, &key)| *wanted = is_wanted(key));
+    pub fn select<F: Fn(u64) -> bool>(&mut self, is_wanted: F) -> Selected<'_, T> {
         let mut kept = 0;
-        for (position, &wanted) in wanted[..self.len].iter().enumerate() {
-            self.items[kept % BATCH] = self.items[position];
-            kept += usize::from(wanted);
+        for (position, &key) in self.keys[..self.len].iter().enumerate() {
+            self.kept[kept % BATCH] = position as u8;
+            kept += usize::from(is_wanted(key));
         }
-        &self.items[..kept]
+        Selected { list: self, positions: self.kept[..kept].iter() }
+    }
+}
+
+pub(crate) struct Selected<'a, T> {
+    list: &'a Shortlist<T>,
+    positions: std::slice::Iter<'a, u8>,
+}
+
+impl<T: Copy> Iterator for Selected<'_, T> {
+    type Item = (T, u64);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(T, u64)> {
+        let position = usize::from(*self.positions.next()?);
+        Some((self.list.items[position], self.list.keys[position]))
     }
 }

@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::Context;
+use super::numbering::Numbering;
 use super::tally::Tally;
 use super::touch::Touch;
 use crate::timeline::{Location, Space};
@@ -21,11 +22,11 @@ pub(super) struct Cell {
 }
 
 /// Line, address, instruction, thread, space, the user's and the home node, source and kind.
-type CellKey = (u32, u64, u64, Tid, Space, Node, Node, Source, AccessKind);
+type CellKey = (usize, u64, u64, Tid, Space, Node, Node, Source, AccessKind);
 
 #[derive(Default)]
 pub(super) struct CellTable {
-    lines: HashMap<Location, u32>,
+    lines: Numbering<Location>,
     /// By line number. The lists are reused from bucket to bucket.
     cells: Vec<Vec<Cell>>,
     merged: HashMap<CellKey, usize>,
@@ -33,7 +34,7 @@ pub(super) struct CellTable {
 
 impl CellTable {
     pub fn clear(&mut self) {
-        for (number, cells) in self.cells.iter_mut().enumerate().take(self.lines.len()) {
+        for (number, cells) in self.cells.iter_mut().enumerate().take(self.lines.keys().len()) {
             cells.clear();
             // Hot lines show up first, so only the first lists are worth keeping large.
             cells.shrink_to(if number < 4 { UNMERGED } else { 16 });
@@ -44,13 +45,13 @@ impl CellTable {
 
     #[inline(always)]
     pub fn add(&mut self, context: Context, touch: &Touch) {
-        let next = self.lines.len() as u32;
-        let line = *self.lines.entry(touch.line(context)).or_insert(next);
-        if self.cells.len() == line as usize {
+        let location = touch.line(context);
+        let line = self.lines.number(location, location.offset);
+        if self.cells.len() == line {
             self.cells.push(Vec::with_capacity(1));
         }
-        if self.cells[line as usize].len() < UNMERGED || !self.merge(line, touch) {
-            self.cells[line as usize].push(Cell {
+        if self.cells[line].len() < UNMERGED || !self.merge(line, touch) {
+            self.cells[line].push(Cell {
                 touch: *touch,
                 last: touch.time,
                 tally: Tally::one(touch.latency),
@@ -59,9 +60,9 @@ impl CellTable {
     }
 
     /// Returns false if the touch is the first of its kind, and must get the line's next cell.
-    fn merge(&mut self, line: u32, touch: &Touch) -> bool {
+    fn merge(&mut self, line: usize, touch: &Touch) -> bool {
         let Touch { address, ip, tid, space, node, home, source, kind, time, latency } = *touch;
-        let cells = &mut self.cells[line as usize];
+        let cells = &mut self.cells[line];
         let position = *self
             .merged
             .entry((line, address, ip, tid, space, node, home, source, kind))
@@ -74,11 +75,11 @@ impl CellTable {
 
     /// In no particular order.
     pub fn lines(&self) -> impl Iterator<Item = (Location, &[Cell])> {
-        self.lines.iter().map(|(&location, &line)| (location, &self.cells[line as usize][..]))
+        self.lines.keys().iter().zip(&self.cells).map(|(&location, cells)| (location, &cells[..]))
     }
 
     #[inline]
     pub fn cells(&self, location: Location) -> Option<&[Cell]> {
-        self.lines.get(&location).map(|&line| &self.cells[line as usize][..])
+        self.lines.get(location).map(|line| &self.cells[line][..])
     }
 }

@@ -10,6 +10,7 @@ use super::gather::Gathered;
 use super::judge::Judged;
 use super::profile::{Profile, Profiles};
 use super::remote::{Area, RemoteUse};
+use super::tally::Routes;
 use super::touch::Spot;
 use super::{Context, advice, home};
 use crate::machine::is_kernel;
@@ -76,8 +77,14 @@ pub(super) fn describe(
 }
 
 impl Draft {
-    fn new(context: Context, spot: Spot, verdict: Verdict, profile: Profile) -> Self {
-        let routes = profile.routes.to_report();
+    fn new(
+        context: Context,
+        spot: Spot,
+        verdict: Verdict,
+        profile: Profile,
+        routes: &Routes,
+    ) -> Self {
+        let routes = routes.to_report();
         let (mapping, mapping_offset) = place_of(context, spot);
         let usage = Usage {
             address: Address(spot.address),
@@ -107,7 +114,8 @@ impl Draft {
     }
 
     fn of_line(context: Context, line: &Judged, profile: Profile) -> Self {
-        let mut draft = Self::new(context, line.spot, line.verdict(), profile);
+        let routes = profile.routes();
+        let mut draft = Self::new(context, line.spot, line.verdict(), profile, &routes);
         draft.usage.true_share = true_share(line.true_weight, line.false_weight);
         draft.usage.pair_interference =
             line.has_pair_interference().then_some(Address(line.spot.address ^ context.pair_bit()));
@@ -139,9 +147,8 @@ impl Draft {
 
     fn of_remote(context: Context, gathered: &Gathered, area: Area, remote: RemoteUse) -> Self {
         let (cycles, (_, spot)) = (remote.cycles(), remote.costliest.expect("an area has a line"));
-        let profile =
-            Profile { sources: remote.sources, routes: remote.routes, ..Profile::default() };
-        let mut draft = Self::new(context, spot, Verdict::RemoteMemory, profile);
+        let profile = Profile { sources: remote.sources, ..Profile::default() };
+        let mut draft = Self::new(context, spot, Verdict::RemoteMemory, profile, &remote.routes);
         draft.usage.cycles = Some(cycles);
         let nodes = context.recording.machine().nodes.iter();
         let local_loads = nodes

@@ -44,8 +44,10 @@ impl Sums {
         self.by_operation[access.kind.operation_index()]
             .add(access.source, Tally::one(access.latency));
         self.span.add(access.time);
-        self.without_address += u64::from(access.address == 0);
-        self.saturated += u64::from((access.latency == 0xfff) | (access.latency == 0xffff));
+        if access.address == 0 || access.latency >= 0xfff {
+            self.without_address += u64::from(access.address == 0);
+            self.saturated += u64::from(access.latency == 0xfff || access.latency == 0xffff);
+        }
     }
 
     fn merge(&mut self, other: &Self) {
@@ -155,17 +157,17 @@ impl Visitor for Worker<'_> {
     }
 
     #[inline(always)]
-    fn visit(&mut self, sample: Sample) {
+    fn visit(&mut self, sample: Sample, key: u64) {
         let Some(access) = sample.access() else { return };
         let touch = Touch::of(self.context, &access);
-        if let Some(bucket) = self.filter.bucket(&access) {
-            self.touches.push(&mut self.writer, bucket, touch);
+        if self.filter.has(key) {
+            self.touches.push(&mut self.writer, LineFilter::bucket_of(key), touch);
             // Remote memory is mostly lines with one sample, whose widths nobody asks for.
             let is_far = is_from(&access, Place::RemoteDram)
                 | (touch.source == Source::transfer(Place::OtherSocket));
             self.instructions.note(&touch, !is_far);
         }
-        if self.is_numa & is_from(&access, Place::Dram) {
+        if key & LOCAL_DRAM != 0 {
             let area = Area::at(&mut self.cursor, touch.spot());
             *self.local_dram.entry((area, touch.node)).or_default() += 1;
         }
@@ -186,12 +188,10 @@ pub(super) fn is_from(access: &Access, place: Place) -> bool {
 pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     let recording = context.recording;
 
-    let filter = LineFilter::build(
-        recording,
-        context.line_size + context.pair_bit(),
-        #[inline(always)]
-        |access| (access.is_transfer() | is_from(access, Place::RemoteDram)) & is_usable(access),
-    )?;
+    let is_of_interest =
+        |source: Source| source.is_transfer() | (source == Source::at(Place::RemoteDram));
+    let filter =
+        LineFilter::build(recording, context.line_size + context.pair_bit(), is_of_interest)?;
     let touches = Buckets::new(TOUCH_BUDGET);
     let (workers, faults) =
         recording.scan_with("collecting lines", || Worker::new(context, &filter, &touches))?;

@@ -16,6 +16,7 @@ mod gather;
 mod home;
 mod instructions;
 mod judge;
+mod numbering;
 mod profile;
 mod remote;
 mod sharing;

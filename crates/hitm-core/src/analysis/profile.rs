@@ -14,7 +14,7 @@ use crate::line_filter::BUCKETS;
 use crate::report::Transfers;
 use crate::timeline::{Location, Space};
 use crate::workers::share_tasks;
-use crate::{AccessKind, Result, Tid};
+use crate::{AccessKind, Node, Result, Tid};
 
 const TIME_SLICES: usize = 40;
 
@@ -34,9 +34,12 @@ pub(super) struct Row {
 }
 
 impl Row {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, touch: &Touch) {
-        self.data = Some(self.data.map_or(touch.spot(), |data| data.min(touch.spot())));
+        let data = self.data.get_or_insert(touch.spot());
+        if (touch.address, touch.time) < (data.address, data.time) {
+            *data = touch.spot();
+        }
         self.loads += u64::from(!touch.kind.is(AccessKind::STORE));
         self.stores += u64::from(touch.kind.is(AccessKind::STORE));
         self.atomics += u64::from(touch.kind.is(AccessKind::ATOMIC));
@@ -72,6 +75,8 @@ pub(super) struct RowKey {
     pub space: Space,
     pub ip: u64,
     pub offset: u64,
+    /// The node of the CPU, and of the memory.
+    nodes: (Node, Node),
 }
 
 /// All samples of a line or a finding.
@@ -79,23 +84,38 @@ pub(super) struct RowKey {
 pub(super) struct Profile {
     pub rows: HashMap<RowKey, Row>,
     pub sources: Sources,
-    pub routes: Routes,
+
     /// Transfers by slice of time. Empty if none has a time.
     pub over_time: Vec<u64>,
 }
 
 impl Profile {
-    #[inline]
+    pub fn routes(&self) -> Routes {
+        let mut routes = Routes::default();
+        for (RowKey { nodes: (user, home), .. }, row) in &self.rows {
+            routes.add(*user, *home, Tally { cycles: row.cycles, count: row.loads + row.stores });
+        }
+        routes
+    }
+
+    #[inline(always)]
     fn add(&mut self, context: Context, touch: &Touch, slice: Option<usize>) {
-        let key = RowKey { space: touch.space, ip: touch.ip, offset: touch.offset(context) };
+        let key = RowKey {
+            space: touch.space,
+            ip: touch.ip,
+            offset: touch.offset(context),
+            nodes: (touch.node, touch.home),
+        };
         self.rows.entry(key).or_default().add(touch);
         self.sources.add(
             touch.source,
             Tally { cycles: touch.latency.into(), count: touch.kind.waits().into() },
         );
-        self.routes.add(touch.node, touch.home, Tally::one(touch.latency));
+
         if let Some(slice) = slice {
-            self.over_time.resize(TIME_SLICES, 0);
+            if self.over_time.is_empty() {
+                self.over_time = vec![0; TIME_SLICES];
+            }
             self.over_time[slice] += u64::from(touch.source.is_transfer());
         }
     }
@@ -105,7 +125,7 @@ impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
         tally::merge(&mut self.rows, other.rows);
         self.sources += &other.sources;
-        self.routes += other.routes;
+
         self.over_time.resize(self.over_time.len().max(other.over_time.len()), 0);
         self.over_time.iter_mut().zip(other.over_time).for_each(|(sum, count)| *sum += count);
     }

@@ -6,13 +6,12 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use hashbrown::HashMap;
-
 use super::Context;
 use super::cells::Cell;
 use super::touch::Spot;
 
 use super::instructions::Instructions;
+use super::numbering::Numbering;
 use crate::timeline::{MappingCursor, Space};
 use crate::{AccessKind, Nanos, Tid};
 
@@ -86,8 +85,9 @@ pub(super) struct Site {
     is_skidded: bool,
     is_load: bool,
     samples: u64,
-    /// Its only thread, if it has only one.
-    tid: Option<Tid>,
+    /// One of its threads.
+    tid: Tid,
+    has_several_threads: bool,
     transfer_weight: u64,
     /// The weight of its transfers that are false sharing, and true.
     classed: [u64; 2],
@@ -167,8 +167,8 @@ pub(super) struct Sharing {
     users: Vec<User>,
     sites: Vec<Site>,
     uses: Vec<Use>,
-    user_numbers: HashMap<Tid, u32>,
-    site_numbers: HashMap<(Space, u64, u64), u32>,
+    user_numbers: Numbering<Tid>,
+    site_numbers: Numbering<(u64, Space, u8)>,
 
     /// Users by the start of their periods, and those with a transfer by the end.
     by_start: Vec<(u64, u32)>,
@@ -181,8 +181,8 @@ impl Sharing {
         self.users.clear();
         self.sites.clear();
         self.uses.clear();
-        reset(&mut self.user_numbers);
-        reset(&mut self.site_numbers);
+        self.user_numbers.clear();
+        self.site_numbers.clear();
         cells.iter().for_each(|cell| self.add(context, cell));
         self.decode_sites(context, instructions);
         self.find_grains();
@@ -227,37 +227,40 @@ impl Sharing {
         let (touch, offset) = (&cell.touch, cell.touch.offset(context));
         let is_transfer = touch.source.is_transfer();
         let transfer_weight = cell.tally.cycles.max(cell.tally.count) * u64::from(is_transfer);
-        let number =
-            *self.site_numbers.entry((touch.space, touch.ip, offset)).or_insert_with(|| {
-                self.sites.push(Site {
-                    code: Spot { address: touch.ip, ..touch.spot() },
-                    data: touch.spot(),
-                    bytes: offset as usize..offset as usize + 1,
-                    touched: Grains::default(),
-                    written: Grains::default(),
-                    writes: false,
-                    is_skidded: false,
-                    is_load: false,
-                    samples: 0,
-                    tid: Some(touch.tid),
-                    transfer_weight: 0,
-                    classed: [0; 2],
-                });
-                self.sites.len() as u32 - 1
+        let number = self
+            .site_numbers
+            .number((touch.ip, touch.space, offset as u8), touch.ip ^ offset << 40);
+        if number == self.sites.len() {
+            self.sites.push(Site {
+                code: Spot { address: touch.ip, ..touch.spot() },
+                data: touch.spot(),
+                bytes: offset as usize..offset as usize + 1,
+                touched: Grains::default(),
+                written: Grains::default(),
+                writes: false,
+                is_skidded: false,
+                is_load: false,
+                samples: 0,
+                tid: touch.tid,
+                has_several_threads: false,
+                transfer_weight: 0,
+                classed: [0; 2],
             });
-        let site = &mut self.sites[number as usize];
+        }
+        let site = &mut self.sites[number];
         site.code.time = Nanos::min(site.code.time, touch.time);
         site.data.address = u64::min(site.data.address, touch.address);
         site.writes |= touch.kind.writes();
         site.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
         site.is_load |= !touch.kind.is(AccessKind::STORE);
         site.samples += cell.tally.count;
-        site.tid = site.tid.filter(|&tid| tid == { touch.tid });
+        site.has_several_threads |= site.tid != { touch.tid };
         site.transfer_weight += transfer_weight;
 
         // A sample of no known thread could be any thread's, so it is evidence of nothing.
         let Some(tid) = Tid::known(touch.tid) else { return };
-        let user = *self.user_numbers.entry(tid).or_insert_with(|| {
+        let user = self.user_numbers.number(tid, tid.0.into());
+        if user == self.users.len() {
             let period = (Nanos::UNKNOWN.0, 0);
             self.users.push(User {
                 tid,
@@ -270,10 +273,9 @@ impl Sharing {
                 has_conflict: false,
                 contested: Grains::default(),
             });
-            self.users.len() as u32 - 1
-        });
-        self.uses.push(Use { site: number, user, transfer_weight });
-        let user = &mut self.users[user as usize];
+        }
+        self.uses.push(Use { site: number as u32, user: user as u32, transfer_weight });
+        let user = &mut self.users[user];
         user.period = (user.period.0.min(touch.time.0), user.period.1.max(cell.last.0));
         user.samples += cell.tally.count;
         user.is_timed &= !touch.kind.is(AccessKind::ROUGH_TIME);
@@ -373,7 +375,9 @@ impl Sharing {
         let overlaps = |site: &Site| {
             site.bytes.start < victim.bytes.end && victim.bytes.start < site.bytes.end
         };
-        let is_other_thread = |site: &Site| site.tid.is_none() || site.tid != victim.tid;
+        let is_other_thread = |site: &Site| {
+            site.has_several_threads || victim.has_several_threads || site.tid != victim.tid
+        };
         let rivals = self.sites.iter().filter(|site| {
             is_other_thread(site) && is_true.is_none_or(|is_true| is_true == overlaps(site))
         });
@@ -382,10 +386,4 @@ impl Sharing {
             rivals.max_by_key(|site| (site.writes, site.samples, order(site))).unwrap_or(victim),
         ]
     }
-}
-
-/// Clearing takes time in proportion to capacity, which one crowded line must not raise for all.
-fn reset<K: std::hash::Hash + Eq, V>(map: &mut HashMap<K, V>) {
-    map.clear();
-    map.shrink_to(1024);
 }

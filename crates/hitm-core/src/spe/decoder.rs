@@ -38,7 +38,7 @@ pub(crate) trait Sink {
     fn see(&mut self, record: Record, placement: Placement) -> u64;
     fn select(&self, key: u64) -> bool;
     /// Sees the selected records, in the same order.
-    fn visit(&mut self, record: Record, placement: Placement);
+    fn visit(&mut self, record: Record, placement: Placement, key: u64);
 }
 
 /// Decodes one trace buffer's stream, a block at a time.
@@ -108,7 +108,7 @@ impl Decoder {
                     Placement { end: position.wrapping_add(at as u64), context: self.context };
                 let key = sink.see(record, place);
                 if sink.select(key) {
-                    sink.visit(record, place);
+                    sink.visit(record, place, key);
                 }
             }
         }
@@ -140,7 +140,7 @@ impl Decoder {
             },
         );
         self.context = context;
-        for &(at, context, number) in batch.select(|key| sink.select(key)) {
+        for ((at, context, number), key) in batch.select(|key| sink.select(key)) {
             let at = at as usize;
             let shape = self.shapes.get(number);
             let window = bytes[at..].first_chunk().expect("it was there a moment ago");
@@ -148,7 +148,7 @@ impl Decoder {
                 end: position.wrapping_add((at + shape.end) as u64),
                 context: Tid(context),
             };
-            sink.visit(Record { window, layout: &shape.layout }, place);
+            sink.visit(Record { window, layout: &shape.layout }, place, key);
         }
         at
     }

@@ -5,6 +5,8 @@
 
 use std::cmp::Reverse;
 
+use wide::u8x16;
+
 use super::record::{Layout, Window};
 
 /// Longer records are always decoded packet by packet.
@@ -12,13 +14,11 @@ pub(super) const LONGEST: usize = 128;
 /// Most records are no longer than this, and need only this much compared.
 const USUAL: usize = 64;
 
-/// Aligned, so that vector instructions can read it directly.
 #[derive(Clone)]
-#[repr(C, align(64))]
 pub(super) struct Shape {
     /// Set for header and padding bytes.
-    mask: [u8; LONGEST],
-    value: [u8; LONGEST],
+    mask: [u8x16; LONGEST / 16],
+    value: [u8x16; LONGEST / 16],
     pub layout: Layout,
     /// Where its last packet ends.
     pub end: usize,
@@ -29,12 +29,20 @@ pub(super) struct Shape {
 impl Shape {
     /// The shape of `record`, given where its payloads are.
     pub fn new(record: &[u8], end: usize, is_payload: u128, layout: Layout) -> Self {
-        let mut shape =
-            Self { mask: [0; LONGEST], value: [0; LONGEST], layout, end, len: record.len() };
+        let (mut mask, mut value) = ([0; LONGEST], [0; LONGEST]);
         for (at, &byte) in record.iter().enumerate().filter(|(at, _)| is_payload >> at & 1 == 0) {
-            (shape.mask[at], shape.value[at]) = (0xff, byte);
+            (mask[at], value[at]) = (0xff, byte);
         }
-        shape
+        let vectors = |bytes: [u8; LONGEST]| {
+            std::array::from_fn(|at| u8x16::from_array(bytes.as_chunks().0[at]))
+        };
+        Self { mask: vectors(mask), value: vectors(value), layout, end, len: record.len() }
+    }
+
+    /// The byte that every record of this shape has at an offset, if there is one.
+    fn header_at(&self, at: usize) -> Option<u8> {
+        (self.mask[at / 16].to_array()[at % 16] != 0)
+            .then(|| self.value[at / 16].to_array()[at % 16])
     }
 
     #[inline(always)]
@@ -42,12 +50,13 @@ impl Shape {
         self.matches_from(0, window) && (self.len <= USUAL || self.matches_from(USUAL, window))
     }
 
-    /// Free of branches, so that it compiles to a few vector instructions.
     #[inline(always)]
     fn matches_from(&self, start: usize, window: &Window) -> bool {
-        let differences =
-            (start..start + USUAL).map(|at| window[at] & self.mask[at] ^ self.value[at]);
-        differences.fold(0, |any, difference| any | difference) == 0
+        let equal = |at: usize| {
+            (u8x16::from_array(window.as_chunks().0[at]) & self.mask[at]).simd_eq(self.value[at])
+        };
+        let first = start / 16;
+        (equal(first) & equal(first + 1) & equal(first + 2) & equal(first + 3)).all()
     }
 }
 
@@ -97,9 +106,7 @@ impl Shapes {
         }
         self.list.push(shape);
         let pairs_told_apart = |at: usize| {
-            let headers = Vec::from_iter(
-                self.list.iter().filter(|shape| shape.mask[at] != 0).map(|shape| shape.value[at]),
-            );
+            let headers = Vec::from_iter(self.list.iter().filter_map(|shape| shape.header_at(at)));
             let differing = headers.iter().map(|a| headers.iter().filter(|b| a != *b).count());
             (differing.sum::<usize>(), Reverse(at))
         };

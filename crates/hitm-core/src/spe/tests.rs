@@ -38,7 +38,7 @@ impl Sink for Vec<Decoded> {
         true
     }
 
-    fn visit(&mut self, record: Record, Placement { end, context }: Placement) {
+    fn visit(&mut self, record: Record, Placement { end, context }: Placement, _: u64) {
         self.push((ALL_FIELDS.map(|field| record.get(field)), record.operation(), end, context));
     }
 }

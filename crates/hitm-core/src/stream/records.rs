@@ -78,13 +78,10 @@ impl<'a> RecordReader<'a> {
                     Some((at, key.unwrap_or(0)))
                 },
             );
-            for (header, body) in batch
-                .select(|key| visitor.select(key))
-                .iter()
-                .filter_map(|&at| record_at(bytes, at))
-            {
+            for (at, key) in batch.select(|key| visitor.select(key)) {
+                let Some((header, body)) = record_at(bytes, at) else { continue };
                 if let Some(sample) = self.sample(header, body) {
-                    visitor.visit(sample);
+                    visitor.visit(sample, key);
                 }
             }
         }

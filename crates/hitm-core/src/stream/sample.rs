@@ -29,6 +29,15 @@ impl Sample<'_> {
         }
     }
 
+    /// Where it was served, if it was a memory access. For any other sample this means nothing.
+    #[inline(always)]
+    pub(crate) fn source(self) -> Source {
+        match self {
+            Self::Spe(sample) => sample.source,
+            Self::Record(sample) => sample.meaning.map_or(Source::UNKNOWN, |(_, source)| source),
+        }
+    }
+
     /// When it was taken.
     #[inline(always)]
     pub fn time(self) -> Nanos {

@@ -66,14 +66,12 @@ impl<V: Visitor> Sink for Samples<'_, V> {
     }
 
     #[inline(always)]
-    fn visit(&mut self, record: Record, placement: Placement) {
+    fn visit(&mut self, record: Record, placement: Placement, key: u64) {
         let (source, _) = self.context.sources.of(record);
-        self.visitor.visit(Sample::Spe(SpeSample {
-            record,
-            source,
-            placement,
-            context: self.context,
-        }));
+        self.visitor.visit(
+            Sample::Spe(SpeSample { record, source, placement, context: self.context }),
+            key,
+        );
     }
 }
 

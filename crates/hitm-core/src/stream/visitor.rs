@@ -19,7 +19,7 @@ pub(crate) trait Visitor {
 
     /// Sees the selected samples, in the same order.
     #[inline(always)]
-    fn visit(&mut self, _: Sample) {}
+    fn visit(&mut self, _: Sample, _key: u64) {}
 }
 
 /// A pass that does all its work in the first step.
@@ -57,7 +57,7 @@ impl Visitor for Filtered<'_> {
     }
 
     #[inline(always)]
-    fn visit(&mut self, sample: Sample) {
-        self.inner.visit(sample);
+    fn visit(&mut self, sample: Sample, key: u64) {
+        self.inner.visit(sample, key);
     }
 }
