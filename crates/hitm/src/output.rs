@@ -25,10 +25,7 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     })
 }
 
-pub fn buffered(
-    out: impl Write,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Result<()> {
+fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, out);
     write(&mut out).and_then(|()| out.flush()).context("cannot write the output")
 }

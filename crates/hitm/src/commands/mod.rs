@@ -5,4 +5,5 @@ pub mod doctor;
 pub mod info;
 pub mod mem;
 pub mod record;
+mod record_as_perf;
 pub mod report;

@@ -6,6 +6,7 @@ pub mod diagnosis;
 pub mod host;
 mod output_file;
 pub mod perf;
+pub mod perf_flags;
 pub mod plan;
 pub mod session;
 pub mod source;

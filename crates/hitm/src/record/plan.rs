@@ -37,6 +37,8 @@ pub struct Request {
     pub is_system_wide: bool,
     /// The user's own flags for perf set the period or frequency.
     pub has_own_rate: bool,
+    /// Hardware that shows no transfers will do, as it does for perf's own views.
+    pub accepts_blind_spots: bool,
 }
 
 /// One way to record.
@@ -86,9 +88,8 @@ impl Plan {
         source: Source,
         pmus: &[String],
     ) -> Result<Self, String> {
-        if let Some(reason) =
-            source.blind_spot(host).filter(|_| request.preference == Preference::Auto)
-        {
+        let is_choosy = request.preference == Preference::Auto && !request.accepts_blind_spots;
+        if let Some(reason) = source.blind_spot(host).filter(|_| is_choosy) {
             return Err(reason.into());
         }
         // Physical addresses and kernel code need the same privilege, so they go together.

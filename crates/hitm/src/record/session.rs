@@ -81,9 +81,7 @@ impl Session {
         let perf = self.perf_command(None);
         let words = [perf.get_program()].into_iter().chain(perf.get_args()).map(quoted);
         let line = words.collect::<Result<Vec<_>>>()?.join(&b' ');
-        output::buffered(io::stdout().lock(), |out| {
-            out.write_all(&line).and_then(|()| writeln!(out))
-        })?;
+        output::plain(|out| out.write_all(&line).and_then(|()| writeln!(out)))?;
         Ok(ExitCode::SUCCESS)
     }
 

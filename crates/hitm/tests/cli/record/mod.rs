@@ -4,4 +4,5 @@ mod doctor;
 mod events;
 mod files;
 mod machines;
+mod perf_flags;
 mod real_perf;
