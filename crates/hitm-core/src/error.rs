@@ -33,6 +33,17 @@ pub enum Error {
     /// There is nothing to analyse. The text says why and what to do.
     #[error("it has no memory samples: {0}")]
     NoMemorySamples(String),
+    /// There are no SPE packets to show.
+    #[error("it has no Arm SPE trace; `hitm script` lists its samples")]
+    NoTrace,
+    /// A field was asked for that an event does not have.
+    #[error("the samples of {event} have no {field}; leave it out of -F")]
+    NotRecorded {
+        /// The event's name.
+        event: String,
+        /// The field's name.
+        field: &'static str,
+    },
 }
 
 /// The result of reading or analysing a recording.

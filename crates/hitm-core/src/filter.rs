@@ -128,13 +128,17 @@ impl Selection {
     }
 
     #[inline(always)]
+    pub fn accepts_cpu(&self, cpu: crate::Cpu) -> bool {
+        self.filter.cpus.as_ref().is_none_or(|cpus| has(cpus, cpu.0))
+    }
+
+    #[inline(always)]
     pub fn accepts(&self, sample: Sample, timeline: &Timeline) -> bool {
-        let has = |numbers: &Numbers, number| numbers.0.iter().any(|range| range.contains(&number));
         let pid = || match sample.task() {
             (crate::Pid::UNKNOWN, tid) => timeline.pid_of(tid, sample.time()),
             (pid, _) => pid,
         };
-        self.filter.cpus.as_ref().is_none_or(|cpus| has(cpus, sample.cpu().0))
+        self.accepts_cpu(sample.cpu())
             && self.filter.tids.as_ref().is_none_or(|tids| has(tids, sample.task().1.0))
             && self
                 .periods
@@ -142,6 +146,11 @@ impl Selection {
                 .is_none_or(|all| all.iter().any(|period| period.contains(&sample.time())))
             && self.filter.pids.as_ref().is_none_or(|pids| has(pids, pid().0))
     }
+}
+
+#[inline(always)]
+fn has(numbers: &Numbers, number: u32) -> bool {
+    numbers.0.iter().any(|range| range.contains(&number))
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ impl Recording {
             || self.pmu_name(event).starts_with("arm_spe")
     }
 
-    fn pmu_name(&self, event: &Event) -> &str {
+    pub(crate) fn pmu_name(&self, event: &Event) -> &str {
         self.machine.pmus.iter().find(|pmu| pmu.0 == event.attr.kind.get()).map_or("", |pmu| &pmu.1)
     }
 

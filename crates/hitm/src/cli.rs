@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{c2c, doctor, info, mem, record, report};
+use crate::commands::{c2c, doctor, dump, info, mem, record, report, script};
 
 /// Shows which data the cores fight over, and what to change.
 #[derive(Parser)]
@@ -23,6 +23,8 @@ pub enum Command {
     Info(info::Args),
     C2c(c2c::Args),
     Mem(mem::Args),
+    Script(script::Args),
+    Dump(dump::Args),
 }
 
 impl Command {
@@ -34,6 +36,8 @@ impl Command {
             Self::Info(args) => args.run()?,
             Self::C2c(args) => return args.run(),
             Self::Mem(args) => return args.run(),
+            Self::Script(args) => args.run()?,
+            Self::Dump(args) => args.run()?,
         }
         Ok(ExitCode::SUCCESS)
     }

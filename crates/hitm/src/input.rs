@@ -109,15 +109,31 @@ impl Input {
     where
         anyhow::Error: From<E>,
     {
+        let progress = Arc::new(Progress::default());
+        progress::show_during(&progress, || self.run(progress.clone(), work))
+    }
+
+    /// The same without the bar, for work that prints as it goes.
+    pub fn stream<T: Send>(&self, work: impl FnOnce(&Recording) -> Result<T> + Send) -> Result<T> {
+        self.run(Arc::default(), work)
+    }
+
+    fn run<T: Send, E>(
+        &self,
+        progress: Arc<Progress>,
+        work: impl FnOnce(&Recording) -> Result<T, E> + Send,
+    ) -> Result<T>
+    where
+        anyhow::Error: From<E>,
+    {
         let cpus = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let jobs = self.jobs.map_or(cpus.min(MOST_JOBS), usize::from);
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(jobs)
             .build()
             .context("cannot start threads")?;
-        let progress = Arc::new(Progress::default());
-        let read = || -> Result<T> { Ok(work(&self.open(progress.clone())?)?) };
-        progress::show_during(&progress, || pool.install(read)).with_context(|| self.name())
+        let read = || -> Result<T> { Ok(work(&self.open(progress)?)?) };
+        pool.install(read).with_context(|| self.name())
     }
 
     fn open(&self, progress: Arc<Progress>) -> Result<Recording> {

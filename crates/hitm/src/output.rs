@@ -4,9 +4,12 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::{Context, Result};
 use hitm_core::printable;
+use hitm_core::views::in_turn;
 use serde::Serialize;
 
 use crate::text::style::{ERROR, STRONG};
+
+const CANNOT_WRITE: &str = "cannot write the output";
 
 /// Writes text with styles, which are dropped unless it goes to a terminal that wants them.
 pub fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -27,7 +30,17 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 
 fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, out);
-    write(&mut out).and_then(|()| out.flush()).context("cannot write the output")
+    write(&mut out).and_then(|()| out.flush()).context(CANNOT_WRITE)
+}
+
+/// Formats parts of the output on all threads of the current pool, and writes them in order.
+pub fn in_parallel<T: Sync>(parts: &[T], format: impl Fn(&T, &mut Vec<u8>) + Sync) -> Result<()> {
+    let format = |part: usize, text: &mut Vec<u8>| {
+        text.clear();
+        format(&parts[part], text);
+        Ok(())
+    };
+    in_turn(parts.len(), format, |text| io::stdout().write_all(text)).context(CANNOT_WRITE)
 }
 
 /// Says on standard error what is happening.

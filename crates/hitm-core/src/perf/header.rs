@@ -59,7 +59,9 @@ impl Format {
             (Some(b"PERFFILE"), Some(size)) if size.swap_bytes() < size => Err(Error::BigEndian),
             (Some(b"PERFILE2" | b"PERFFILE"), Some(PIPE_HEADER_SIZE)) => Ok(Self::Pipe),
             (Some(b"PERFILE2" | b"PERFFILE"), _) => Ok(Self::File),
-            _ if spe::starts_with_record(start) => Ok(Self::RawSpe),
+            _ if spe::starts_with_record(start) || spe::is_piece_of_trace(start) => {
+                Ok(Self::RawSpe)
+            }
             _ => Err(Error::NotARecording),
         }
     }

@@ -45,6 +45,9 @@ pub(crate) struct TraceChunk {
     pub extent: Extent,
     /// Its position in its buffer's stream.
     pub offset: u64,
+    /// These two are only ever shown.
+    pub reference: u64,
+    pub index: u32,
 }
 
 /// All that was saved from one trace buffer, in file order.
@@ -79,7 +82,8 @@ impl Index {
         let format = Format::of(&part.section(0, part.len.min(4096))?.unwrap_or_default())?;
         let mut index = Self::empty(format);
         if format == Format::RawSpe {
-            let chunk = TraceChunk { extent: Extent { part: 0, at: 0, len: part.len }, offset: 0 };
+            let extent = Extent { part: 0, at: 0, len: part.len };
+            let chunk = TraceChunk { extent, offset: 0, reference: 0, index: 0 };
             let buffer = TraceBuffer { cpu: Cpu::UNKNOWN, tid: Tid::UNKNOWN, chunks: vec![chunk] };
             index.buffers.insert(0, buffer);
             index.spe = Some(Metadata::default());
@@ -260,10 +264,15 @@ impl Index {
     }
 
     fn add_chunk(&mut self, fields: &AuxtraceFields, payload: Range<u64>) {
-        let chunk = TraceChunk { extent: self.extent(payload), offset: fields.offset.get() };
+        let chunk = TraceChunk {
+            extent: self.extent(payload),
+            offset: fields.offset.get(),
+            reference: fields.reference.get(),
+            index: fields.idx.get(),
+        };
         self.damage.short_trace_chunks += u64::from(chunk.extent.len < fields.size.get());
         let (cpu, tid) = (Cpu(fields.cpu.get()), Tid(fields.tid.get()));
-        let buffer = self.buffers.entry(fields.idx.get());
+        let buffer = self.buffers.entry(chunk.index);
         buffer.or_insert(TraceBuffer { cpu, tid, chunks: Vec::new() }).chunks.push(chunk);
     }
 }

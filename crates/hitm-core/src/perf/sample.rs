@@ -32,6 +32,9 @@ pub(crate) mod field {
     pub const WEIGHT_STRUCT: u64 = 1 << 24;
 }
 
+/// The bit of `branch_sample_type` that puts a word between a branch stack's count and its entries.
+pub(crate) const BRANCH_HW_INDEX: u32 = 17;
+
 /// The order of the fields in a sample, which is not the order of their bits.
 const ORDER: [u64; 25] = {
     use field::*;
@@ -118,11 +121,10 @@ fn skip<'a>(field: u64, attr: &Attr, rest: &mut Fields<'a>) -> Option<&'a [u8]> 
         field::CALLCHAIN => rest.u64().and_then(|count| rest.words(count)),
         field::RAW => rest.u32().and_then(|len| rest.bytes(len.into())),
         field::BRANCH_STACK => {
-            const HW_INDEX: u32 = 17;
             const COUNTERS: u32 = 19;
             let flag = |bit: u32| attr.branch_sample_type.get() >> bit & 1;
             let count = rest.u64()?;
-            rest.words(count.checked_mul(3 + flag(COUNTERS))?.checked_add(flag(HW_INDEX))?)
+            rest.words(count.checked_mul(3 + flag(COUNTERS))?.checked_add(flag(BRANCH_HW_INDEX))?)
         }
         field::REGS_USER => skip_registers(attr.sample_regs_user.get(), rest),
         field::REGS_INTR => skip_registers(attr.sample_regs_intr.get(), rest),

@@ -96,6 +96,11 @@ impl Cores {
     }
 
     /// For a CPU that was traced.
+    pub fn core(&self, cpu: Cpu) -> &Core {
+        &self.kinds[self.by_cpu[&cpu].0].0
+    }
+
+    /// For a CPU that was traced.
     pub fn sources(&self, cpu: Cpu) -> &SourceMap {
         &self.kinds[self.by_cpu[&cpu].0].1
     }

@@ -20,6 +20,7 @@ pub use cores::{Core, Midr, SourceTable};
 pub(crate) use decoder::{Decoder, Placement, Sink, starts_with_record};
 pub(crate) use encoding::PerfEncoding;
 pub(crate) use metadata::Metadata;
+pub(crate) use packet::is_piece_of_trace;
 pub use packet::{Packet, PacketKind};
 pub use record::{Field, Operation, Record, event};
 pub(crate) use sources::SourceMap;

@@ -45,6 +45,10 @@ pub struct Packet {
 }
 
 impl Packet {
+    /// A byte that starts no packet.
+    pub const BAD: Self =
+        Self { kind: PacketKind::Bad, index: 0, payload: 0, payload_len: 0, len: 1 };
+
     /// Decodes the packet that `bytes` start with, or gives `None` if they end inside it.
     ///
     /// `position` is that of the first byte in its stream, which alignment packets refer to.
@@ -65,7 +69,7 @@ impl Packet {
             0xb0..=0xb7 => (Address, high_index | header & 7),
             0x98..=0x9f => (Counter, high_index | header & 7),
             0x40.. if is_extended => (Unknown, 0),
-            _ if is_extended => return bare(Bad, 1),
+            _ if is_extended => return Some(Self::BAD),
             0x00 => return bare(Padding, 1),
             0x01 => return bare(End, 1),
             0x71 => (Timestamp, 0),
@@ -74,7 +78,7 @@ impl Packet {
             0x64..=0x67 => (Context, header & 3),
             0x48..=0x4b => (Operation, header & 3),
             0x40.. => (Unknown, 0),
-            _ => return bare(Bad, 1),
+            _ => return Some(Self::BAD),
         };
         let (header_len, payload_len) = (1 + u8::from(is_extended), 1 << (header >> 4 & 3));
         let len = header_len + payload_len;
@@ -82,4 +86,25 @@ impl Packet {
         let payload = payload.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
         Some(Self { kind, index, payload, payload_len, len })
     }
+}
+
+/// Whether the start of a file is nothing but known packets, as a piece of a trace buffer is.
+///
+/// A copy of a ring can also start inside a packet. Only a longer run of packets proves that.
+pub(crate) fn is_piece_of_trace(bytes: &[u8]) -> bool {
+    const LONGEST_PACKET: usize = 10;
+    const CONVINCING: usize = 64;
+    let is_long = bytes.len() >= CONVINCING;
+    let is_packets = |mut rest: &[u8]| {
+        let mut has_payload = false;
+        while let Some(packet) = Packet::decode(rest, 0) {
+            if matches!(packet.kind, PacketKind::Bad | PacketKind::Unknown) {
+                return false;
+            }
+            has_payload |= packet.payload_len > 0;
+            rest = &rest[packet.len.into()..];
+        }
+        has_payload && (is_long || rest.is_empty())
+    };
+    (0..if is_long { LONGEST_PACKET } else { 1 }).any(|start| is_packets(&bytes[start..]))
 }

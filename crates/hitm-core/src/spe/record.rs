@@ -15,12 +15,18 @@ pub mod event {
     pub const TLB_ACCESS: u64 = 1 << 4;
     /// It missed the TLBs.
     pub const TLB_WALK: u64 = 1 << 5;
+    /// The branch was not taken.
+    pub const NOT_TAKEN: u64 = 1 << 6;
+    /// The branch was mispredicted.
+    pub const MISPREDICTED: u64 = 1 << 7;
     /// It looked in the last-level cache.
     pub const LLC_ACCESS: u64 = 1 << 8;
     /// It missed there.
     pub const LLC_MISS: u64 = 1 << 9;
     /// It went to another socket.
     pub const REMOTE: u64 = 1 << 10;
+    /// It ran in a transaction.
+    pub const IN_TRANSACTION: u64 = 1 << 16;
     /// It looked in the second-level cache.
     pub const L2_ACCESS: u64 = 1 << 19;
     /// It missed there.

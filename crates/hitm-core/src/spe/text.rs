@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Operation, Packet, PacketKind};
+use super::{Core, Operation, Packet, PacketKind};
 
 const EVENT_NAMES: [(u32, &str); 22] = [
     (0, "EXCEPTION-GEN"),
@@ -29,15 +29,23 @@ const EVENT_NAMES: [(u32, &str); 22] = [
     (25, "SMCU"),
 ];
 
-impl Display for Packet {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { index, payload, .. } = *self;
+/// The cores that give an implementation-defined event a name.
+const OWN_EVENT_NAMES: [(&str, &[(u32, &str)]); 1] = [("Neoverse N1", &[(12, "LATE-PREFETCH")])];
+
+impl Packet {
+    /// What it means on a core.
+    pub fn text(self, core: &Core) -> impl Display {
+        fmt::from_fn(move |f| self.write(f, core))
+    }
+
+    fn write(self, f: &mut Formatter<'_>, core: &Core) -> fmt::Result {
+        let Self { index, payload, .. } = self;
         match self.kind {
             PacketKind::Padding | PacketKind::Alignment => f.write_str("PAD"),
             PacketKind::End => f.write_str("END"),
-            PacketKind::Timestamp => write!(f, "TS {payload}"),
-            PacketKind::Events => write_events(f, payload),
-            PacketKind::DataSource => write!(f, "DATA-SOURCE {payload}"),
+            PacketKind::Timestamp => write!(f, "TS {}", payload as i64),
+            PacketKind::Events => write_events(f, payload, core),
+            PacketKind::DataSource => write!(f, "DATA-SOURCE {}", payload as i64),
             PacketKind::Context => write!(f, "CONTEXT {payload:#x} el{}", index + 1),
             PacketKind::Operation => Operation { class: index, bits: payload as u8 }.fmt(f),
             PacketKind::Address => write_address(f, index, payload),
@@ -45,8 +53,7 @@ impl Display for Packet {
                 let name = ["TOT", "ISSUE", "XLAT"].get(usize::from(index));
                 write!(f, "LAT {payload} {}", name.unwrap_or(&""))
             }
-            PacketKind::Unknown => write!(f, "UNKNOWN {payload:#x}"),
-            PacketKind::Bad => f.write_str("Bad packet!"),
+            PacketKind::Unknown | PacketKind::Bad => f.write_str("Bad packet!"),
         }
     }
 }
@@ -67,11 +74,15 @@ fn write_address(f: &mut Formatter<'_>, index: u8, payload: u64) -> fmt::Result 
     write!(f, "{name} {address:#x} el{} ns={ns}", payload >> 61 & 3)
 }
 
-fn write_events(f: &mut Formatter<'_>, events: u64) -> fmt::Result {
+fn write_events(f: &mut Formatter<'_>, events: u64, core: &Core) -> fmt::Result {
+    let own = OWN_EVENT_NAMES.iter().find(|row| row.0 == core.name).map_or(&[][..], |row| row.1);
     f.write_str("EV")?;
     write_flags(f, events, &EVENT_NAMES)?;
-    let unnamed = EVENT_NAMES.iter().fold(events, |rest, (bit, _)| rest & !(1 << bit));
-    for (position, bit) in (0..64).filter(|bit| unnamed >> bit & 1 != 0).enumerate() {
+    write_flags(f, events, own)?;
+    let unnamed = EVENT_NAMES.iter().chain(own).fold(events, |rest, (bit, _)| rest & !(1 << bit));
+    for (position, bit) in
+        (0..u64::BITS - unnamed.leading_zeros()).filter(|bit| unnamed >> bit & 1 != 0).enumerate()
+    {
         write!(f, "{}{bit}", if position == 0 { " IMPDEF:" } else { "," })?;
     }
     Ok(())

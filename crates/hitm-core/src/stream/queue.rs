@@ -25,6 +25,8 @@ pub(crate) struct Queue {
     /// The thread in a per-thread recording. Otherwise only the first thread that perf was given.
     pub tid: Tid,
     pub pieces: Vec<Piece>,
+    /// As they were saved.
+    pub chunks: Vec<TraceChunk>,
     /// Sorted by end.
     stretches: Vec<Stretch>,
 }
@@ -37,9 +39,10 @@ impl Queue {
         let mut gaps = side_band.gaps.remove(&owner).unwrap_or_default();
         gaps.sort_unstable();
 
-        let mut queue = Self { cpu: buffer.cpu, tid: buffer.tid, pieces: Vec::new(), stretches };
+        let TraceBuffer { cpu, tid, chunks } = buffer;
+        let mut queue = Self { cpu, tid, pieces: Vec::new(), chunks: Vec::new(), stretches };
         let mut previous: Option<TraceChunk> = None;
-        for &chunk in &buffer.chunks {
+        for &chunk in &chunks {
             let mut piece =
                 Piece { extent: chunk.extent, position: chunk.offset, continues: false };
             if let Some(previous) = previous {
@@ -57,7 +60,7 @@ impl Queue {
             queue.push_around(piece, &gaps);
             previous = Some(chunk);
         }
-        Ok(queue)
+        Ok(Self { chunks, ..queue })
     }
 
     fn push_around(&mut self, mut piece: Piece, gaps: &[u64]) {

@@ -6,7 +6,7 @@ use crate::machine::PointerTags;
 use crate::perf::event::Event;
 use crate::perf::fields::{Fields, words};
 use crate::perf::record::{RecordHeader, misc};
-use crate::perf::sample::{SampleLayout, field};
+use crate::perf::sample::{BRANCH_HW_INDEX, SampleLayout, field};
 use crate::spe::{self, Field};
 use crate::{Access, AccessKind, Cpu, Nanos, Pid, Source, Tid};
 
@@ -215,12 +215,21 @@ impl<'a> RecordSample<'a> {
         self.word(field::DATA_SRC).map(DataSrc)
     }
 
-    /// The return addresses, innermost first, among the kernel's markers for changes of mode.
+    /// The return addresses, innermost first.
     pub fn call_chain(self) -> impl Iterator<Item = u64> + Clone + 'a {
         let chain = self
             .field(field::CALLCHAIN)
             .and_then(|mut from| from.u64().and_then(|count| from.words(count)));
-        words(chain.unwrap_or_default())
+        // The highest values are the kernel's markers for changes of mode.
+        words(chain.unwrap_or_default()).filter(|&ip| ip < -4095i64 as u64)
+    }
+
+    /// The entries of its branch stack, of three words each.
+    pub(crate) fn branch_stack(self) -> Option<&'a [u8]> {
+        let mut from = self.field(field::BRANCH_STACK)?;
+        let count = from.u64()?;
+        from.words(self.event.attr.branch_sample_type.get() >> BRANCH_HW_INDEX & 1)?;
+        from.words(count.checked_mul(3)?)
     }
 
     /// How many events it stands for.

@@ -14,7 +14,6 @@ struct Turn<F, E> {
 /// on each result in the order of the tasks. The first error ends both.
 ///
 /// Each thread has one `B` for all its tasks, so that buffers are reused and few results wait.
-/// A thread blocks until its turn, so neither function may itself use the pool.
 pub fn in_turn<B: Default, E: Send>(
     count: usize,
     produce: impl Fn(usize, &mut B) -> Result<(), E> + Sync,

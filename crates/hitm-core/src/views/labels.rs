@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::machine::is_kernel;
-use crate::module::{ModuleAddress, ModuleId, ModuleKind};
+use crate::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 use crate::symbols::{Code, Frame, Symbol, SymbolPaths, Symbols};
 use crate::{Tid, Timeline, printable};
 
@@ -59,6 +59,14 @@ impl<'a> Labels<'a> {
     /// A sentence for each file that was at hand but could not be used.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.symbols.notes().into_iter().filter(|note| note.is_fault()).map(|note| note.to_string())
+    }
+}
+
+/// An object's full name.
+pub(super) fn path(module: &Module) -> String {
+    match module.kind {
+        ModuleKind::Jit { pid } => format!("/tmp/perf-{pid}.map"),
+        _ => printable(module.path.as_os_str().as_bytes()),
     }
 }
 

@@ -1,12 +1,16 @@
 //! perf's own views of a recording, with perf's definitions.
 
 pub mod c2c;
+mod code_names;
 pub mod data_src_text;
+pub mod dump;
 mod in_turn;
 mod labels;
 pub mod mem;
+pub mod script;
 mod time_order;
 
+pub use code_names::{CodeName, CodeNames};
 pub use in_turn::in_turn;
 pub use time_order::TimeOrder;
 

@@ -35,6 +35,7 @@ const fn padded(workload: Workload, millions: u64) -> Input {
 
 const REPORT: &str = "hitm report FILE";
 const PERF_C2C: &str = "perf c2c report --stdio -i FILE";
+const PERF_SCRIPT: &str = "perf script -i FILE";
 const CAT: &str = "cat FILE";
 
 pub const ROWS: &[Row] = &[
@@ -46,4 +47,7 @@ pub const ROWS: &[Row] = &[
     Row(REPORT, CAT, unpadded(Wide, 10), Within(8.0), Some(200)),
     Row(REPORT, CAT, padded(Wide, 10), Within(8.0), Some(200)),
     Row("hitm report --json FILE", PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
+    Row("hitm script FILE", PERF_SCRIPT, unpadded(Wide, 2), Faster(8.0), Some(200)),
+    Row("hitm script FILE", PERF_SCRIPT, unpadded(WideX86, 2), Faster(8.0), Some(200)),
+    Row("hitm dump FILE", "perf report -D -i FILE", unpadded(Wide, 2), Faster(8.0), Some(200)),
 ];

@@ -2,8 +2,10 @@
 
 pub mod c2c;
 pub mod doctor;
+pub mod dump;
 pub mod info;
 pub mod mem;
 pub mod record;
 mod record_as_perf;
 pub mod report;
+pub mod script;

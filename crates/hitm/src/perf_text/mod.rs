@@ -3,5 +3,8 @@
 pub mod c2c;
 mod c2c_columns;
 mod calls;
+pub mod dump;
 mod grid;
 pub mod mem;
+mod put;
+pub mod script;

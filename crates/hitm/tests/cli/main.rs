@@ -2,9 +2,11 @@
 
 mod containers;
 mod damage;
+mod dump;
 mod identity;
 mod record;
 mod reference;
+mod script;
 mod sources;
 mod support;
 mod text;

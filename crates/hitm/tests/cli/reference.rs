@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use hitm_core::spe::{Packet, PacketKind};
+use hitm_core::spe::{Core, Packet, PacketKind};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -45,7 +45,8 @@ fn real_packets_decode_to_their_stated_values() {
         while let Some(packet) = Packet::decode(&bytes[at..], at as u64) {
             at += usize::from(packet.len);
             texts.extend(
-                (packet.kind != PacketKind::Padding).then(|| packet.to_string().trim().to_owned()),
+                (packet.kind != PacketKind::Padding)
+                    .then(|| packet.text(&Core::of(None)).to_string().trim().to_owned()),
             );
         }
         assert_eq!((texts.join("; "), at), (row[4].clone(), bytes.len()), "{}", row[2]);

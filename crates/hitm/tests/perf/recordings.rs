@@ -76,8 +76,9 @@ pub fn spe(midr: u64, variety: Variety) -> Synth {
 
 fn vary(record: &mut Record, random: &mut Random) {
     let bits = random.below(256) as u8;
-    // Vector arithmetic is left out: perf takes it for a memory access.
-    let operation = random.weighted(&[(7, (1, bits)), (2, (2, bits & 0x1f)), (1, (0, bits & 3))]);
+    // Vector arithmetic, calls and returns are left out: perf takes them for memory accesses.
+    let branch = bits & 7 | ((bits >> 7) * 0x18);
+    let operation = random.weighted(&[(7, (1, bits)), (2, (2, branch)), (1, (0, bits & 3))]);
     let latencies = [random.below(4096) as u16, random.below(40) as u16];
     let code = record.pc.map(|pc| pc + 4 * random.below(16));
     record.operation = Some(operation);

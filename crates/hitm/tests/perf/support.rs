@@ -1,7 +1,7 @@
 //! Runs both tools on one file, and compares what they print.
 
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 
 use hitm_synth::Synth;
 use tempfile::TempDir;
@@ -14,15 +14,25 @@ pub struct Case {
 
 impl Case {
     pub fn new(name: impl Into<String>, synth: &Synth) -> Self {
+        Self::of_bytes(name, &synth.to_bytes())
+    }
+
+    pub fn of_bytes(name: impl Into<String>, recording: &[u8]) -> Self {
         let home = tempfile::tempdir().unwrap();
-        synth.write(home.path().join("perf.data")).unwrap();
+        std::fs::write(home.path().join("perf.data"), recording).unwrap();
         Self { name: name.into(), home }
     }
 
     /// What `perf ARGS` prints. The arguments are split at spaces.
     #[track_caller]
     pub fn perf(&self, args: &str) -> String {
-        self.run(Path::new(&std::env::var_os("PERF").unwrap_or("perf".into())), args)
+        self.run(&perf(), args)
+    }
+
+    /// What `perf ARGS` prints, or `None` if it fails.
+    pub fn try_perf(&self, args: &str) -> Option<String> {
+        let output = self.output(&perf(), args);
+        output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
     }
 
     /// What `hitm ARGS` prints.
@@ -31,12 +41,16 @@ impl Case {
         self.run(Path::new(env!("CARGO_BIN_EXE_hitm")), args)
     }
 
-    #[track_caller]
-    fn run(&self, program: &Path, args: &str) -> String {
+    fn output(&self, program: &Path, args: &str) -> Output {
         let mut command = Command::new(program);
         command.args(args.split(' ')).current_dir(&self.home);
         let output = command.env("HOME", self.home.path()).env("DEBUGINFOD_URLS", "").output();
-        let output = output.unwrap_or_else(|error| panic!("cannot run {program:?}: {error}"));
+        output.unwrap_or_else(|error| panic!("cannot run {program:?}: {error}"))
+    }
+
+    #[track_caller]
+    fn run(&self, program: &Path, args: &str) -> String {
+        let output = self.output(program, args);
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{}: {program:?} {args}: {errors}", self.name);
         String::from_utf8(output.stdout).unwrap()
@@ -51,4 +65,8 @@ impl Case {
         }
         assert_eq!(perf.lines().count(), hitm.lines().count(), "{}: lines", self.name);
     }
+}
+
+fn perf() -> PathBuf {
+    std::env::var_os("PERF").unwrap_or("perf".into()).into()
 }

@@ -18,8 +18,6 @@ use crate::{Result, Sample};
 
 /// The kernel's usual limit on a chain, which perf applies too.
 const MOST_FRAMES: usize = 127;
-/// Values from here up mark a change of mode, and are no addresses.
-const FIRST_MARKER: u64 = -4095i64 as u64;
 
 pub(super) type RowCalls = HashMap<(Location, RowKey), Vec<Calls>>;
 
@@ -69,7 +67,7 @@ fn read_chains(context: Context, lines: &[LineSums]) -> Result<Periods> {
             let visit = Visit::of(timeline, &access, sample.perf_data_src());
             let line = visit.line(context.line_size);
             if shown.contains(&line) {
-                let chain = record.call_chain().filter(|&ip| ip < FIRST_MARKER).take(MOST_FRAMES);
+                let chain = record.call_chain().take(MOST_FRAMES);
                 let sites =
                     chain.map(|ip| (ip, timeline.module_address(visit.space, ip, visit.time)));
                 let key = ((line, RowKey::of(context, &visit)), sites.collect());

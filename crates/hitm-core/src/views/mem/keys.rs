@@ -239,6 +239,6 @@ fn level(word: DataSrc) -> String {
 /// A page's size as perf prints it: `4K`, `2M`, or `N/A` for 0.
 pub fn page_size(bytes: u64) -> String {
     let Some(bits) = bytes.checked_ilog2() else { return "N/A".into() };
-    let power = (bits / 10).min(3);
+    let power = (bits.saturating_sub(1) / 10).min(3);
     format!("{}{}", bytes >> (10 * power), ['B', 'K', 'M', 'G'][power as usize])
 }

@@ -1,15 +1,12 @@
 //! `perf mem report -D`: each memory sample, in time order.
 
-use std::os::unix::ffi::OsStrExt;
-
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::MemSelection;
-use crate::module::{Module, ModuleKind};
 use crate::perf::sample::field;
 use crate::views::TimeOrder;
-use crate::views::labels::Labels;
-use crate::{Cpu, Error, Nanos, Pid, Recording, Result, Sample, Tid, printable};
+use crate::views::labels::{Labels, path};
+use crate::{Cpu, Error, Nanos, Pid, Recording, Result, Sample, Tid};
 
 /// The numbers of one memory sample.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
@@ -98,12 +95,5 @@ impl<'a> Listing<'a> {
         let mut warnings = self.recording.warnings(&self.samples.faults, self.samples.samples);
         warnings.extend(self.labels.warnings());
         warnings
-    }
-}
-
-fn path(module: &Module) -> String {
-    match module.kind {
-        ModuleKind::Jit { pid } => format!("/tmp/perf-{pid}.map"),
-        _ => printable(module.path.as_os_str().as_bytes()),
     }
 }

@@ -1,0 +1,141 @@
+//! What is kept of a sample while it waits for its turn.
+
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+
+use super::{BranchFlags, Column, Itrace, ScriptEvent};
+use crate::perf::fields::words;
+use crate::perf::sample::field;
+use crate::spe::Field;
+use crate::{Cpu, Nanos, Pid, RecordSample, Sample, SpeSample, Tid, Timeline};
+
+/// A sample, or a part of the one before it: a frame of its call chain or one of its branches.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Entry {
+    /// When it was taken.
+    pub time: Nanos,
+    /// The code's address, or where a branch was.
+    pub ip: u64,
+    /// Where a branch went.
+    pub target: u64,
+    /// What kind of branch it was.
+    pub branch: BranchFlags,
+    pub(super) address: u64,
+    pub(super) physical: u64,
+    pub(super) data_src: u64,
+    /// How many events it stands for.
+    pub period: u64,
+    /// The latency.
+    pub weight: u64,
+    /// The process.
+    pub pid: Pid,
+    /// The thread.
+    pub tid: Tid,
+    /// The CPU.
+    pub cpu: Cpu,
+    /// The position of the event that the lowest bit of `events` stands for.
+    pub(super) first_event: u32,
+    /// A bit for each event that it is a sample of. A part has none.
+    pub(super) events: u16,
+    /// The latency of the whole instruction, and its latency to retire.
+    pub latencies: [u16; 2],
+    /// Each is one more than the logarithm of the size, or 0.
+    page_orders: [u8; 2],
+}
+
+/// The values of `first_event` in the parts of a sample.
+pub(super) const FRAME: u32 = 0;
+pub(super) const BRANCH: u32 = 1;
+
+impl Entry {
+    /// Whether it is a sample, and no part of one.
+    pub fn is_sample(&self) -> bool {
+        self.events != 0
+    }
+
+    /// The sizes of the data's and the code's page, or 0.
+    pub fn page_sizes(&self) -> [u64; 2] {
+        self.page_orders.map(|order| (1u128 << order >> 1) as u64)
+    }
+
+    fn of(sample: Sample, timeline: &Timeline) -> Self {
+        let ((pid, tid), time) = (sample.task(), sample.time());
+        Self {
+            time,
+            ip: sample.ip(),
+            address: sample.data_address(),
+            physical: sample.physical_address(),
+            data_src: sample.perf_data_src().0,
+            weight: sample.weight().into(),
+            pid: pid.known().unwrap_or_else(|| timeline.pid_of(tid, time)),
+            tid,
+            cpu: sample.cpu(),
+            ..Self::new_zeroed()
+        }
+    }
+
+    fn branch(ip: u64, target: u64, branch: BranchFlags) -> Self {
+        Self { ip, target, branch, first_event: BRANCH, ..Self::new_zeroed() }
+    }
+
+    pub(super) fn add_record(
+        sample: RecordSample,
+        event: &ScriptEvent,
+        timeline: &Timeline,
+        entries: &mut Vec<Self>,
+    ) {
+        let word = |field| sample.word(field).unwrap_or(0);
+        let weights = word(field::WEIGHT_STRUCT);
+        let page_order = |field| (u64::BITS - word(field).leading_zeros()) as u8;
+        entries.push(Self {
+            // perf shows these two as they were recorded, with a tag or beyond 32 bits.
+            address: word(field::ADDR),
+            weight: word(field::WEIGHT) | u64::from(weights as u32),
+            period: sample.period(),
+            first_event: sample.event_index as u32,
+            events: 1,
+            latencies: [(weights >> 32) as u16, (weights >> 48) as u16],
+            page_orders: [field::DATA_PAGE_SIZE, field::CODE_PAGE_SIZE].map(page_order),
+            ..Self::of(Sample::Record(sample), timeline)
+        });
+        if event.shows_call_chain {
+            let frames = sample.call_chain();
+            entries.extend(frames.map(|ip| Self { ip, first_event: FRAME, ..Self::new_zeroed() }));
+        }
+        if event.columns.has(Column::Brstack) {
+            let mut words = words(sample.branch_stack().unwrap_or_default());
+            while let (Some(from), Some(to), Some(flags)) =
+                (words.next(), words.next(), words.next())
+            {
+                entries.push(Self::branch(from, to, BranchFlags(flags)));
+            }
+        }
+    }
+
+    pub(super) fn add_spe(
+        sample: SpeSample,
+        itrace: Itrace,
+        first_event: usize,
+        timeline: &Timeline,
+        entries: &mut Vec<Self>,
+    ) {
+        let events = itrace.events_of(sample.record);
+        if events == 0 {
+            return;
+        }
+        let entry = Self {
+            target: sample.address(Field::Target),
+            branch: BranchFlags::of(sample.record),
+            period: itrace.period,
+            first_event: first_event as u32,
+            events,
+            ..Self::of(Sample::Spe(sample), timeline)
+        };
+        entries.push(entry);
+        let previous = sample.address(Field::PreviousTarget);
+        let this =
+            (entry.branch.0 != 0).then(|| Self::branch(entry.ip, entry.target, entry.branch));
+        let before = (previous != 0).then(|| Self::branch(0, previous, BranchFlags(0)));
+        entries.extend(this.into_iter().chain(before).take(itrace.branches as usize));
+    }
+}

@@ -1,0 +1,239 @@
+//! Samples as `perf script` prints them.
+
+use foldhash::HashMap;
+use hitm_core::views::mem::page_size;
+use hitm_core::views::script::Column::*;
+use hitm_core::views::script::{Columns, Entry, Line, Script};
+use hitm_core::views::{CodeName, data_src_text};
+
+use super::put::Put;
+
+/// Enough to make the hand-over between threads cheap, and few enough to stay in a core's cache.
+const TASK_ENTRIES: usize = 512;
+/// perf cuts the `data_src` field here.
+const LONGEST_DATA_SRC: usize = 99;
+
+pub struct Printer<'a> {
+    script: &'a Script<'a>,
+    nanoseconds: bool,
+    name_width: usize,
+    /// perf pads each `data_src` field to the longest so far.
+    data_src_width: usize,
+    /// For the values in the current batch.
+    data_src_texts: HashMap<u64, String>,
+}
+
+/// Some samples that can be printed apart from the others.
+pub struct Task<'a> {
+    entries: &'a [Entry],
+    data_src_width: usize,
+}
+
+fn samples(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    entries.chunk_by(|_, next| !next.is_sample())
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(script: &'a Script, nanoseconds: bool) -> Self {
+        let name_width = script.events.iter().map(|event| event.name.len()).max().unwrap_or(0);
+        Self {
+            script,
+            nanoseconds,
+            name_width,
+            data_src_width: 0,
+            data_src_texts: HashMap::default(),
+        }
+    }
+
+    /// Cuts the next batch into tasks.
+    pub fn plan<'b>(&mut self, mut batch: &'b [Entry]) -> Vec<Task<'b>> {
+        let shows_data_src = self.script.events.iter().any(|event| event.columns.has(DataSrc));
+        let mut tasks = Vec::new();
+        self.data_src_texts.clear();
+        while !batch.is_empty() {
+            let end = (TASK_ENTRIES..batch.len()).find(|&at| batch[at].is_sample());
+            let entries;
+            (entries, batch) = batch.split_at(end.unwrap_or(batch.len()));
+            tasks.push(Task { entries, data_src_width: self.data_src_width });
+            if shows_data_src {
+                self.learn_data_sources(entries);
+            }
+        }
+        tasks
+    }
+
+    fn learn_data_sources(&mut self, entries: &[Entry]) {
+        let lines = samples(entries).filter_map(|sample| self.script.lines(sample).next());
+        for line in lines.filter(|line| line.event.columns.has(DataSrc)) {
+            self.data_src_texts.entry(line.data_src.0).or_insert_with(|| {
+                let mut text =
+                    format!("{:16x} {}", line.data_src.0, data_src_text::all(line.data_src));
+                text.truncate(LONGEST_DATA_SRC);
+                self.data_src_width = self.data_src_width.max(text.len());
+                text
+            });
+        }
+    }
+
+    pub fn write(&self, task: &Task, out: &mut Vec<u8>) {
+        let (mut start, mut code, mut data_src_width) =
+            (Vec::new(), Vec::new(), task.data_src_width);
+        for sample in samples(task.entries) {
+            let entry = &sample[0];
+            for (number, line) in self.script.lines(sample).enumerate() {
+                let columns = line.event.columns;
+                // These parts are the same in all of a sample's lines.
+                if number == 0 {
+                    start.clear();
+                    code.clear();
+                    self.start(entry, line, &mut start);
+                    self.code(entry, line, &mut code);
+                }
+                out.put(&start);
+                self.event_and_address(entry, line, out);
+                if columns.has(DataSrc) {
+                    let text = &self.data_src_texts[&line.data_src.0];
+                    data_src_width = data_src_width.max(text.len());
+                    out.left(text, data_src_width);
+                }
+                weights(entry, columns, out);
+                out.put(&code);
+                self.branches(entry, line, out);
+                pages(entry, line, out);
+                out.put("\n");
+            }
+        }
+    }
+
+    fn start(&self, entry: &Entry, line: Line, out: &mut Vec<u8>) {
+        let columns = line.event.columns;
+        if columns.has(Comm) {
+            let width = if line.event.shows_call_chain { 0 } else { 16 };
+            out.right(&self.script.names.thread(entry.tid, entry.time), width).put(" ");
+        }
+        match (columns.has(Pid), columns.has(Tid)) {
+            (true, true) => {
+                let end = id(out, entry.pid.0, 7).put("/").len() + 7;
+                let len = id(out, entry.tid.0, 0).len();
+                out.spaces(end.saturating_sub(len) + 1)
+            }
+            (true, false) => id(out, entry.pid.0, 7).put(" "),
+            (false, true) => id(out, entry.tid.0, 7).put(" "),
+            (false, false) => out,
+        };
+        if columns.has(Cpu) {
+            match entry.cpu.known() {
+                Some(cpu) => out.put("[").number::<10>(cpu.0.into(), 3, b'0').put("] "),
+                None => out.put("[-01] "),
+            };
+        }
+        if columns.has(Time) {
+            let time = entry.time.known().map_or(0, |time| time.0);
+            let nanos = time % 1_000_000_000;
+            let (fraction, digits) = if self.nanoseconds { (nanos, 9) } else { (nanos / 1000, 6) };
+            out.decimal(time / 1_000_000_000, 5)
+                .put(".")
+                .number::<10>(fraction, digits, b'0')
+                .put(": ");
+        }
+        if columns.has(Period) {
+            out.decimal(entry.period, 10).put(" ");
+        }
+    }
+
+    fn event_and_address(&self, entry: &Entry, line: Line, out: &mut Vec<u8>) {
+        let columns = line.event.columns;
+        if columns.has(Event) {
+            out.right(&line.event.name, self.name_width).put(": ");
+        }
+        if columns.has(Flags) {
+            out.put("  ").left(&line.branch.summary(), 21).put(" ");
+        }
+        if columns.has(Addr) && line.event.names_address {
+            self.named(entry, line.address, columns, out);
+        } else if columns.has(Addr) {
+            out.hex(line.address, 16);
+        }
+    }
+
+    fn code(&self, entry: &Entry, line: Line, out: &mut Vec<u8>) {
+        let columns = line.event.columns;
+        if line.event.shows_call_chain {
+            for frame in line.frames() {
+                self.named(entry, frame, columns, out.put("\n\t"));
+            }
+            out.put("\n");
+        } else if columns.has(Ip) {
+            self.named(entry, entry.ip, columns, out.put(" "));
+        }
+    }
+
+    fn name(&self, entry: &Entry, address: u64) -> CodeName<'_> {
+        self.script.names.at(entry.pid, address, entry.time)
+    }
+
+    fn named(&self, entry: &Entry, address: u64, columns: Columns, out: &mut Vec<u8>) {
+        out.hex(address, 16);
+        if !columns.has(Sym) && !columns.has(Dso) {
+            return;
+        }
+        let name = self.name(entry, address);
+        match name.symbol {
+            _ if !columns.has(Sym) => &mut *out,
+            Some(symbol) if columns.has(Symoff) => {
+                out.put(" ").put(symbol.name).put("+0x").hex(symbol.offset, 0)
+            }
+            Some(symbol) => out.put(" ").put(symbol.name),
+            None => out.put(" [unknown]"),
+        };
+        if columns.has(Dso) {
+            object(name, out);
+        }
+    }
+
+    fn branches(&self, entry: &Entry, line: Line, out: &mut Vec<u8>) {
+        let columns = line.event.columns;
+        for branch in line.branches().filter(|_| columns.has(Brstack)) {
+            for (lead, address) in [(" 0x", branch.ip), ("/0x", branch.target)] {
+                out.put(lead).hex(address, 0);
+                if columns.has(Dso) {
+                    object(self.name(entry, address), out);
+                }
+            }
+            out.show(branch.branch).put(" ");
+        }
+    }
+}
+
+/// A process or thread ID, which perf prints as signed.
+fn id(out: &mut Vec<u8>, id: u32, width: usize) -> &mut Vec<u8> {
+    match id as i32 {
+        negative @ ..0 => out.show(format_args!("{negative:width$}")),
+        _ => out.decimal(id.into(), width),
+    }
+}
+
+fn object(name: CodeName, out: &mut Vec<u8>) {
+    out.put(" (").put(name.object.map_or("[unknown]", |object| object.1)).put(")");
+}
+
+fn weights(entry: &Entry, columns: Columns, out: &mut Vec<u8>) {
+    let [instruction, retire] = entry.latencies.map(u64::from);
+    for (column, value) in [(Weight, entry.weight), (InsLat, instruction), (RetireLat, retire)] {
+        if columns.has(column) {
+            out.decimal(value, 16);
+        }
+    }
+}
+
+fn pages(entry: &Entry, line: Line, out: &mut Vec<u8>) {
+    let columns = line.event.columns;
+    if columns.has(PhysAddr) {
+        out.hex(line.physical, 16);
+    }
+    for (column, size) in [DataPageSize, CodePageSize].into_iter().zip(entry.page_sizes()) {
+        if columns.has(column) {
+            out.put(" ").put(page_size(size));
+        }
+    }
+}
