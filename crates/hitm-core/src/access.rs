@@ -55,6 +55,10 @@ impl AccessKind {
     pub const SKIDDED: Self = Self(8);
     /// Its time is only that of the stretch of trace that holds it.
     pub const ROUGH_TIME: Self = Self(16);
+    /// A timer sample was waiting for it.
+    pub(crate) const STALLED: Self = Self(32);
+    /// Its timer sample has another access to the same line, which stands for the sample.
+    pub(crate) const REPEATED: Self = Self(64);
 
     /// This kind, with `flag` added if `condition` holds.
     #[inline]
@@ -81,10 +85,10 @@ impl AccessKind {
         self.0 & flag.0 != 0
     }
 
-    /// Whether the core waits for the line: a load or an atomic.
+    /// Whether the core waits for the line: a load, an atomic, or what a timer caught it waiting for.
     #[inline]
     pub fn waits(self) -> bool {
-        !self.is(Self::STORE) | self.is(Self::ATOMIC)
+        self.0 & (Self::STORE.0 | Self::ATOMIC.0 | Self::STALLED.0) != Self::STORE.0
     }
 
     /// Whether it changes the line: a store or an atomic.

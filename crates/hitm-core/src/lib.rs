@@ -28,6 +28,7 @@ mod stream;
 pub mod symbols;
 mod time_span;
 pub mod timeline;
+mod timer;
 pub mod views;
 pub mod wording;
 mod workers;

@@ -17,6 +17,13 @@ pub(crate) const BUCKETS: usize = 256;
 const RECORDING_BYTES_PER_WORD: u64 = 4096;
 const MOST_WORDS: u64 = 4 << 20;
 
+/// Spreads a value over all bits, the same in every run.
+#[inline(always)]
+pub(crate) fn scramble(value: u64) -> u64 {
+    let product = u128::from(value) * 0x9e37_79b9_7f4a_7c15;
+    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xff51_afd7_ed55_8ccd)
+}
+
 /// A Bloom filter with two bits in one word for each marked block of memory.
 pub(crate) struct LineFilter<'a> {
     timeline: &'a Timeline,
@@ -87,8 +94,7 @@ impl<'a> LineFilter<'a> {
             offset =
                 self.timeline.locate(self.timeline.space_of(access), offset, access.time).offset;
         }
-        let product = u128::from(offset & !(self.block_size - 1)) * 0x9e37_79b9_7f4a_7c15;
-        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xff51_afd7_ed55_8ccd) & !0xffff
+        scramble(offset & !(self.block_size - 1)) & !0xffff
     }
 
     #[inline(always)]

@@ -47,6 +47,24 @@ pub struct Report {
 pub enum Evidence {
     /// Memory samples, in which the hardware says where each load was served.
     Hardware,
+    /// Timer samples, whose registers show what threads waited for, but not why. There are no
+    /// cycles, transfers or sources, and each share is one of [`TimerSamples::kept`].
+    Timer,
+}
+
+/// What a recording's timer samples had to show.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimerSamples {
+    /// Those taken while another thread was running. No others are used.
+    pub kept: u64,
+    /// Their share of all: how much of the time threads really ran together.
+    pub together: f64,
+    /// The kept samples that waited for an access whose address was recovered.
+    pub with_address: u64,
+    /// Those that waited for an access whose address was lost.
+    pub without_address: u64,
+    /// Those in code that could not be read.
+    pub without_code: u64,
 }
 
 /// Whether contention was found.
@@ -82,16 +100,18 @@ pub struct Overview {
     pub sampling: Sampling,
     /// What was dropped while recording.
     pub losses: Losses,
+    /// For timer evidence, what the samples had to show.
+    pub timer: Option<TimerSamples>,
 }
 
 /// Sums over all memory samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
-    /// Memory samples, each once.
+    /// Memory or timer samples, each once.
     pub samples: u64,
-    /// Those that the hardware reported as loads.
+    /// Those that the hardware reported as loads, or kept timer samples that waited for one.
     pub loads: u64,
-    /// Those that it reported as stores.
+    /// Likewise, stores.
     pub stores: u64,
     /// Those of either kind that were atomic.
     pub atomics: u64,
@@ -237,6 +257,7 @@ pub struct Usage {
     /// The share of the judged transfers' latency that is true sharing. The rest is false.
     pub true_share: Option<f64>,
     /// `cycles` over the latency of all sampled loads and atomics. It is no share of run time.
+    /// For timer evidence, the share of kept samples that waited for it.
     pub share: f64,
     /// The summed latency of the loads and atomics.
     pub cycles: Option<u64>,
@@ -299,9 +320,9 @@ pub struct AccessUse {
     pub tids: Vec<Tid>,
     /// The distinct names of those threads, sorted.
     pub thread_names: Vec<String>,
-    /// Samples that the hardware reported as loads.
+    /// Samples that the hardware reported as loads, or timer samples near this load.
     pub loads: u64,
-    /// Samples that it reported as stores.
+    /// Likewise, stores.
     pub stores: u64,
     /// Samples of either kind that were atomic.
     pub atomics: u64,

@@ -10,9 +10,10 @@ use crate::spe::{Core, Midr};
 /// How memory accesses were sampled.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sampling {
-    /// The hardware, such as `Arm SPE`.
+    /// The hardware, such as `Arm SPE`, or `timer`.
     pub method: Option<String>,
-    /// Operations between samples, if all memory events have one fixed period.
+    /// Operations between samples, if all memory events have one fixed period. For the timer,
+    /// nanoseconds.
     pub period: Option<u64>,
     /// Accesses of fewer cycles than this were not recorded.
     pub latency_filter: Option<u64>,
@@ -30,7 +31,7 @@ impl Recording {
         self.machine.pmus.iter().find(|pmu| pmu.0 == event.attr.kind.get()).map_or("", |pmu| &pmu.1)
     }
 
-    fn is_memory_event(&self, event: &Event) -> bool {
+    pub(crate) fn is_memory_event(&self, event: &Event) -> bool {
         const SOFTWARE: u32 = 1;
         /// It only leads the group of Intel's load event.
         const MEM_LOADS_AUX: u64 = 0x8203;
@@ -57,6 +58,10 @@ impl Recording {
 
     /// How its memory accesses were sampled.
     pub fn sampling(&self) -> Sampling {
+        if let Some((_, period)) = self.timer() {
+            let method = Some("timer".into());
+            return Sampling { method, period: Some(period), ..Sampling::default() };
+        }
         let events =
             Vec::from_iter(self.events().iter().filter(|event| self.is_memory_event(event)));
         let period = |event: &Event| (!event.attr.freq()).then_some(event.attr.sample_period.get());

@@ -92,6 +92,8 @@ pub struct Access {
     pub physical: Physical,
     /// Return addresses, innermost first, for events with call chains.
     pub callers: Vec<u64>,
+    /// User registers in perf's order, for events that sample them. Any left out are filled in.
+    pub registers: Vec<u64>,
     /// The position of the event whose sample record holds it, if not the usual one.
     pub event: Option<usize>,
     /// A last change to its SPE record.
@@ -110,6 +112,7 @@ impl Access {
             latency: 40,
             physical: Physical::Absent,
             callers: Vec::new(),
+            registers: Vec::new(),
             event: None,
             edit: |_| {},
         }

@@ -2,7 +2,7 @@
 
 use crate::sample_type::*;
 use crate::wire::{Put, build};
-use crate::{Access, Task, data_src};
+use crate::{Access, Arch, Task, data_src};
 
 /// Stands in every field that a description does not give, so that a reader which takes the
 /// wrong field gets an absurd value and not a plausible zero.
@@ -25,6 +25,8 @@ pub struct Event {
     pub read_format: u64,
     /// `PERF_SAMPLE_BRANCH_*` bits.
     pub branch_sample_type: u64,
+    /// The user registers to sample, as perf's mask.
+    pub user_registers: u64,
     /// The attribute's bit fields.
     pub flags: u64,
 }
@@ -42,11 +44,12 @@ impl Event {
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
     /// The flags that ask for mmap, comm, task, data mmap, mmap2 and exec records.
     pub const TRACKING: u64 = 1 << 8 | 1 << 9 | 1 << 13 | 1 << 17 | 1 << 23 | 1 << 24;
+    /// The nanoseconds between a thread's samples from [`Event::timer`].
+    pub const TIMER_PERIOD: u64 = 100_000;
     pub(crate) const CONTEXT_SWITCH: u64 = 1 << 26;
     pub(crate) const ATTR_SIZE: u32 = 136;
     pub(crate) const CPU_PMU: u32 = 4;
     pub(crate) const SPE_PMU: u32 = 8;
-    const USER_REGISTERS: u64 = 0b111;
     const INTERRUPT_REGISTERS: u64 = 0b1_1111;
     const STACK_BYTES: u32 = 32;
 
@@ -58,6 +61,7 @@ impl Event {
             config: [config, 0, 0, 0],
             period: 4096,
             sample_type: IDENTIFIER | IP | TID | TIME | CPU,
+            user_registers: 0b111,
             flags: Self::SAMPLE_ID_ALL,
             ..Self::default()
         }
@@ -77,6 +81,14 @@ impl Event {
     /// An event that says nothing of memory.
     pub fn cycles() -> Self {
         Self::new("cycles", 0, 0).with(PERIOD)
+    }
+
+    /// The timer at 10 kHz, with all user registers.
+    pub fn timer(arch: Arch) -> Self {
+        let event = Self::new("cpu-clock:u", 1, 0).with(ADDR | PERIOD | DATA_SRC | REGS_USER);
+        let user_registers = if arch == Arch::X86_64 { 0xff_0fff } else { (1 << 33) - 1 };
+        let flags = event.flags | Self::TRACKING;
+        Self { period: Self::TIMER_PERIOD, user_registers, flags, ..event }
     }
 
     /// The event that only carries records about threads and mappings.
@@ -115,7 +127,7 @@ impl Event {
             out.u32(self.pmu).u32(Self::ATTR_SIZE);
             out.u64s([config, self.period, self.sample_type, self.read_format, self.flags, 0]);
             out.u64s([config1, config2, self.branch_sample_type]);
-            out.u64(or_zero(REGS_USER, Self::USER_REGISTERS));
+            out.u64(or_zero(REGS_USER, self.user_registers));
             out.u64(or_zero(STACK_USER, Self::STACK_BYTES.into()));
             out.u64s([or_zero(REGS_INTR, Self::INTERRUPT_REGISTERS), 0, 0, 0, config3])
         })
@@ -153,7 +165,7 @@ impl Event {
         out.u64s(self.has(DATA_SRC).then(|| data_src::of(access)));
         out.u64s(self.when(TRANSACTION, FILLER));
         if self.has(REGS_INTR) {
-            put_registers(&mut out, Self::INTERRUPT_REGISTERS);
+            put_registers(&mut out, Self::INTERRUPT_REGISTERS, &[]);
         }
         out.u64s(self.when(PHYS_ADDR, physical)).u64s(self.when(CGROUP, FILLER));
         out.u64s(self.when(DATA_PAGE_SIZE, 2 << 20)).u64s(self.when(CODE_PAGE_SIZE, 4 << 10));
@@ -195,7 +207,7 @@ impl Event {
             out.u64(1).u64s(hardware_index).u64s([access.pc, access.pc, 0]).u64s(counters);
         }
         if self.has(REGS_USER) {
-            put_registers(out, Self::USER_REGISTERS);
+            put_registers(out, self.user_registers, &access.registers);
         }
         if self.has(STACK_USER) {
             let size = u64::from(Self::STACK_BYTES);
@@ -204,7 +216,8 @@ impl Event {
     }
 }
 
-fn put_registers(out: &mut Vec<u8>, mask: u64) {
+fn put_registers(out: &mut Vec<u8>, mask: u64, values: &[u64]) {
     const ABI_64: u64 = 2;
-    out.u64(ABI_64).u64s((0..mask.count_ones()).map(|_| FILLER));
+    let values = values.iter().copied().chain(std::iter::repeat(FILLER));
+    out.u64(ABI_64).u64s(values.take(mask.count_ones() as usize));
 }

@@ -1,5 +1,6 @@
 //! Writes the benchmark's workloads and the bundled example, and runs the benchmark.
 
+mod accuracy;
 mod bench;
 
 use std::fs::File;
@@ -36,6 +37,8 @@ enum Command {
     Example,
     /// Time hitm beside its rivals and print a Markdown table
     Bench(bench::Options),
+    /// Record real programs with the timer, and print how often their verdicts are right
+    Accuracy(accuracy::Options),
 }
 
 fn main() -> Result<()> {
@@ -47,5 +50,6 @@ fn main() -> Result<()> {
         }
         Command::Example => Ok(example::server(Path::new("."))?.write(example::RECORDING)?),
         Command::Bench(options) => bench::run(&options),
+        Command::Accuracy(options) => accuracy::run(&options),
     }
 }

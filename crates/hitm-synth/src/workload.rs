@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::Source::*;
 use crate::random::{Mix, Random};
-use crate::{Access, Arch, Binary, Event, Mapping, Op, Source, Step, Synth, Task, spe};
+use crate::{Access, Arch, Binary, Event, Machine, Mapping, Op, Source, Step, Synth, Task, spe};
 
 const PID: u32 = 4000;
 const CPUS: u64 = 64;
@@ -57,6 +57,8 @@ pub enum Workload {
     WideX86,
     /// SPE: everything on 100 shared lines.
     Narrow,
+    /// Timer samples on AArch64, each just after an access of `wide`.
+    Timer,
 }
 
 impl Workload {
@@ -77,6 +79,7 @@ impl Workload {
         let binary = Binary::open(library)?;
         ensure!(binary.arch()? == self.arch(), "{} is not {:?}", library.display(), self.arch());
         let (synth, user_space) = match self.arch() {
+            _ if self == Self::Timer => (timer(), !0),
             Arch::Aarch64 => (Synth::spe_with(spe::Options { padded, ..Default::default() }), !0),
             Arch::X86_64 => {
                 (Synth::x86().events([unfiltered_loads(), Event::stores()]), X86_USER_SPACE)
@@ -92,10 +95,22 @@ impl Workload {
         let accesses = (0..records).map(|record| {
             let access = generator.access(record);
             let (address, pc) = (access.address & user_space, access.pc & user_space);
-            Step::Access(Access { address, pc, ..access })
+            let access = Access { address, pc, ..access };
+            Step::Access(if self == Self::Timer { timer_sample(access) } else { access })
         });
         Ok(synth.stream(out, accesses)?)
     }
+}
+
+/// A recording in which each CPU's turn comes once a period.
+fn timer() -> Synth {
+    let synth = Synth::x86().machine(Machine::neoverse_v2()).events([Event::timer(Arch::Aarch64)]);
+    synth.step(Step::Tick(Event::TIMER_PERIOD / CPUS))
+}
+
+/// The sample after an access. Every register points at the data, so nearby code touches it too.
+fn timer_sample(access: Access) -> Access {
+    Access { pc: access.pc + 4, registers: vec![access.address; 32], ..access }
 }
 
 /// The load event with the lowest threshold that Intel allows, since the workloads have L1 hits.
@@ -174,14 +189,15 @@ struct Generator {
 
 impl Generator {
     fn access(&mut self, record: u64) -> Access {
-        let cpu = self.random.below(CPUS);
+        let is_timed = self.workload == Workload::Timer;
+        let cpu = if is_timed { record % CPUS } else { self.random.below(CPUS) };
         let node = cpu / CPUS_PER_NODE;
         let seat = node * CPUS_PER_NODE + (cpu + record / MIGRATION) % CPUS_PER_NODE;
         let thread = seat + CPUS * ((record / TIME_SLICE + seat) % (THREADS / CPUS));
         let op = if self.random.percent(30) { Op::Store } else { Op::Load };
         let region = match self.workload {
             Workload::Narrow => Region::Shared(100),
-            Workload::Wide | Workload::WideX86 => self.random.weighted(&[
+            Workload::Wide | Workload::WideX86 | Workload::Timer => self.random.weighted(&[
                 (35, Region::Stack),
                 (40, Region::Heap),
                 (20, Region::Table),

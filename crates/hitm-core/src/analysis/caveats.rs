@@ -140,7 +140,8 @@ pub(super) fn list(
             count(lines, "line")
         ));
     }
-    if recording.machine().is_zen3() {
+    let is_hardware = recording.timer().is_none();
+    if is_hardware && recording.machine().is_zen3() {
         warnings.push(
             "AMD Zen 3 never reports a line as modified, so no transfer can be counted".into(),
         );

@@ -18,7 +18,7 @@ use crate::timeline::MappingCursor;
 use crate::{Access, AccessKind, DecodeFaults, Node, Place, Result, Source};
 
 /// Past this, kept samples go to a temporary file.
-const TOUCH_BUDGET: usize = 96 << 20;
+pub(super) const TOUCH_BUDGET: usize = 96 << 20;
 
 /// Sums over all memory samples.
 pub(super) struct Sums {
@@ -37,6 +37,13 @@ impl Sums {
             without_address: 0,
             saturated: 0,
         }
+    }
+
+    /// Sums in which each of `kept` timer samples stands for one cycle.
+    pub fn of_timer(kept: u64, span: TimeSpan) -> Self {
+        let mut sums = Self { span, ..Self::new() };
+        sums.by_operation[0].add(Source::UNKNOWN, Tally { cycles: kept, count: kept });
+        sums
     }
 
     #[inline(always)]

@@ -5,6 +5,8 @@
 //! 3. [`causes`] groups the lines into findings and ranks them.
 //! 4. [`profile`] goes over the kept samples again, for the lines and findings that are shown.
 //! 5. [`describe`] names them.
+//!
+//! For timer samples, [`stalls`] takes the place of the first step.
 
 mod accesses;
 mod advice;
@@ -20,11 +22,13 @@ mod numbering;
 mod profile;
 mod remote;
 mod sharing;
+mod stalls;
 pub(crate) mod tally;
 mod touch;
 
 use crate::report::{Evidence, Overview, Report, SCHEMA};
 use crate::symbols::{SymbolPaths, Symbols};
+use crate::timer::Timer;
 use crate::{Recording, Result, Timeline};
 
 /// How much to put in a report, and where to find names.
@@ -84,8 +88,13 @@ impl Recording {
             line_size,
         };
 
-        let gathered = gather::gather(context)?;
-        caveats::require_memory_samples(self, &gathered)?;
+        let (gathered, census) = match Timer::survey(self, &symbols)? {
+            Some(timer) => stalls::gather(context, timer).map(|(it, census)| (it, Some(census)))?,
+            None => (gather::gather(context)?, None),
+        };
+        if census.as_ref().is_none_or(|census| census.samples == 0) {
+            caveats::require_memory_samples(self, &gathered)?;
+        }
         let judged = judge::judge(context, &gathered)?;
         let mut totals = gathered.sums.totals(judged.line_counts());
         let ranking = causes::rank(context, &judged.suspects, judged.remote)?;
@@ -106,9 +115,10 @@ impl Recording {
             seconds: gathered.sums.span.seconds(),
             sampling: self.sampling(),
             losses: self.losses.clone(),
+            timer: None,
         };
         let evidence = Evidence::Hardware;
-        Ok(Report {
+        let mut report = Report {
             schema: SCHEMA,
             evidence,
             outcome,
@@ -120,6 +130,10 @@ impl Recording {
             totals,
             findings,
             lines,
-        })
+        };
+        if let Some(census) = census {
+            stalls::restate(context, &census, &mut report);
+        }
+        Ok(report)
     }
 }

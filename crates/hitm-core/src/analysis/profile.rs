@@ -26,6 +26,8 @@ pub(super) struct Row {
     pub loads: u64,
     pub stores: u64,
     pub atomics: u64,
+    /// Those whose timer sample is already counted on the line.
+    pub repeats: u64,
     pub cycles: u64,
     pub transfers: Transfers,
     pub is_skidded: bool,
@@ -43,6 +45,7 @@ impl Row {
         self.loads += u64::from(!touch.kind.is(AccessKind::STORE));
         self.stores += u64::from(touch.kind.is(AccessKind::STORE));
         self.atomics += u64::from(touch.kind.is(AccessKind::ATOMIC));
+        self.repeats += u64::from(touch.kind.is(AccessKind::REPEATED));
         self.cycles += u64::from(touch.latency);
         self.transfers += tally::transfers(touch.source, 1);
         self.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
@@ -62,6 +65,7 @@ impl AddAssign for Row {
         self.loads += other.loads;
         self.stores += other.stores;
         self.atomics += other.atomics;
+        self.repeats += other.repeats;
         self.cycles += other.cycles;
         self.transfers += other.transfers;
         self.is_skidded |= other.is_skidded;
@@ -93,7 +97,8 @@ impl Profile {
     pub fn routes(&self) -> Routes {
         let mut routes = Routes::default();
         for (RowKey { nodes: (user, home), .. }, row) in &self.rows {
-            routes.add(*user, *home, Tally { cycles: row.cycles, count: row.loads + row.stores });
+            let count = row.loads + row.stores - row.repeats;
+            routes.add(*user, *home, Tally { cycles: row.cycles, count });
         }
         routes
     }

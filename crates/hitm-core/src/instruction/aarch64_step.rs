@@ -28,7 +28,7 @@ impl Word {
     }
 
     /// The register at `low`, where 31 is zero.
-    fn or_zero(self, low: u32) -> Option<Register> {
+    pub(super) fn or_zero(self, low: u32) -> Option<Register> {
         Some(self.or_sp(low)).filter(|register| register.0 != 31)
     }
 
@@ -41,7 +41,7 @@ impl Word {
     }
 
     /// The register at bit 16, extended as the `option` field says.
-    fn extended(self, scale: i64) -> Option<Term> {
+    pub(super) fn extended(self, scale: i64) -> Option<Term> {
         let (bits, signed) = (8 << self.bits(14, 13), self.bit(15));
         Some(Term { register: self.or_zero(16)?, bits, signed, scale })
     }
@@ -159,7 +159,7 @@ fn with_immediate(step: &mut Step, word: Word, pc: u64) {
 }
 
 /// The immediate of a logical instruction: a rotated run of ones, repeated.
-fn bit_mask(word: Word) -> Option<u64> {
+pub(super) fn bit_mask(word: Word) -> Option<u64> {
     let size = 1 << (word.bits(22, 22) << 6 | (!word.bits(15, 10) & 0x3f)).checked_ilog2()?;
     let run = u64::MAX >> (63 - word.bits(15, 10) % size);
     let repeated = (0..64).step_by(size as usize).fold(0, |mask, at| mask | run << at);

@@ -1,11 +1,15 @@
 //! What a machine instruction does to memory and to registers.
 
 mod aarch64;
+mod aarch64_decision;
 mod aarch64_step;
+mod condition;
 mod step;
 mod x86_64;
+mod x86_64_decision;
 mod x86_64_step;
 
+pub use condition::{Comparison, Condition, Decision, Flags};
 pub use step::{Access, Effect, Flow, Register, Registers, Segment, Step, Sum, Term};
 
 /// An instruction set that can be decoded.
@@ -46,6 +50,28 @@ impl Architecture {
         match self {
             Self::Aarch64 => Some(aarch64_step::step(u32::from_le_bytes(*code.first_chunk()?), pc)),
             Self::X86_64 => x86_64_step::step(code, pc),
+        }
+    }
+
+    /// The part that the instruction at the start of `code` has in deciding branches.
+    pub fn decision(self, code: &[u8]) -> Option<Decision> {
+        Some(match self {
+            Self::Aarch64 => aarch64_decision::decision(u32::from_le_bytes(*code.first_chunk()?)),
+            Self::X86_64 => x86_64_decision::decision(&x86_64::decoder(code, 0).decode()),
+        })
+    }
+
+    /// Visits the address and flow of each instruction in `code`, which lies at address `pc`.
+    /// It is several times faster than [`Self::step`].
+    pub fn sweep(self, code: &[u8], pc: u64, mut visit: impl FnMut(u64, Flow)) {
+        match self {
+            Self::Aarch64 => (0..).zip(code.as_chunks().0).for_each(|(number, word)| {
+                let pc = pc.wrapping_add(4 * number);
+                visit(pc, aarch64_step::step(u32::from_le_bytes(*word), pc).flow);
+            }),
+            Self::X86_64 => x86_64::decoder(code, pc)
+                .into_iter()
+                .for_each(|instruction| visit(instruction.ip(), x86_64_step::flow(&instruction))),
         }
     }
 

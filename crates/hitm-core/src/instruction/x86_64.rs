@@ -14,6 +14,10 @@ thread_local! {
     pub(super) static FACTORY: RefCell<InstructionInfoFactory> = RefCell::new(InstructionInfoFactory::new());
 }
 
+pub(super) fn decoder(code: &[u8], pc: u64) -> Decoder<'_> {
+    Decoder::with_ip(64, code, pc, DecoderOptions::NONE)
+}
+
 pub(super) fn operand(code: &[u8]) -> Option<MemoryOperand> {
     let instruction = Decoder::new(64, code, DecoderOptions::NONE).decode();
     FACTORY.with_borrow_mut(|factory| {

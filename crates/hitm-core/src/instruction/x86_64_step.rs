@@ -42,11 +42,11 @@ pub(super) fn step(code: &[u8], pc: u64) -> Option<Step> {
 }
 
 /// The general register that this is all or part of.
-fn general(register: X86) -> Option<Register> {
+pub(super) fn general(register: X86) -> Option<Register> {
     register.is_gpr().then(|| Register(DWARF_NUMBERS[register.full_register().number() % 16]))
 }
 
-fn flow(instruction: &Instruction) -> Flow {
+pub(super) fn flow(instruction: &Instruction) -> Flow {
     let target = instruction.near_branch_target();
     match (instruction.flow_control(), instruction.mnemonic()) {
         (_, Mnemonic::Nop) => Flow::Padding,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hitm_core::report::{AccessUse, Finding, Report, SourceUse, Usage, Verdict};
+use hitm_core::report::{AccessUse, Evidence, Finding, Report, SourceUse, Usage, Verdict};
 use hitm_core::wording::{count, percent, ranges, share, thousands};
 
 use super::style::{self, ADVICE, FAINT, PLAIN, STRONG};
@@ -20,17 +20,25 @@ pub fn write(out: &mut dyn Write, name: &str, report: &Report, explained: usize)
     write!(out, "{STRONG}")?;
     paragraph(out, "", PLAIN, &report.summary)?;
     write!(out, "{STRONG:#}")?;
+    if let Some(timer) = &report.recording.timer {
+        let evidence = format!(
+            "threads ran together {} of the time. Only those {} count.",
+            percent(timer.together),
+            count(timer.kept, "sample")
+        );
+        paragraph(out, "Timer evidence: ", FAINT, &evidence)?;
+    }
     warnings(out, &report.warnings)?;
     if let Some(command) = &report.better_recording {
         paragraph(out, "Record again: ", ADVICE, command)?;
     }
     if !report.findings.is_empty() {
         writeln!(out)?;
-        overview(&report.findings).write(out, 1)?;
+        overview(&report.findings, report.evidence).write(out, 1)?;
     }
     for (number, finding) in (1..).zip(&report.findings).take(explained) {
         writeln!(out)?;
-        explain(out, number, finding)?;
+        explain(out, number, finding, report.evidence)?;
     }
     writeln!(out)?;
     if report.findings.len() > explained {
@@ -43,7 +51,7 @@ pub fn write(out: &mut dyn Write, name: &str, report: &Report, explained: usize)
     if !report.totals.sources.is_empty() {
         paragraph(out, "All loads: ", FAINT, &sources(&report.totals.sources))?;
     }
-    if !report.totals.lines.is_empty() {
+    if report.evidence == Evidence::Hardware && !report.totals.lines.is_empty() {
         let lines = report
             .totals
             .lines
@@ -84,10 +92,18 @@ pub fn duration(seconds: f64) -> String {
     if seconds < 1.0 { format!("{:.1} ms", seconds * 1e3) } else { format!("{seconds:.1} s") }
 }
 
-fn overview(findings: &[Finding]) -> Table {
+/// What a share is called. A thread also waits for lines that nobody fights over.
+fn share_heading(evidence: Evidence) -> &'static str {
+    match evidence {
+        Evidence::Hardware => "cost",
+        Evidence::Timer => "waiting",
+    }
+}
+
+fn overview(findings: &[Finding], evidence: Evidence) -> Table {
     let mut table = Table::new(&[
         ("#", Right),
-        ("cost", Right),
+        (share_heading(evidence), Right),
         ("verdict", Left),
         ("what", Names),
         ("transfers", Right),
@@ -111,13 +127,18 @@ fn overview(findings: &[Finding]) -> Table {
     table
 }
 
-fn explain(out: &mut dyn Write, number: usize, finding: &Finding) -> io::Result<()> {
+fn explain(
+    out: &mut dyn Write,
+    number: usize,
+    finding: &Finding,
+    evidence: Evidence,
+) -> io::Result<()> {
     let usage = &finding.usage;
     let detail = |out: &mut dyn Write, label: &str, style, text: &str| {
         paragraph(out, &format!("{:INDENT$}{label}", ""), style, text)
     };
     paragraph(out, &format!("#{number} "), STRONG, &whereabouts(finding))?;
-    accesses(&usage.accesses).write(out, INDENT)?;
+    accesses(&usage.accesses, evidence).write(out, INDENT)?;
     if usage.omitted_accesses > 0 {
         detail(
             out,
@@ -131,9 +152,10 @@ fn explain(out: &mut dyn Write, number: usize, finding: &Finding) -> io::Result<
     }
     if let Some(true_share) = usage.true_share.filter(|_| usage.verdict == Verdict::Mixed) {
         let split = format!(
-            "{} true sharing, {} false, by latency",
+            "{} true sharing, {} false, by {}",
             percent(true_share),
-            percent(1.0 - true_share)
+            percent(1.0 - true_share),
+            if evidence == Evidence::Timer { "waits and writes" } else { "latency" }
         );
         detail(out, "Split: ", FAINT, &split)?;
     }
@@ -191,14 +213,14 @@ fn processes(usage: &Usage) -> String {
     }
 }
 
-fn accesses(accesses: &[AccessUse]) -> Table {
+fn accesses(accesses: &[AccessUse], evidence: Evidence) -> Table {
     let mut table = Table::new(&[
         ("bytes", Left),
         ("field", Names),
         ("access", Left),
         ("threads", Right),
         ("samples", Right),
-        ("cost", Right),
+        (share_heading(evidence), Right),
         ("p50/p99 cycles", Right),
         ("code", Names),
     ]);

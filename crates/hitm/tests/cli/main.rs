@@ -10,5 +10,7 @@ mod script;
 mod sources;
 mod support;
 mod text;
+#[cfg(target_arch = "x86_64")]
+mod timer;
 mod trace;
 mod verdicts;

@@ -6,3 +6,4 @@ mod files;
 mod machines;
 mod perf_flags;
 mod real_perf;
+mod real_timer;

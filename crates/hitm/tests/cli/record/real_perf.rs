@@ -19,11 +19,11 @@ fn perf() -> OsString {
 }
 
 /// A folder that is also the user's home.
-struct Home(TempDir);
+pub struct Home(pub TempDir);
 
 impl Home {
     /// None, with the reason printed, where perf events are not permitted.
-    fn new() -> Option<Self> {
+    pub fn new() -> Option<Self> {
         let home = Self(tempfile::tempdir().unwrap());
         let output = home.hitm("doctor").arg("--perf").arg(perf()).output().unwrap();
         let text = String::from_utf8_lossy(&output.stdout);
@@ -34,14 +34,14 @@ impl Home {
         output.status.success().then_some(home)
     }
 
-    fn hitm(&self, words: &str) -> Command {
+    pub fn hitm(&self, words: &str) -> Command {
         let mut hitm = hitm();
         hitm.args(words.split(' ')).current_dir(&self.0).env("HOME", self.0.path());
         hitm.env("PATH", std::env::var_os("PATH").unwrap());
         hitm
     }
 
-    fn record(&self, flags: &str) -> Command {
+    pub fn record(&self, flags: &str) -> Command {
         let mut hitm = self.hitm(&format!("record --source timer {flags}"));
         hitm.arg("--perf").arg(perf());
         hitm

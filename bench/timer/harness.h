@@ -1,0 +1,48 @@
+/* Runs run(0) and run(1) on two threads. -DPADDED moves each APART member to a line of its own. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define LINE _Alignas(128)
+#ifdef PADDED
+#define APART LINE
+#else
+#define APART
+#endif
+
+static void run(int id);
+
+/* Arithmetic that touches no memory, at about a nanosecond a round. */
+static inline uint64_t work(uint64_t x, int rounds) {
+    for (int round = 0; round < rounds; round++) {
+        x = x * 6364136223846793005u + 1;
+        __asm__ volatile("" : "+r"(x));
+    }
+    return x;
+}
+
+static void *start(void *id) {
+    run((int)(intptr_t)id);
+    return NULL;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+/* Prints the seconds that the threads took. */
+int main(void) {
+    double begin = now();
+    pthread_t threads[2];
+    for (intptr_t id = 0; id < 2; id++)
+        if (pthread_create(&threads[id], NULL, start, (void *)id)) return 1;
+    for (int id = 0; id < 2; id++) pthread_join(threads[id], NULL);
+    printf("%f\n", now() - begin);
+    return 0;
+}

@@ -1,0 +1,61 @@
+//! Counts over all timer samples.
+
+use hashbrown::HashMap;
+
+use crate::analysis::tally;
+use crate::time_span::TimeSpan;
+use crate::timer::{Sight, Tick};
+use crate::{AccessKind, Tid};
+
+#[derive(Default)]
+pub(in crate::analysis) struct Census {
+    /// Nanoseconds between a running thread's samples.
+    pub period: u64,
+    pub span: TimeSpan,
+    pub samples: u64,
+    /// Those taken while another thread ran. All other counts are of these.
+    pub kept: u64,
+    pub by_thread: HashMap<Tid, u64>,
+    /// Those whose accesses could not be worked out, by cause.
+    pub blind: HashMap<Sight, u64>,
+    /// What those with an address waited for.
+    pub loads: u64,
+    pub stores: u64,
+    pub atomics: u64,
+}
+
+impl Census {
+    pub fn new(period: u64) -> Self {
+        Self { period, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, tick: &Tick) {
+        self.samples += 1;
+        self.span.add(tick.time);
+        if !tick.is_kept {
+            return;
+        }
+        self.kept += 1;
+        *self.by_thread.entry(tick.tid).or_default() += 1;
+        if tick.sight != Sight::Clear {
+            *self.blind.entry(tick.sight).or_default() += 1;
+        }
+        if let Some(stall) = tick.accesses.first().filter(|it| it.kind.is(AccessKind::STALLED)) {
+            self.loads += u64::from(!stall.kind.is(AccessKind::STORE));
+            self.stores += u64::from(stall.kind.is(AccessKind::STORE));
+            self.atomics += u64::from(stall.kind.is(AccessKind::ATOMIC));
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.span = self.span.union(other.span);
+        self.samples += other.samples;
+        self.kept += other.kept;
+        tally::merge(&mut self.by_thread, other.by_thread);
+        tally::merge(&mut self.blind, other.blind);
+        self.loads += other.loads;
+        self.stores += other.stores;
+        self.atomics += other.atomics;
+    }
+}

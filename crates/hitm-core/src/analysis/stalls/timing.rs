@@ -1,0 +1,83 @@
+//! Tells threads that use a line at once from threads that take turns with it.
+//!
+//! If they use it at once, other threads are seen on the line as often just around a write as they
+//! are a few milliseconds from it. If they take turns, they are missing around the write.
+
+use std::collections::BinaryHeap;
+
+use super::scramble;
+use crate::{Nanos, Tid};
+
+/// How many of a line's writes are looked at.
+const PROBES: usize = 512;
+/// Reaches double from half a period. The last stands for chance.
+const REACHES: usize = 8;
+/// The nearest reach in which chance predicts this many samples decides.
+const AMPLE: u64 = 32;
+/// Failing that, this reach does, if chance predicts [`FEWEST`].
+const FARTHEST_DECIDING: usize = 3;
+const FEWEST: u64 = 8;
+/// The least share of what chance predicts, in percent.
+const LEAST_PERCENT: u64 = 60;
+
+/// A choice of writes that does not depend on the order in which they come.
+#[derive(Default)]
+pub(super) struct Probes(BinaryHeap<(u64, Nanos, Tid)>);
+
+impl Probes {
+    #[inline]
+    pub fn offer(&mut self, time: Nanos, tid: Tid) {
+        let probe = (scramble(time.0), time, tid);
+        if self.0.len() < PROBES {
+            self.0.push(probe);
+        } else if let Some(mut last) = self.0.peek_mut().filter(|last| probe < **last) {
+            *last = probe;
+        }
+    }
+
+    pub fn into_timing(self, period: u64) -> Timing {
+        let mut writes = Vec::from_iter(self.0.into_iter().map(|(_, time, tid)| (time.0, tid)));
+        writes.sort_unstable();
+        writes.dedup();
+        Timing { writes, nearest: period / 2, distances: Distances::default() }
+    }
+}
+
+/// How far other threads' samples on a line lie from its writes.
+pub(super) struct Timing {
+    writes: Vec<(u64, Tid)>,
+    nearest: u64,
+    pub distances: Distances,
+}
+
+/// Pairs of a write and another thread's sample, by the first reach that holds their distance.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Distances([u64; REACHES]);
+
+impl Timing {
+    #[inline]
+    pub fn add(&mut self, Nanos(time): Nanos, tid: Tid) {
+        let farthest = self.nearest.saturating_mul(1 << (REACHES - 1));
+        let first = self.writes.partition_point(|write| write.0 < time.saturating_sub(farthest));
+        let near = self.writes[first..].iter().take_while(|it| it.0.abs_diff(time) <= farthest);
+        for write in near.filter(|write| write.1 != tid) {
+            let steps = write.0.abs_diff(time).div_ceil(self.nearest).next_power_of_two();
+            self.distances.0[steps.ilog2() as usize] += 1;
+        }
+    }
+}
+
+impl Distances {
+    pub fn plus(self, other: Self) -> Self {
+        Self(std::array::from_fn(|reach| self.0[reach] + other.0[reach]))
+    }
+
+    /// `None` if there are too few to tell.
+    pub fn are_simultaneous(self) -> Option<bool> {
+        let within = |reach: usize| self.0[..=reach].iter().sum::<u64>();
+        let chance = |reach: usize| within(REACHES - 1) >> (REACHES - 1 - reach);
+        let reach = (0..FARTHEST_DECIDING).find(|&reach| chance(reach) >= AMPLE);
+        let reach = reach.unwrap_or(FARTHEST_DECIDING);
+        (chance(reach) >= FEWEST).then(|| within(reach) * 100 >= chance(reach) * LEAST_PERCENT)
+    }
+}
