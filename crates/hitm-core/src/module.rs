@@ -14,6 +14,13 @@ pub struct Module {
     pub kind: ModuleKind,
 }
 
+impl Module {
+    /// Its path, safe to print.
+    pub fn name(&self) -> String {
+        crate::printable(self.path.as_os_str().as_encoded_bytes())
+    }
+}
+
 /// The kinds of [`Module`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ModuleKind {

@@ -35,10 +35,21 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Sums over all memory samples.
     pub totals: Totals,
+    /// What the findings' data could not be named for.
+    pub unnamed: Unnamed,
     /// The causes, costliest first.
     pub findings: Vec<Finding>,
     /// Lines that saw a transfer, costliest first. Contended ones are chosen before any other.
     pub lines: Vec<Usage>,
+}
+
+/// The part of the listed findings that has no variable or type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Unnamed {
+    /// Its share of the cost of their listed accesses.
+    pub share: f64,
+    /// The binaries that would name it if they, or their DWARF, were at hand. Costliest first.
+    pub files: Vec<String>,
 }
 
 /// What a report rests on.
@@ -238,6 +249,13 @@ pub struct Finding {
     /// The outermost struct.
     #[serde(rename = "type")]
     pub type_name: Option<String>,
+    /// The one or two fields that cause it, sorted and without indices. Those that are not of
+    /// `type` start with their own type or variable.
+    pub fields: Vec<String>,
+    /// The file and line that declare the type or variable.
+    pub declared: Option<String>,
+    /// Whether the names come from the code, and not from the address.
+    pub inferred: bool,
     /// How many lines it covers.
     pub line_count: u64,
     /// What to change.
@@ -286,10 +304,43 @@ pub struct Usage {
     /// The other line of its aligned 128 bytes, if another thread uses that at the same time and
     /// either writes. Cores that fetch lines in pairs then fight over both.
     pub pair_interference: Option<Address>,
+    /// The fields on the line, in order, as far as they are known.
+    pub layout: Vec<FieldUse>,
     /// By offset, then cost.
     pub accesses: Vec<AccessUse>,
     /// How many cheaper accesses of a finding are not listed.
     pub omitted_accesses: u64,
+}
+
+/// A field on a line, and who uses it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FieldUse {
+    /// Its first byte on the line.
+    pub offset: u64,
+    /// How many of its bytes are on the line.
+    pub size: u64,
+    /// The global variable.
+    pub variable: Option<String>,
+    /// The outermost struct.
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    /// The path inside it.
+    pub field: Option<String>,
+    /// Whether the names come from the code, and not from the address.
+    pub inferred: bool,
+    /// How many threads read it, in the accesses that are listed.
+    pub readers: u64,
+    /// How many write it.
+    pub writers: u64,
+}
+
+/// One way in which some code was reached.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Callers {
+    /// How many samples had this chain.
+    pub samples: u64,
+    /// The nearest callers, innermost first.
+    pub chain: Vec<String>,
 }
 
 /// The samples from one node's CPUs to one node's memory.
@@ -349,6 +400,8 @@ pub struct AccessUse {
     pub inlined_into: Vec<Frame>,
     /// The best short name for the code: the innermost frame that is not the language's library.
     pub code: String,
+    /// Its commonest callers, if the samples have call chains.
+    pub callers: Vec<Callers>,
     /// The global variable.
     pub variable: Option<String>,
     /// The outermost struct.
@@ -356,6 +409,21 @@ pub struct AccessUse {
     pub type_name: Option<String>,
     /// The path inside it.
     pub field: Option<String>,
+    /// The offset in that struct.
+    pub type_offset: Option<u64>,
+    /// Whether the names of the data come from the code, and not from the address.
+    pub inferred: bool,
+}
+
+impl AccessUse {
+    /// [`Self::code`] without its file and line.
+    pub fn function_name(&self) -> &str {
+        let frames = std::iter::once(&self.frame).chain(&self.inlined_into);
+        let named = frames
+            .filter_map(|frame| frame.function.as_deref())
+            .filter(|name| self.code.starts_with(name));
+        named.max_by_key(|name| name.len()).unwrap_or(&self.code)
+    }
 }
 
 /// What an instruction does to the data.

@@ -50,6 +50,24 @@ pub fn ranges(numbers: impl IntoIterator<Item = u32>) -> String {
     Vec::from_iter(runs).join(",")
 }
 
+/// `node 1`, `nodes 0-1`.
+pub fn nodes(nodes: &[crate::Node]) -> String {
+    let list = ranges(nodes.iter().map(|node| node.0.into()));
+    format!("node{} {list}", if nodes.len() == 1 { "" } else { "s" })
+}
+
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A field of a variable as the source would spell it.
+pub fn field_path(variable: Option<&str>, field: Option<&str>) -> String {
+    let (variable, field) = (variable.unwrap_or_default(), field.unwrap_or_default());
+    let needs_dot = !variable.is_empty() && !field.is_empty() && !field.starts_with('[');
+    format!("{variable}{}{field}", if needs_dot { "." } else { "" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

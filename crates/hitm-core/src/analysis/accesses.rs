@@ -2,22 +2,26 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use hashbrown::HashMap;
 
 use super::Context;
 use super::causes::CodeKey;
+use super::data_names::{FieldKey, Named, Namer, name_by_neighbours};
 use super::instructions::Instructions;
 use super::profile::{Row, RowKey};
 use super::remote::CodeUse;
 use super::touch::Spot;
+use crate::Pid;
 use crate::module::{ModuleAddress, ModuleKind};
+use crate::naming::DataName;
 use crate::report::{AccessUse, Address, Frame, Operation};
 use crate::symbols::Code;
 use crate::timeline::Space;
-use crate::wording::share;
-use crate::{Pid, printable};
+use crate::wording::{file_name, share};
+
+/// About the cycles of one transfer.
+const STORE_COST: u64 = 100;
 
 /// One instruction at one offset, in all processes that map it.
 pub(super) struct Entry {
@@ -26,7 +30,9 @@ pub(super) struct Entry {
     /// The instruction in the lowest pid.
     pub code: Spot,
     pub row: Row,
-    pub is_cause: bool,
+    /// Whether it is the first, and the second, of the two accesses that explain a finding.
+    pub is_side: [bool; 2],
+    pub named: Option<Named>,
 }
 
 /// The entries of a line or a finding.
@@ -68,7 +74,7 @@ impl Entries {
         }
         let list = sums.into_iter().take(most).map(|(key, (used, code))| {
             let row = Row { loads: used.tally.count, cycles: used.tally.cycles, ..Row::default() };
-            Entry { key, offset: None, code, row, is_cause: false }
+            Entry { key, offset: None, code, row, is_side: [false; 2], named: None }
         });
         let pids = spaces.into_iter().filter_map(|space| context.timeline.owner(space).known());
         Self { list: list.collect(), pids: pids.collect(), omitted }
@@ -84,7 +90,8 @@ impl Entries {
                     offset,
                     code,
                     row: Row::default(),
-                    is_cause: false,
+                    is_side: [false; 2],
+                    named: None,
                 });
                 entries.list.len() - 1
             });
@@ -98,37 +105,107 @@ impl Entries {
 
     /// Keeps the causes, and then the costliest.
     pub fn keep(&mut self, most: usize) {
-        self.list.sort_unstable_by_key(|entry| (!entry.is_cause, entry.rank(), entry.offset));
+        self.list.sort_unstable_by_key(|entry| (!entry.is_cause(), entry.rank(), entry.offset));
+        let most = most.max(2);
         self.omitted += self.list.len().saturating_sub(most) as u64;
         self.list.truncate(most);
+    }
+
+    pub fn name(&mut self, context: Context, namer: &mut Namer) {
+        let line_of = |entry: &Entry| {
+            entry.row.data.map(|data| {
+                context
+                    .timeline
+                    .locate(data.space, data.address, data.time)
+                    .aligned(context.line_size)
+            })
+        };
+        self.list.sort_unstable_by_key(|entry| (line_of(entry), entry.offset, entry.key));
+        for entries in self.list.chunk_by_mut(|a, b| line_of(a) == line_of(b)) {
+            entries.iter_mut().for_each(|entry| {
+                entry.named = entry.row.data.map(|data| namer.name(entry.exact_code(), data))
+            });
+            name_by_neighbours(&mut Vec::from_iter(
+                entries.iter_mut().filter_map(|entry| entry.named.as_mut()),
+            ));
+        }
+    }
+
+    /// Joins the entries of one instruction and field, whose offset differs from line to line.
+    pub fn merge_fields(&mut self) {
+        self.list
+            .sort_by_cached_key(|entry| (entry.key, entry.field_key(), entry.rank(), entry.offset));
+        self.list.dedup_by(|next, kept| {
+            let is_same = next.key == kept.key
+                && next.field_key().is_some_and(|key| Some(key) == kept.field_key());
+            if is_same {
+                kept.row += std::mem::take(&mut next.row);
+                kept.is_side = [0, 1].map(|side| kept.is_side[side] || next.is_side[side]);
+            }
+            is_same
+        });
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = ModuleAddress> {
         self.list.iter().filter_map(|entry| entry.key.module_address())
     }
 
+    /// The entries are then in the same order.
     pub fn to_report(
-        &self,
+        &mut self,
         context: Context,
         names: &CodeNames,
         all_cycles: u64,
+        is_one_line: bool,
     ) -> Vec<AccessUse> {
-        let mut entries = Vec::from_iter(&self.list);
-        entries.sort_unstable_by_key(|entry| (entry.offset, entry.rank()));
-        entries.into_iter().map(|entry| entry.to_report(context, names, all_cycles)).collect()
+        let place = |entry: &Entry| {
+            entry.name().filter(|_| !is_one_line).map(|name| name.offset).or(entry.offset)
+        };
+        self.list.sort_unstable_by_key(|entry| (place(entry), entry.rank(), entry.offset));
+        self.list
+            .iter()
+            .map(|entry| entry.to_report(context, names, all_cycles, is_one_line))
+            .collect()
     }
 }
 
 impl Entry {
-    fn rank(&self) -> (Reverse<(u64, u64)>, CodeKey) {
-        (Reverse((self.row.cycles, self.row.loads + self.row.stores)), self.key)
+    fn is_cause(&self) -> bool {
+        self.is_side.contains(&true)
     }
 
-    fn to_report(&self, context: Context, names: &CodeNames, all_cycles: u64) -> AccessUse {
+    /// The instruction, unless the samples' address may be that of a later one.
+    pub fn exact_code(&self) -> Option<ModuleAddress> {
+        self.key.module_address().filter(|_| !self.row.is_skidded)
+    }
+
+    pub fn name(&self) -> Option<&DataName> {
+        self.named.as_ref()?.name.as_deref()
+    }
+
+    pub fn field_key(&self) -> Option<FieldKey> {
+        FieldKey::of(self.name()?)
+    }
+
+    /// Stores have no latency, but they are what the loads wait for.
+    pub fn cost(&self) -> u64 {
+        self.row.cycles + STORE_COST * self.row.stores
+    }
+
+    fn rank(&self) -> (Reverse<(u64, u64)>, CodeKey) {
+        (Reverse((self.cost(), self.row.loads)), self.key)
+    }
+
+    fn to_report(
+        &self,
+        context: Context,
+        names: &CodeNames,
+        all_cycles: u64,
+        is_one_line: bool,
+    ) -> AccessUse {
         let (row, at) = (&self.row, self.key.module_address());
-        let operand = at
-            .filter(|_| !row.is_skidded)
-            .and_then(|at| names.instructions.operand(at, row.loads > 0));
+        let operand =
+            self.exact_code().and_then(|at| names.instructions.operand(at, row.loads > 0));
         let reads = row.loads > 0 || operand.is_some_and(|operand| operand.reads);
         let writes = row.stores > 0 || operand.is_some_and(|operand| operand.writes);
         let operation = match (reads, writes) {
@@ -146,19 +223,12 @@ impl Entry {
         );
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
         let frames = at.map_or(&[][..], |at| &names.code[&at].frames);
-        let module = at.map(|at| &context.timeline.modules()[at.module.0 as usize]);
-        let path = module.map(|module| printable(module.path.as_os_str().as_encoded_bytes()));
-        let unnamed = match (at, module, &path) {
-            (Some(at), Some(module), Some(path)) if module.kind == ModuleKind::File => {
-                format!("{}+{:#x}", file_name(path), at.offset)
-            }
-            _ => Address(self.code.address).to_string(),
-        };
+        let name = self.name();
         AccessUse {
             offset: self.offset,
             size: operand.and_then(|operand| operand.size),
             operation,
-            is_cause: self.is_cause,
+            is_cause: self.is_cause(),
             tids,
             thread_names: thread_names.into_iter().map(String::from).collect(),
             loads: row.loads,
@@ -170,12 +240,21 @@ impl Entry {
             p99_cycles,
             transfers: self.offset.map(|_| row.transfers),
             ip: Address(self.code.address),
-            module: path,
+            module: at.map(|at| context.timeline.modules()[at.module.0 as usize].name()),
             module_offset: at.map(|at| Address(at.offset)),
             frame: frames.first().cloned().unwrap_or_default(),
             inlined_into: frames.iter().skip(1).cloned().collect(),
-            code: own_frame(frames).map_or(unnamed, label),
-            ..AccessUse::default()
+            code: label_of(context, self.key, frames),
+            callers: Vec::new(),
+            variable: name.and_then(|name| name.variable.clone()),
+            type_name: name.and_then(|name| name.type_name.clone()),
+            field: name.and_then(|name| {
+                if is_one_line { name.field.clone() } else { name.field_pattern.clone() }
+            }),
+            type_offset: name
+                .filter(|name| name.type_name.is_some() && !name.has_unknown_index)
+                .map(|name| name.offset),
+            inferred: name.is_some_and(|name| name.inferred),
         }
     }
 }
@@ -220,14 +299,19 @@ fn own_frame(frames: &[Frame]) -> Option<&Frame> {
     named.clone().find(|frame| !is_library(frame)).or(named.next_back())
 }
 
-fn label(frame: &Frame) -> String {
-    let function = frame.function.as_deref().unwrap_or_default();
-    match (&frame.file, frame.line) {
-        (Some(file), Some(line)) => format!("{function} {}:{line}", file_name(file)),
-        _ => function.into(),
+/// The best short name for some code, given its frames.
+pub(super) fn label_of(context: Context, code: CodeKey, frames: &[Frame]) -> String {
+    match (own_frame(frames), code) {
+        (Some(Frame { function: Some(function), file: Some(file), line: Some(line) }), _) => {
+            format!("{function} {}:{line}", file_name(file))
+        }
+        (Some(Frame { function: Some(function), .. }), _) => function.clone(),
+        (_, CodeKey::Mapped(at)) => match &context.timeline.modules()[at.module.0 as usize] {
+            module if module.kind == ModuleKind::File => {
+                format!("{}+{:#x}", file_name(&module.name()), at.offset)
+            }
+            _ => Address(at.offset).to_string(),
+        },
+        (_, CodeKey::Unmapped(_, address)) => Address(address).to_string(),
     }
-}
-
-pub(super) fn file_name(path: &str) -> &str {
-    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path)
 }

@@ -1,40 +1,53 @@
-//! What to call a finding, and what to try.
-
-use std::collections::BTreeSet;
+//! What to try.
 
 use super::Context;
+use super::data_names::Named;
+use super::separation::{UsedField, separate};
 use crate::Node;
-use crate::report::{AccessUse, Operation, Usage, Verdict};
-use crate::wording::{count, percent, ranges};
+use crate::naming::{DataName, FieldKind};
+use crate::report::{Usage, Verdict};
+use crate::wording::percent;
 
-/// The finding in a few words.
-pub(super) fn title(usage: &Usage, line_count: u64) -> String {
-    if usage.verdict == Verdict::RemoteMemory {
-        let (homes, users) = (home_nodes(usage), &usage.user_nodes);
-        let place = usage.mapping.as_deref().unwrap_or("unmapped memory");
-        return match (homes.is_empty(), users.is_empty()) {
-            (false, false) => format!("{place}: on {}, read by {}", nodes(&homes), nodes(users)),
-            (true, false) => format!("{place}: read by {}", nodes(users)),
-            (_, true) => place.into(),
-        };
+/// One of the two accesses that explain a finding's costliest line.
+pub(super) struct Side {
+    pub named: Named,
+    pub writes: bool,
+    pub function: String,
+}
+
+impl Side {
+    pub fn offset(&self) -> u64 {
+        self.named.offset
     }
-    let mut functions = Vec::from_iter(causes(usage).map(function));
-    functions.dedup();
-    let code = functions.join(" / ");
-    if line_count > 1 { format!("{code}, {}", count(line_count, "line")) } else { code }
+
+    pub fn name(&self) -> Option<&DataName> {
+        self.named.name.as_deref()
+    }
 }
 
 /// `local_loads` are the loads from a remote mapping that each node's own memory served.
-pub(super) fn advise(context: Context, usage: &Usage, local_loads: &[(Node, u64)]) -> String {
-    let separate = || separate(usage, context.line_size);
+pub(super) fn advise(
+    context: Context,
+    usage: &Usage,
+    sides: Option<&[Side; 2]>,
+    used: &[UsedField],
+    local_loads: &[(Node, u64)],
+) -> String {
+    let line = context.line_size << u8::from(usage.pair_interference.is_some());
+    let separate = || match sides {
+        Some(sides) if sides[0].offset() != sides[1].offset() => separate(sides, used, line),
+        _ => format!(
+            "keep what each thread writes here at least {line} bytes from what the others use"
+        ),
+    };
+    let is_lock = sides.is_some_and(|sides| {
+        sides.iter().filter_map(Side::name).any(|name| name.kind == FieldKind::Lock)
+    });
     match usage.verdict {
         Verdict::FalseSharing => format!("{}.", separate()),
+        Verdict::TrueSharing if is_lock => "padding will not help: shard or batch it. Split the lock, or do more each time that it is held.".into(),
         Verdict::TrueSharing => "padding will not help: shard or batch it, so that threads write it less often.".into(),
-        Verdict::Mixed => format!(
-            "{}. That leaves the {} that is true sharing: shard or batch it.",
-            separate(),
-            percent(usage.true_share.unwrap_or(0.0))
-        ),
+        Verdict::Mixed => format!("{}. The {} that is true sharing would remain: shard or batch it.", separate(), percent(usage.true_share.unwrap_or(0.0))),
         Verdict::RemoteMemory => place(usage, local_loads),
         Verdict::WriterUnseen if context.recording.sampling().latency_filter_drops_stores => {
             "record without the latency filter, which drops most stores, to see whether anything writes here.".into()
@@ -43,51 +56,6 @@ pub(super) fn advise(context: Context, usage: &Usage, local_loads: &[(Node, u64)
         Verdict::OneThread => "align this data to 128 bytes, away from what other threads use in the next line.".into(),
         Verdict::ReadOnly | Verdict::Unknown => "record with --switch-events, so that each sample has its thread.".into(),
     }
-}
-
-fn causes(usage: &Usage) -> impl Iterator<Item = &AccessUse> {
-    usage.accesses.iter().filter(|access| access.is_cause)
-}
-
-/// The code's name without its file and line.
-fn function(access: &AccessUse) -> &str {
-    let frames = std::iter::once(&access.frame).chain(&access.inlined_into);
-    let named = frames
-        .filter_map(|frame| frame.function.as_deref())
-        .filter(|name| access.code.starts_with(name));
-    named.max_by_key(|name| name.len()).unwrap_or(&access.code)
-}
-
-fn separate(usage: &Usage, line_size: u64) -> String {
-    let distance = if usage.pair_interference.is_some() { 2 * line_size } else { line_size };
-    let describe = |access: &AccessUse| {
-        let verb = if access.operation == Operation::Read { "reads" } else { "writes" };
-        format!("what {} {verb} at byte {}", function(access), access.offset.unwrap_or(0))
-    };
-    match Vec::from_iter(causes(usage))[..] {
-        [first, second] => format!(
-            "keep {} and {} at least {distance} bytes apart",
-            describe(first),
-            describe(second)
-        ),
-        _ => format!(
-            "keep what each thread writes here at least {distance} bytes from what the others use"
-        ),
-    }
-}
-
-fn home_nodes(usage: &Usage) -> Vec<Node> {
-    let all = || {
-        BTreeSet::from_iter(usage.routes.iter().filter_map(|route| route.home_node))
-            .into_iter()
-            .collect()
-    };
-    usage.home_node.map_or_else(all, |node| vec![node])
-}
-
-fn nodes(nodes: &[Node]) -> String {
-    let list = ranges(nodes.iter().map(|node| node.0.into()));
-    format!("node{} {list}", if nodes.len() == 1 { "" } else { "s" })
 }
 
 fn place(usage: &Usage, local_loads: &[(Node, u64)]) -> String {

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
+use super::data_names::{FieldKey, Named, Namer};
 use super::judge::Suspect;
 use super::remote::{Area, RemoteUse};
 use super::touch::Spot;
@@ -38,16 +39,52 @@ impl CodeKey {
     }
 }
 
+/// What one of a line's two accesses has in common with those of other lines.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum SideKey {
+    Field(FieldKey),
+    Code(CodeKey),
+}
+
 #[derive(PartialEq, Eq, Hash)]
 struct CauseKey {
     verdict: Verdict,
     /// Sorted, since which side pays more varies from line to line.
-    code: [CodeKey; 2],
+    sides: [SideKey; 2],
+}
+
+impl Suspect {
+    fn exact_code(&self, context: Context) -> [Option<ModuleAddress>; 2] {
+        [0, 1].map(|side| {
+            self.code[side].module_address(context).filter(|_| self.is_skidded[side] == 0)
+        })
+    }
+
+    pub fn name(&self, context: Context, namer: &mut Namer) -> [Named; 2] {
+        namer.name_pair(self.exact_code(context), self.data)
+    }
+
+    /// Its cause, and the variable that both of its accesses are to.
+    fn cause(&self, context: Context, namer: &mut Namer) -> (CauseKey, Option<String>) {
+        let names = self.name(context, namer).map(|named| named.name);
+        let mut sides = [0, 1].map(|side| match names[side].as_deref().and_then(FieldKey::of) {
+            Some(field) => SideKey::Field(field),
+            None => SideKey::Code(CodeKey::of(context, self.code[side])),
+        });
+        sides.sort_unstable();
+        let [first, second] = names.each_ref().map(|name| name.as_ref()?.variable.as_ref());
+        (
+            CauseKey { verdict: self.line.verdict(), sides },
+            first.filter(|_| first == second).cloned(),
+        )
+    }
 }
 
 /// The lines with one cause.
 pub(super) struct Cause {
     pub costliest: Suspect,
+    /// The global that all its lines are in.
+    pub variable: Option<String>,
     pub line_count: u64,
     pub false_weight: u64,
     pub true_weight: u64,
@@ -57,7 +94,10 @@ pub(super) struct Cause {
 }
 
 impl Cause {
-    fn add(&mut self, suspect: &Suspect) {
+    fn add(&mut self, suspect: &Suspect, variable: Option<String>) {
+        if self.line_count == 0 || self.variable != variable {
+            self.variable = variable.filter(|_| self.line_count == 0);
+        }
         let line = &suspect.line;
         if self.costliest.line < *line {
             self.costliest = *suspect;
@@ -134,31 +174,31 @@ impl Ranking {
 
 pub(super) fn rank(
     context: Context,
+    namer: &mut Namer,
     suspects: &Buckets<Suspect>,
     remote: HashMap<Area, RemoteUse>,
 ) -> Result<Ranking> {
+    namer.allow(instruction_costs(context, suspects)?, 4);
     let mut causes = HashMap::<CauseKey, Box<Cause>>::default();
     let (members, mut writer) = (Buckets::new(MEMBER_BUDGET), BucketWriter::default());
     for bucket in 0..BUCKETS {
         suspects.read(bucket, |block| {
             for suspect in block {
-                let mut code = suspect.code.map(|code| CodeKey::of(context, code));
-                code.sort_unstable();
+                let (key, variable) = suspect.cause(context, namer);
                 let number = causes.len() as u32;
-                let cause = causes
-                    .entry(CauseKey { verdict: suspect.line.verdict(), code })
-                    .or_insert_with(|| {
-                        Box::new(Cause {
-                            costliest: *suspect,
-                            line_count: 0,
-                            false_weight: 0,
-                            true_weight: 0,
-                            cycles: 0,
-                            transfers: 0,
-                            number,
-                        })
-                    });
-                cause.add(suspect);
+                let cause = causes.entry(key).or_insert_with(|| {
+                    Box::new(Cause {
+                        costliest: *suspect,
+                        variable: None,
+                        line_count: 0,
+                        false_weight: 0,
+                        true_weight: 0,
+                        cycles: 0,
+                        transfers: 0,
+                        number,
+                    })
+                });
+                cause.add(suspect, variable);
                 let Location { memory, offset } = suspect.line.location();
                 members.push(&mut writer, bucket, Member { offset, memory, cause: cause.number });
             }
@@ -176,6 +216,24 @@ pub(super) fn rank(
         Subject::Remote(..) => None,
     });
     Ok(Ranking { positions: positions.collect(), findings, count, members })
+}
+
+/// The cost of the lines that each instruction helps to explain.
+fn instruction_costs(
+    context: Context,
+    suspects: &Buckets<Suspect>,
+) -> Result<HashMap<ModuleAddress, u64>> {
+    let mut costs = HashMap::new();
+    for bucket in 0..BUCKETS {
+        suspects.read(bucket, |block| {
+            for suspect in block {
+                for at in suspect.exact_code(context).into_iter().flatten() {
+                    *costs.entry(at).or_default() += suspect.line.cycles + suspect.line.transfers;
+                }
+            }
+        })?;
+    }
+    Ok(costs)
 }
 
 /// The costliest, except that other findings never take more than half the places from contention.

@@ -1,31 +1,44 @@
-//! Puts the lines and findings that are shown into the report's terms.
+//! Names the lines and findings that are shown, and puts them into the report's terms.
 
 use std::collections::BTreeSet;
 
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::accesses::{CodeNames, Entries};
-use super::causes::{Cause, CodeKey, Subject};
+use super::accesses::{CodeNames, Entries, Entry};
+use super::advice::{self, Side};
+use super::causes::{Cause, CodeKey, Ranking, Subject};
+use super::data_names::{Named, Namer};
 use super::gather::Gathered;
 use super::judge::Judged;
 use super::profile::{Profile, Profiles};
 use super::remote::{Area, RemoteUse};
+use super::separation::UsedField;
 use super::tally::Routes;
 use super::touch::Spot;
-use super::{Context, advice, home};
+use super::{Context, callers, home, layout, title};
+use crate::line_filter::BUCKETS;
 use crate::machine::is_kernel;
-use crate::report::{Address, Finding, Usage, Verdict};
+use crate::report::{Address, Finding, Operation, Usage, Verdict};
 use crate::timeline::Location;
-use crate::wording::share;
-use crate::{AccessKind, Node, Result, printable};
+use crate::wording::{field_path, share};
+use crate::{AccessKind, Node, Result};
 
-/// A line or a finding whose accesses are not yet named.
+/// Rows of one field at different offsets merge once they are named, so more are named than kept.
+const NAMED_PER_KEPT: usize = 8;
+/// Callers are counted on no more lines than this.
+const MOST_LINES_WITH_CALLERS: usize = 1 << 20;
+
+/// A line or a finding on its way into the report.
 struct Draft {
     usage: Usage,
     entries: Entries,
+    /// Its line, or its costliest line.
+    spot: Spot,
     /// Where it is, if it is one line.
     location: Option<Location>,
     line_count: u64,
+    cause: Option<Box<Cause>>,
     /// For remote memory: the loads that each node's own memory served.
     local_loads: Vec<(Node, u64)>,
 }
@@ -33,47 +46,100 @@ struct Draft {
 pub(super) fn describe(
     context: Context,
     gathered: &Gathered,
-    subjects: Vec<Subject>,
+    namer: &mut Namer,
+    mut ranking: Ranking,
     lines: &[Judged],
     profiles: Profiles,
 ) -> Result<(Vec<Finding>, Vec<Usage>)> {
     context.recording.progress.begin("naming", 0);
+    let subjects = std::mem::take(&mut ranking.findings);
     let finding_count = subjects.len();
     let findings =
         subjects.into_par_iter().zip(profiles.findings).map(|(subject, profile)| match subject {
-            Subject::Lines(cause) => Draft::of_cause(context, &cause, profile),
+            Subject::Lines(cause) => Draft::of_cause(context, cause, profile),
             Subject::Remote(area, remote) => Draft::of_remote(context, gathered, area, *remote),
         });
-    let lines = lines
+    let listed = lines
         .par_iter()
         .zip(profiles.lines)
         .map(|(line, profile)| Draft::of_line(context, line, profile));
-    let mut drafts: Vec<Draft> = findings.chain(lines).collect();
+    let mut drafts: Vec<Draft> = findings.chain(listed).collect();
 
-    let names = CodeNames::of(
-        context,
-        &gathered.instructions,
-        drafts.iter().flat_map(|draft| draft.entries.instructions()),
-    );
+    name_data(context, namer, &mut drafts, finding_count);
+    let shown = drafts.iter().flat_map(|draft| draft.entries.instructions());
+    let names = CodeNames::of(context, &gathered.instructions, shown);
     let all_cycles = gathered.sums.retired(AccessKind::waits).total().cycles;
-    drafts.par_iter_mut().for_each(|Draft { usage, entries, .. }| {
+    drafts.par_iter_mut().for_each(|Draft { usage, entries, line_count, .. }| {
         usage.share = share(usage.cycles.unwrap_or(0), all_cycles);
-        usage.accesses = entries.to_report(context, &names, all_cycles);
+        usage.accesses = entries.to_report(context, &names, all_cycles, *line_count == 1);
         usage.omitted_accesses = entries.omitted;
-        usage.pids = std::mem::take(entries).pids.into_iter().collect();
+        usage.pids = entries.pids.iter().copied().collect();
     });
     home::infer(context, drafts.iter_mut().map(|draft| (&mut draft.usage, draft.location)))?;
+    if callers::are_recorded(context) {
+        add_callers(context, &mut drafts, &ranking, lines)?;
+    }
 
-    let lines = drafts.split_off(finding_count).into_iter().map(|draft| draft.usage).collect();
-    let findings = drafts.into_iter().map(|Draft { usage, line_count, local_loads, .. }| Finding {
-        what: advice::title(&usage, line_count),
-        variable: None,
-        type_name: None,
-        line_count,
-        advice: advice::advise(context, &usage, &local_loads),
-        usage,
-    });
-    Ok((findings.collect(), lines))
+    let lines = drafts
+        .split_off(finding_count)
+        .into_iter()
+        .map(|draft| draft.into_line(context, namer))
+        .collect();
+    Ok((drafts.into_iter().map(|draft| draft.into_finding(context, namer)).collect(), lines))
+}
+
+fn name_data(context: Context, namer: &mut Namer, drafts: &mut [Draft], finding_count: usize) {
+    // The findings are named first, so that listing lines too never takes a name from them.
+    let (findings, lines) = drafts.split_at_mut(finding_count);
+    for (drafts, share_of_limit) in [(findings, 4), (lines, 2)] {
+        let mut costs = HashMap::new();
+        for entry in drafts
+            .iter()
+            .flat_map(|draft| &draft.entries.list)
+            .filter(|entry| entry.offset.is_some())
+        {
+            entry
+                .exact_code()
+                .into_iter()
+                .for_each(|at| *costs.entry(at).or_default() += entry.cost());
+        }
+        namer.allow(costs, share_of_limit);
+        for draft in drafts {
+            draft.entries.name(context, namer);
+            if draft.line_count > 1 {
+                draft.entries.merge_fields();
+            }
+            if draft.cause.is_some() {
+                draft.entries.keep(context.options.accesses_per_finding);
+            }
+        }
+    }
+}
+
+fn add_callers(
+    context: Context,
+    drafts: &mut [Draft],
+    ranking: &Ranking,
+    lines: &[Judged],
+) -> Result<()> {
+    let mut wanted = HashMap::<Location, Vec<usize>>::new();
+    for bucket in 0..BUCKETS {
+        if wanted.len() < MOST_LINES_WITH_CALLERS {
+            ranking.listed_lines(bucket, |location, finding| {
+                wanted.entry(location).or_default().push(finding)
+            })?;
+        }
+    }
+    for (number, line) in (drafts.len() - lines.len()..).zip(lines) {
+        wanted.entry(line.location()).or_default().push(number);
+    }
+    let callers = callers::collect(context, &wanted)?;
+    for (number, draft) in drafts.iter_mut().enumerate() {
+        for (entry, access) in draft.entries.list.iter().zip(&mut draft.usage.accesses) {
+            access.callers = callers.get(&(number, entry.key)).cloned().unwrap_or_default();
+        }
+    }
+    Ok(())
 }
 
 impl Draft {
@@ -106,11 +172,20 @@ impl Draft {
             sources: profile.sources.to_report(),
             over_time: profile.over_time,
             pair_interference: None,
+            layout: Vec::new(),
             accesses: Vec::new(),
             omitted_accesses: 0,
         };
         let entries = Entries::of_lines(context, profile.rows);
-        Self { usage, entries, location: None, line_count: 1, local_loads: Vec::new() }
+        Self {
+            usage,
+            entries,
+            spot,
+            location: None,
+            line_count: 1,
+            cause: None,
+            local_loads: Vec::new(),
+        }
     }
 
     fn of_line(context: Context, line: &Judged, profile: Profile) -> Self {
@@ -122,7 +197,7 @@ impl Draft {
         Self { location: Some(line.location()), ..draft }
     }
 
-    fn of_cause(context: Context, cause: &Cause, profile: Profile) -> Self {
+    fn of_cause(context: Context, cause: Box<Cause>, profile: Profile) -> Self {
         let suspect = &cause.costliest;
         let mut draft = Self::of_line(context, &suspect.line, profile);
         draft.usage.true_share = true_share(cause.true_weight, cause.false_weight);
@@ -136,11 +211,13 @@ impl Draft {
             .entries
             .list
             .iter_mut()
-            .for_each(|entry| entry.is_cause = sites.contains(&(entry.key, entry.offset)));
-        draft.entries.keep(context.options.accesses_per_finding);
+            .for_each(|entry| entry.is_side = sites.map(|site| site == (entry.key, entry.offset)));
+        draft.entries.keep(NAMED_PER_KEPT * context.options.accesses_per_finding);
+        let line_count = cause.line_count;
         Self {
-            location: draft.location.filter(|_| cause.line_count == 1),
-            line_count: cause.line_count,
+            location: draft.location.filter(|_| line_count == 1),
+            line_count,
+            cause: Some(cause),
             ..draft
         }
     }
@@ -161,6 +238,94 @@ impl Draft {
             ..draft
         }
     }
+
+    /// `pair` are further named accesses to its line.
+    fn add_layout(&mut self, context: Context, namer: &mut Namer, pair: &[Named]) {
+        let is_one_line = self.line_count == 1;
+        let own = self
+            .entries
+            .list
+            .iter()
+            .filter(|_| is_one_line)
+            .filter_map(|entry| entry.named.as_ref());
+        let users = self.entries.list.iter().zip(&self.usage.accesses);
+        self.usage.layout =
+            layout::of_line(context, namer, self.spot, own.chain(pair), users, is_one_line);
+    }
+
+    fn into_line(mut self, context: Context, namer: &mut Namer) -> Usage {
+        self.add_layout(context, namer, &[]);
+        self.usage
+    }
+
+    /// The two accesses that explain its costliest line.
+    fn sides(&self, context: Context, namer: &mut Namer) -> Option<[Side; 2]> {
+        let [first, second] = self.cause.as_ref()?.costliest.name(context, namer);
+        let side = |number: usize, named: Named| {
+            let (entry, access) = self
+                .entries
+                .list
+                .iter()
+                .zip(&self.usage.accesses)
+                .find(|(entry, _)| entry.is_side[number])?;
+            // On a single line, the entry was named with the help of all its neighbours.
+            let named = entry.named.clone().filter(|_| self.line_count == 1).unwrap_or(named);
+            Some(Side {
+                named,
+                writes: access.operation != Operation::Read,
+                function: access.function_name().into(),
+            })
+        };
+        Some([side(0, first)?, side(1, second)?])
+    }
+
+    fn into_finding(mut self, context: Context, namer: &mut Namer) -> Finding {
+        let sides = self.sides(context, namer);
+        let side_list = sides.as_ref().map_or(&[][..], |sides| sides);
+        if self.cause.is_some() {
+            self.add_layout(
+                context,
+                namer,
+                &Vec::from_iter(side_list.iter().map(|side| side.named.clone())),
+            );
+        }
+        let names = || side_list.iter().filter_map(Side::name);
+        let variable = self.cause.as_ref().and_then(|cause| cause.variable.clone());
+        let typed = names().find(|name| name.type_name.is_some());
+        let fields = BTreeSet::from_iter(names().map(|name| {
+            let is_of_type = name.type_name.is_some()
+                && name.type_name == typed.and_then(|typed| typed.type_name.clone());
+            let owner =
+                name.type_name.as_deref().or(name.variable.as_deref()).filter(|_| !is_of_type);
+            field_path(owner, name.field_pattern.as_deref())
+        }));
+        let used = self.entries.list.iter().zip(&self.usage.accesses).filter_map(
+            |(entry, access): (&Entry, _)| {
+                Some(UsedField {
+                    name: entry.name()?,
+                    is_written: access.operation != Operation::Read,
+                })
+            },
+        );
+        let declared = typed.or(names().next()).and_then(|name| name.declared.as_ref());
+        Finding {
+            what: title::title(&self.usage, side_list, variable.as_deref(), self.line_count),
+            variable,
+            type_name: typed.and_then(|name| name.type_name.clone()),
+            fields: fields.into_iter().filter(|field| !field.is_empty()).collect(),
+            declared: declared.map(|place| format!("{}:{}", place.file, place.line)),
+            inferred: names().any(|name| name.inferred),
+            line_count: self.line_count,
+            advice: advice::advise(
+                context,
+                &self.usage,
+                sides.as_ref(),
+                &Vec::from_iter(used),
+                &self.local_loads,
+            ),
+            usage: self.usage,
+        }
+    }
 }
 
 fn true_share(true_weight: u64, false_weight: u64) -> Option<f64> {
@@ -173,9 +338,7 @@ fn place_of(context: Context, spot: Spot) -> (Option<String>, Option<Address>) {
         return (Some("kernel memory".into()), None);
     }
     let Some(mapping) = spot.mapping(context) else { return (None, None) };
-    let path = printable(
-        context.timeline.modules()[mapping.module.0 as usize].path.as_os_str().as_encoded_bytes(),
-    );
+    let path = context.timeline.modules()[mapping.module.0 as usize].name();
     let in_mapping = spot.address - mapping.range.start;
     let (name, offset) = match path.as_str() {
         "[heap]" => ("heap".into(), in_mapping),

@@ -54,7 +54,11 @@ impl<'a> Instructions<'a> {
     /// The operand at an address, if that instruction can be the one that a sample came from.
     #[inline]
     pub fn operand(&self, at: ModuleAddress, is_load: bool) -> Option<MemoryOperand> {
-        let operand = self.decoded.get(&at).copied().unwrap_or_else(|| self.symbols.operand(at));
-        operand.filter(|operand| if is_load { operand.reads } else { operand.writes })
+        self.any_operand(at).filter(|operand| if is_load { operand.reads } else { operand.writes })
+    }
+
+    #[inline]
+    pub fn any_operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
+        self.decoded.get(&at).copied().unwrap_or_else(|| self.symbols.operand(at))
     }
 }

@@ -67,6 +67,7 @@ pub(super) struct Suspect {
     /// The instruction that pays the most, then the one that makes it pay.
     pub code: [Spot; 2],
     pub data: [Spot; 2],
+    pub is_skidded: [u32; 2],
 }
 
 pub(super) struct Judgement {
@@ -334,6 +335,7 @@ impl<'j> Judge<'j> {
             line: judged,
             code: cause.map(|site| site.code),
             data: cause.map(|site| site.data),
+            is_skidded: cause.map(|site| site.is_skidded.into()),
         })
     }
 

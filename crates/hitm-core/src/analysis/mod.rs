@@ -10,21 +10,27 @@
 
 mod accesses;
 mod advice;
+mod callers;
 mod causes;
 pub(crate) mod caveats;
 mod cells;
+mod data_names;
 mod describe;
 mod gather;
 mod home;
 mod instructions;
 mod judge;
+mod layout;
 mod numbering;
 mod profile;
 mod remote;
+mod separation;
 mod sharing;
 mod stalls;
 pub(crate) mod tally;
+mod title;
 mod touch;
+mod unnamed;
 
 use crate::report::{Evidence, Overview, Report, SCHEMA};
 use crate::symbols::{SymbolPaths, Symbols};
@@ -97,11 +103,18 @@ impl Recording {
         }
         let judged = judge::judge(context, &gathered)?;
         let mut totals = gathered.sums.totals(judged.line_counts());
-        let ranking = causes::rank(context, &judged.suspects, judged.remote)?;
+        let mut namer = data_names::Namer::new(context, &gathered.instructions);
+        let ranking = causes::rank(context, &mut namer, &judged.suspects, judged.remote)?;
         totals.findings = ranking.count;
         let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
-        let (findings, lines) =
-            describe::describe(context, &gathered, ranking.findings, &judged.top_lines, profiles)?;
+        let (findings, lines) = describe::describe(
+            context,
+            &gathered,
+            &mut namer,
+            ranking,
+            &judged.top_lines,
+            profiles,
+        )?;
 
         let (outcome, summary, better_recording) =
             caveats::conclude(self, &gathered, &totals, &findings);
@@ -128,6 +141,7 @@ impl Recording {
             warnings,
             notes,
             totals,
+            unnamed: unnamed::sum(context, &findings),
             findings,
             lines,
         };

@@ -82,7 +82,7 @@ pub(super) struct Site {
     touched: Grains,
     written: Grains,
     writes: bool,
-    is_skidded: bool,
+    pub is_skidded: bool,
     is_load: bool,
     samples: u64,
     /// One of its threads.

@@ -5,6 +5,7 @@
 mod build;
 mod cursor;
 mod history;
+mod images;
 mod ranges;
 mod switches;
 

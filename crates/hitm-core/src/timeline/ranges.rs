@@ -77,6 +77,10 @@ impl<T: Copy> RangeIndex<T> {
         Some((self.bounds[gap]..self.bounds[gap + 1], since, value))
     }
 
+    pub fn bound_below(&self, address: u64) -> Option<u64> {
+        self.gap(address).map(|gap| self.bounds[gap])
+    }
+
     #[inline]
     fn gap(&self, address: u64) -> Option<usize> {
         self.bounds.partition_point(|&bound| bound <= address).checked_sub(1)

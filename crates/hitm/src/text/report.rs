@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use hitm_core::report::{AccessUse, Evidence, Finding, Report, SourceUse, Usage, Verdict};
-use hitm_core::wording::{count, percent, ranges, share, thousands};
+use hitm_core::report::{Evidence, FieldUse, Finding, Report, SourceUse, Usage, Verdict};
+use hitm_core::wording::{count, field_path, file_name, nodes, percent, ranges, share, thousands};
 
 use super::style::{self, ADVICE, FAINT, PLAIN, STRONG};
 use super::table::Column::{Left, Names, Right};
@@ -58,6 +58,21 @@ pub fn write(out: &mut dyn Write, name: &str, report: &Report, explained: usize)
             .iter()
             .map(|(verdict, &lines)| format!("{} {verdict}", thousands(lines)));
         paragraph(out, "Lines with transfers: ", FAINT, &join(lines))?;
+    }
+    if let [_, ..] = &report.unnamed.files[..] {
+        let files = join(report.unnamed.files.iter().map(|file| file_name(file).into()));
+        let text = format!(
+            "{} of these findings. Naming it takes {files} with DWARF: run `hitm bundle` on the recorded machine, and pass its folder as --symfs",
+            percent(report.unnamed.share)
+        );
+        paragraph(out, "Unnamed data: ", FAINT, &text)?;
+    } else if report.unnamed.share > 0.0 {
+        paragraph(
+            out,
+            "Unnamed data: ",
+            FAINT,
+            &format!("{} of these findings", percent(report.unnamed.share)),
+        )?;
     }
     report.notes.iter().try_for_each(|note| paragraph(out, "Note: ", FAINT, note))
 }
@@ -138,7 +153,7 @@ fn explain(
         paragraph(out, &format!("{:INDENT$}{label}", ""), style, text)
     };
     paragraph(out, &format!("#{number} "), STRONG, &whereabouts(finding))?;
-    accesses(&usage.accesses, evidence).write(out, INDENT)?;
+    accesses(finding, evidence).write(out, INDENT)?;
     if usage.omitted_accesses > 0 {
         detail(
             out,
@@ -146,6 +161,24 @@ fn explain(
             PLAIN,
             &format!("and {} more that cost less", thousands(usage.omitted_accesses)),
         )?;
+    }
+    if !usage.layout.is_empty() {
+        detail(out, &format!("Line {}: ", usage.address), FAINT, &layout(finding))?;
+    }
+    for access in usage.accesses.iter().filter(|access| access.is_cause) {
+        if let Some(callers) = access.callers.first() {
+            let chain = callers.chain.join(" < ");
+            detail(
+                out,
+                "Called from: ",
+                FAINT,
+                &format!(
+                    "{} < {chain} ({})",
+                    access.function_name(),
+                    count(callers.samples, "sample")
+                ),
+            )?;
+        }
     }
     if !usage.sources.is_empty() {
         detail(out, "Served by: ", FAINT, &sources(&usage.sources))?;
@@ -184,24 +217,82 @@ fn explain(
     detail(out, "Try: ", ADVICE, &finding.advice)
 }
 
-fn whereabouts(Finding { usage, line_count, .. }: &Finding) -> String {
-    let lines = match line_count {
-        1 => format!("line {}", usage.address),
-        _ => format!("{} such as {}", count(*line_count, "line"), usage.address),
+fn whereabouts(finding @ Finding { usage, line_count, .. }: &Finding) -> String {
+    let declared = finding.declared.as_deref().map(file_name);
+    let remarks =
+        join(declared.into_iter().chain(finding.inferred.then_some("inferred")).map(String::from));
+    let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
+    let type_name = finding.type_name.as_ref().map(|name| format!("struct {name}"));
+    let data = Vec::from_iter(type_name.into_iter().chain(finding.variable.clone())).join(" ");
+    let mapping = usage.mapping.as_deref().unwrap_or("unmapped memory");
+    let place = match usage.mapping_offset {
+        _ if usage.verdict == Verdict::RemoteMemory => {
+            format!("{} of {mapping}", count(*line_count, "line"))
+        }
+        _ if !data.is_empty() => {
+            format!("{data}{remarks}, {}", file_name(mapping))
+        }
+        Some(offset) => format!("line {}, at {offset} in {mapping}", usage.address),
+        None => format!("line {}, {mapping}", usage.address),
     };
-    let mapping =
-        usage.mapping.as_ref().map(|mapping| format!(" in {mapping}")).unwrap_or_default();
     let inferred = if usage.home_node_inferred { " (inferred)" } else { "" };
-    let users = ranges(usage.user_nodes.iter().map(|node| node.0.into()));
     let is_elsewhere = usage.user_nodes.iter().any(|&node| Some(node) != usage.home_node);
     let parts = [
-        Some(format!("{lines}{mapping}{}", processes(usage))),
+        Some(format!("{place}{}", processes(usage))),
         usage.home_node.map(|node| format!("home node {node}{inferred}")),
-        is_elsewhere.then(|| {
-            format!("used from node{} {users}", if usage.user_nodes.len() > 1 { "s" } else { "" })
-        }),
+        is_elsewhere.then(|| format!("used from {}", nodes(&usage.user_nodes))),
     ];
     join(parts.into_iter().flatten())
+}
+
+/// A field's name, without what the finding's heading already says.
+fn short_name(
+    finding: &Finding,
+    variable: Option<&str>,
+    type_name: Option<&str>,
+    field: Option<&str>,
+) -> String {
+    let owner = match (variable, type_name) {
+        (Some(_), _) if variable == finding.variable.as_deref() => {
+            variable.filter(|_| field.is_none())
+        }
+        (Some(_), _) if finding.line_count == 1 => variable,
+        (_, Some(_)) => type_name.filter(|_| type_name != finding.type_name.as_deref()),
+        _ => variable,
+    };
+    field_path(owner, field)
+}
+
+fn bytes(offset: u64, size: u64) -> String {
+    if size > 1 { format!("{offset}-{}", offset + size - 1) } else { offset.to_string() }
+}
+
+/// The fields of the line, with runs of unused ones cut short.
+fn layout(finding: &Finding) -> String {
+    let is_used = |field: &FieldUse| field.readers + field.writers > 0;
+    let describe = |field: &FieldUse| {
+        let name = short_name(
+            finding,
+            field.variable.as_deref(),
+            field.type_name.as_deref(),
+            field.field.as_deref(),
+        );
+        let users = [(field.readers, "reader"), (field.writers, "writer")];
+        let users = join(
+            users
+                .into_iter()
+                .filter(|(threads, _)| *threads > 0)
+                .map(|(threads, noun)| count(threads, noun)),
+        );
+        let users = if users.is_empty() { users } else { format!(" ({users})") };
+        format!("{} {name}{users}", bytes(field.offset, field.size))
+    };
+    let runs = finding.usage.layout.chunk_by(|a, b| !is_used(a) && !is_used(b));
+    let parts = runs.map(|run| match run {
+        [first, _, _, .., last] => format!("{} | .. | {}", describe(first), describe(last)),
+        _ => Vec::from_iter(run.iter().map(describe)).join(" | "),
+    });
+    Vec::from_iter(parts).join(" | ")
 }
 
 fn processes(usage: &Usage) -> String {
@@ -213,7 +304,11 @@ fn processes(usage: &Usage) -> String {
     }
 }
 
-fn accesses(accesses: &[AccessUse], evidence: Evidence) -> Table {
+fn accesses(finding: &Finding, evidence: Evidence) -> Table {
+    let accesses = &finding.usage.accesses;
+    // Objects lie differently in their lines, so a finding of many counts bytes in the struct.
+    let by_type =
+        finding.line_count > 1 && accesses.iter().all(|access| access.type_offset.is_some());
     let mut table = Table::new(&[
         ("bytes", Left),
         ("field", Names),
@@ -225,15 +320,19 @@ fn accesses(accesses: &[AccessUse], evidence: Evidence) -> Table {
         ("code", Names),
     ]);
     for access in accesses {
-        let bytes = access.offset.map(|offset| match access.size {
-            Some(size @ 2..) => format!("{offset}-{}", offset + u64::from(size) - 1),
-            _ => offset.to_string(),
-        });
+        let offset = if by_type { access.type_offset } else { access.offset };
+        let bytes = offset.map(|offset| bytes(offset, access.size.unwrap_or(1).into()));
         let latency =
             access.p50_cycles.zip(access.p99_cycles).map(|(p50, p99)| format!("{p50}/{p99}"));
         table.row([
             bytes.unwrap_or_default().into(),
-            access.field.as_deref().or(access.variable.as_deref()).unwrap_or_default().into(),
+            short_name(
+                finding,
+                access.variable.as_deref(),
+                access.type_name.as_deref(),
+                access.field.as_deref(),
+            )
+            .into(),
             access.operation.into(),
             if access.tids.is_empty() { "".into() } else { access.tids.len().into() },
             thousands(access.loads + access.stores).into(),

@@ -1,0 +1,85 @@
+//! Who calls the code that touches a line, where samples have call chains.
+
+use std::cmp::Reverse;
+
+use hashbrown::HashMap;
+
+use super::Context;
+use super::accesses::label_of;
+use super::causes::CodeKey;
+use super::gather::is_usable;
+use super::tally;
+use super::touch::{Spot, Touch};
+use crate::module::ModuleAddress;
+use crate::perf::sample::field;
+use crate::report::Callers;
+use crate::timeline::Location;
+use crate::{Result, Sample};
+
+/// Enough to get out of a lock's or a container's own functions.
+const DEPTH: usize = 4;
+const CHAINS_PER_ACCESS: usize = 3;
+/// Values from here up mark a change of mode in a chain.
+const FIRST_MARKER: u64 = -4095i64 as u64;
+
+type Chain = [Option<CodeKey>; DEPTH];
+
+pub(super) fn are_recorded(context: Context) -> bool {
+    context.recording.events().iter().any(|event| event.attr.samples(field::CALLCHAIN))
+}
+
+/// The commonest callers of each instruction, for each number that `wanted` gives a line.
+pub(super) fn collect(
+    context: Context,
+    wanted: &HashMap<Location, Vec<usize>>,
+) -> Result<HashMap<(usize, CodeKey), Vec<Callers>>> {
+    let (workers, _) = context.recording.scan(
+        "reading callers",
+        HashMap::<(usize, CodeKey, Chain), u64>::new,
+        |counts, sample| {
+            let (Sample::Record(record), Some(access)) =
+                (sample, sample.access().filter(is_usable))
+            else {
+                return;
+            };
+            let touch = Touch::of(context, &access);
+            let Some(numbers) = wanted.get(&touch.line(context)) else { return };
+            let code = |address| CodeKey::of(context, Spot { address, ..touch.spot() });
+            // The chain starts with the sample's own address. A call is just before its return address.
+            let mut returns =
+                record.call_chain().filter(|address| (1..FIRST_MARKER).contains(address)).skip(1);
+            let chain: Chain =
+                std::array::from_fn(|_| returns.next().map(|address| code(address - 1)));
+            for &number in numbers.iter().filter(|_| chain[0].is_some()) {
+                *counts.entry((number, code(access.ip), chain)).or_default() += 1;
+            }
+        },
+    )?;
+    let mut counts = HashMap::new();
+    workers.into_iter().for_each(|worker| tally::merge(&mut counts, worker));
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_unstable_by_key(|&((number, code, chain), count)| {
+        (number, code, Reverse(count), chain)
+    });
+    let by_access = counts.chunk_by(|a, b| (a.0.0, a.0.1) == (b.0.0, b.0.1));
+    let commonest =
+        Vec::from_iter(by_access.flat_map(|chains| chains.iter().take(CHAINS_PER_ACCESS)));
+
+    let places: Vec<ModuleAddress> = commonest
+        .iter()
+        .flat_map(|(key, _)| key.2)
+        .filter_map(|code| code?.module_address())
+        .collect();
+    let names: HashMap<_, _> = places.iter().zip(context.symbols.code(&places)).collect();
+    let label = |code: CodeKey| {
+        label_of(context, code, code.module_address().map_or(&[], |at| &names[&at].frames))
+    };
+    let mut callers = HashMap::<_, Vec<_>>::new();
+    for &((number, code, chain), samples) in commonest {
+        callers
+            .entry((number, code))
+            .or_default()
+            .push(Callers { samples, chain: chain.into_iter().flatten().map(label).collect() });
+    }
+    Ok(callers)
+}

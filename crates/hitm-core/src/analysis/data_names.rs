@@ -1,0 +1,196 @@
+//! Which variable, struct and field an access is to.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::Context;
+use super::instructions::Instructions;
+use super::touch::Spot;
+use crate::module::ModuleAddress;
+use crate::naming::{DataName, DataNames, Global, Image, Layout};
+use crate::timeline::{MappingCursor, Region, Space};
+
+/// Each inference reads a function's DWARF and code, so only the costliest instructions get one.
+const MOST_INFERRED: usize = 1024;
+/// An inference depends on no more of the address than its offset in a page.
+const PAGE_SIZE: u64 = 4096;
+
+/// A name for the bytes at an offset in a line.
+#[derive(Clone)]
+pub(super) struct Named {
+    pub offset: u64,
+    pub size: Option<u16>,
+    pub name: Option<Arc<DataName>>,
+}
+
+/// What is the same for a field in every object of its type.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct FieldKey {
+    /// The type or, for data that is no struct, the variable.
+    owner: String,
+    path: Option<String>,
+}
+
+impl FieldKey {
+    pub fn of(name: &DataName) -> Option<Self> {
+        let owner = name.type_name.as_ref().or(name.variable.as_ref())?;
+        Some(Self { owner: owner.clone(), path: name.field_pattern.clone() })
+    }
+}
+
+/// An object that overlaps a line.
+pub(super) struct Object {
+    /// Its bytes, counted from the start of the line.
+    pub bytes: Range<i64>,
+    pub layout: Layout,
+}
+
+impl Named {
+    /// The object that an inferred name implies, if the name tells where that starts.
+    fn object(&self) -> Option<Object> {
+        let name = self
+            .name
+            .as_ref()
+            .filter(|name| name.inferred && !name.has_unknown_index && name.variable.is_none())?;
+        let (layout, start) =
+            (name.layout.clone()?, (self.offset as i64).checked_sub_unsigned(name.offset)?);
+        Some(Object { bytes: start..start.checked_add_unsigned(layout.size())?, layout })
+    }
+
+    /// Its field's bytes, counted from the start of the line.
+    fn field_bytes(&self) -> Option<Range<u64>> {
+        let name = self.name.as_ref()?;
+        let in_line = |offset: u64| offset.wrapping_sub(name.offset).wrapping_add(self.offset);
+        Some(in_line(name.field_bytes.start)..in_line(name.field_bytes.end))
+    }
+}
+
+/// The outermost objects that some accesses to one line imply. Objects that contradict each
+/// other, as when memory was reused, are left out.
+pub(super) fn objects<'a>(accesses: impl Iterator<Item = &'a Named>) -> Vec<Object> {
+    let mut all = Vec::from_iter(accesses.filter_map(Named::object));
+    all.sort_by_key(|object| (object.bytes.start, std::cmp::Reverse(object.bytes.end)));
+    all.dedup_by(|inner, outer| match inner.bytes == outer.bytes {
+        true => inner.layout == outer.layout,
+        false => inner.bytes.end <= outer.bytes.end,
+    });
+    let overlapping = |a: &Object| {
+        all.iter().filter(|b| a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end).count()
+    };
+    let is_clear = Vec::from_iter(all.iter().map(|object| overlapping(object) == 1));
+    all.into_iter()
+        .zip(is_clear)
+        .filter_map(|(object, is_clear)| is_clear.then_some(object))
+        .collect()
+}
+
+/// Names accesses to one line by the objects that the others imply.
+///
+/// A lock is taken in a library that knows nothing of the struct around it, and a list's code sees
+/// only its own node. The program's accesses to the same line tell the rest.
+pub(super) fn name_by_neighbours(accesses: &mut [&mut Named]) {
+    for Object { bytes, layout } in objects(accesses.iter().map(|access| &**access)) {
+        for access in accesses.iter_mut().filter(|access| bytes.contains(&(access.offset as i64))) {
+            let Some(name) =
+                layout.name_at((access.offset as i64 - bytes.start) as u64, access.size)
+            else {
+                continue;
+            };
+            let implied = Named {
+                name: Some(Arc::new(DataName { inferred: true, ..name })),
+                ..access.clone()
+            };
+            let is_better = match access.name.as_deref() {
+                Some(own) if own.variable.is_some() || own.layout.as_ref() == Some(&layout) => {
+                    false
+                }
+                Some(own) if own.type_name.is_some() => {
+                    access.field_bytes() == implied.field_bytes()
+                }
+                _ => true,
+            };
+            if is_better {
+                **access = implied;
+            }
+        }
+    }
+}
+
+pub(super) struct Namer<'a> {
+    context: Context<'a>,
+    instructions: &'a Instructions<'a>,
+    names: DataNames<'a>,
+    cursor: MappingCursor<'a>,
+    images: HashMap<(Space, Region), Option<Image>>,
+    allowed: HashSet<ModuleAddress>,
+    inferred: HashMap<(ModuleAddress, u64), Option<Arc<DataName>>>,
+}
+
+impl<'a> Namer<'a> {
+    pub fn new(context: Context<'a>, instructions: &'a Instructions<'a>) -> Self {
+        Self {
+            context,
+            instructions,
+            names: DataNames::new(context.symbols),
+            cursor: MappingCursor::new(context.timeline),
+            images: HashMap::new(),
+            allowed: HashSet::new(),
+            inferred: HashMap::new(),
+        }
+    }
+
+    /// Lets the costliest of some instructions be used for inference, up to a share of the limit.
+    pub fn allow(&mut self, costs: HashMap<ModuleAddress, u64>, share_of_limit: usize) {
+        let mut costs =
+            Vec::from_iter(costs.into_iter().filter(|(at, _)| !self.allowed.contains(at)));
+        costs.sort_unstable_by_key(|&(at, cost)| (std::cmp::Reverse(cost), at));
+        self.allowed
+            .extend(costs.into_iter().take(MOST_INFERRED / share_of_limit).map(|(at, _)| at));
+    }
+
+    /// `code` is the instruction, if the sample's address is exactly that.
+    pub fn name(&mut self, code: Option<ModuleAddress>, data: Spot) -> Named {
+        let operand = code.and_then(|at| self.instructions.any_operand(at));
+        let size = operand.and_then(|operand| operand.size);
+        let global =
+            self.image(data).and_then(|image| self.names.global(image, data.address, size));
+        let name = global
+            .map(Arc::new)
+            .or_else(|| self.infer(code.filter(|_| operand.is_some())?, data.address));
+        Named { offset: data.address % self.context.line_size, size, name }
+    }
+
+    /// Names the two accesses of one line that explain it.
+    pub fn name_pair(&mut self, code: [Option<ModuleAddress>; 2], data: [Spot; 2]) -> [Named; 2] {
+        let mut pair = [0, 1].map(|side| self.name(code[side], data[side]));
+        name_by_neighbours(&mut pair.each_mut());
+        pair
+    }
+
+    /// The variables that overlap a line.
+    pub fn globals(&mut self, line: Spot) -> Vec<Global> {
+        let addresses = line.address..line.address.saturating_add(self.context.line_size);
+        self.image(line).map(|image| self.names.globals_in(image, addresses)).unwrap_or_default()
+    }
+
+    fn infer(&mut self, code: ModuleAddress, address: u64) -> Option<Arc<DataName>> {
+        self.allowed.get(&code)?;
+        let name = self.inferred.entry((code, address % PAGE_SIZE));
+        name.or_insert_with(|| self.names.infer(code, address).map(Arc::new)).clone()
+    }
+
+    fn image(&mut self, Spot { space, address, time }: Spot) -> Option<Image> {
+        let timeline = self.context.timeline;
+        let find = || {
+            timeline.image_start(space, address, time).map(|(at, runtime)| Image { at, runtime })
+        };
+        match self.cursor.mapping(space, address, time) {
+            Some(mapping) if !crate::machine::is_kernel(address) => {
+                *self.images.entry((space, mapping.region)).or_insert_with(find)
+            }
+            _ => find(),
+        }
+    }
+}
