@@ -5,6 +5,7 @@ mod analysis;
 mod buckets;
 mod damage;
 pub mod data_src;
+pub mod diff;
 mod error;
 mod filter;
 mod id_table;

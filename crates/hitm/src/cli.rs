@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{c2c, doctor, dump, info, mem, record, report, script};
+use crate::commands::{c2c, diff, doctor, dump, info, mem, record, report, script};
 
 /// Shows which data the cores fight over, and what to change.
 #[derive(Parser)]
@@ -19,6 +19,7 @@ pub struct Cli {
 pub enum Command {
     Record(record::Args),
     Report(report::Args),
+    Diff(diff::Args),
     Doctor(doctor::Args),
     Info(info::Args),
     C2c(c2c::Args),
@@ -32,6 +33,7 @@ impl Command {
         match self {
             Self::Record(args) => return args.run(),
             Self::Report(args) => args.run()?,
+            Self::Diff(args) => return args.run(),
             Self::Doctor(args) => return args.run(),
             Self::Info(args) => args.run()?,
             Self::C2c(args) => return args.run(),

@@ -1,9 +1,10 @@
 //! The flags of every command that reads a recording, and opening it.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Seek};
 use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -26,7 +27,16 @@ pub struct Input {
     /// The same as FILE
     #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
     input: Option<PathBuf>,
+    #[command(flatten)]
+    flags: ReadFlags,
+    /// What [`Self::peek`] took from a pipe.
+    #[arg(skip)]
+    copy: Option<File>,
+}
 
+/// How to read a recording, whichever it is.
+#[derive(Clone, clap::Args)]
+pub struct ReadFlags {
     /// Use only these processes, such as 4711,4712
     #[arg(long, value_name = "PIDS", help_heading = "Filters")]
     pid: Option<Numbers>,
@@ -67,6 +77,10 @@ fn line_size(text: &str) -> Result<LineSize, &'static str> {
 }
 
 impl Input {
+    pub fn new(file: PathBuf, flags: ReadFlags) -> Self {
+        Self { file: Some(file), input: None, flags, copy: None }
+    }
+
     fn path(&self) -> &Path {
         self.file.as_deref().or(self.input.as_deref()).unwrap_or(Path::new("perf.data"))
     }
@@ -86,17 +100,19 @@ impl Input {
 
     /// Where to look for names. A mistyped path is an error, since it would only lose names quietly.
     pub fn symbol_paths(&self) -> Result<SymbolPaths> {
-        for (flag, path) in
-            [("--symfs", &self.symfs), ("--vmlinux", &self.vmlinux), ("--kallsyms", &self.kallsyms)]
-        {
+        for (flag, path) in [
+            ("--symfs", &self.flags.symfs),
+            ("--vmlinux", &self.flags.vmlinux),
+            ("--kallsyms", &self.flags.kallsyms),
+        ] {
             if let Some(path) = path {
                 path.metadata().with_context(|| format!("{flag} {}", path.display()))?;
             }
         }
         Ok(SymbolPaths {
-            symfs: self.symfs.clone(),
-            vmlinux: self.vmlinux.clone(),
-            kallsyms: self.kallsyms.clone(),
+            symfs: self.flags.symfs.clone(),
+            vmlinux: self.flags.vmlinux.clone(),
+            kallsyms: self.flags.kallsyms.clone(),
             ..SymbolPaths::default()
         })
     }
@@ -127,7 +143,7 @@ impl Input {
         anyhow::Error: From<E>,
     {
         let cpus = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let jobs = self.jobs.map_or(cpus.min(MOST_JOBS), usize::from);
+        let jobs = self.flags.jobs.map_or(cpus.min(MOST_JOBS), usize::from);
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(jobs)
             .build()
@@ -137,27 +153,56 @@ impl Input {
     }
 
     fn open(&self, progress: Arc<Progress>) -> Result<Recording> {
-        let filter = Filter {
-            pids: self.pid.clone(),
-            tids: self.tid.clone(),
-            cpus: self.cpu.clone(),
-            times: self.time.clone(),
+        let filter = self.filter();
+        let options = ReadOptions {
+            filter,
+            core: self.flags.core,
+            line_size: self.flags.line_size,
+            progress,
         };
-        let options = ReadOptions { filter, core: self.core, line_size: self.line_size, progress };
+        if self.is_stdin() || self.copy.is_some() {
+            return Ok(Recording::from_file(self.open_file()?, options)?);
+        }
+        Ok(Recording::open(self.existing_path()?, options)?)
+    }
+
+    pub fn filter(&self) -> Filter {
+        let ReadFlags { pid, tid, cpu, time, .. } = self.flags.clone();
+        Filter { pids: pid, tids: tid, cpus: cpu, times: time }
+    }
+
+    fn existing_path(&self) -> Result<&Path> {
+        ensure!(
+            self.path().try_exists()?,
+            "no such file; name a recording, or make one with `hitm record`"
+        );
+        Ok(self.path())
+    }
+
+    fn open_file(&self) -> Result<File> {
+        if let Some(mut copy) = self.copy.as_ref() {
+            copy.rewind()?;
+            return Ok(copy.try_clone()?);
+        }
         if self.is_stdin() {
             ensure!(
                 !io::stdin().is_terminal(),
                 "it is a terminal; pipe `perf record -o -` into it, or name a file"
             );
-            return Ok(Recording::from_file(
-                File::from(io::stdin().as_fd().try_clone_to_owned()?),
-                options,
-            )?);
+            return Ok(io::stdin().as_fd().try_clone_to_owned()?.into());
         }
-        ensure!(
-            self.path().try_exists()?,
-            "no such file; name a recording, or make one with `hitm record`"
-        );
-        Ok(Recording::open(self.path(), options)?)
+        Ok(File::open(self.existing_path()?)?)
+    }
+
+    /// The file, unless it is a folder, for a look before it is read. A pipe is copied first.
+    pub fn peek(&mut self) -> Result<Option<File>> {
+        let mut file = self.open_file()?;
+        let kind = file.metadata()?.file_type();
+        if kind.is_fifo() || self.is_stdin() {
+            let copy = tempfile::tempfile().map_err(hitm_core::Error::Temporary)?;
+            io::copy(&mut file, self.copy.insert(copy))?;
+            return self.open_file().map(Some);
+        }
+        Ok(kind.is_file().then_some(file))
     }
 }

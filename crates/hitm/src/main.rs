@@ -7,6 +7,7 @@ mod output;
 mod perf_text;
 mod progress;
 mod record;
+mod saved;
 mod text;
 
 use std::io;

@@ -1,6 +1,7 @@
 //! One module for each command: its flags, and what it calls.
 
 pub mod c2c;
+pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod info;

@@ -1,5 +1,6 @@
 //! Results as text of at most [`WIDTH`] columns.
 
+pub mod diff;
 pub mod info;
 pub mod report;
 pub mod style;

@@ -81,7 +81,7 @@ fn join(parts: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(parts).join(", ")
 }
 
-fn heading(name: &str, report: &Report) -> String {
+pub fn heading(name: &str, report: &Report) -> String {
     let recording = &report.recording;
     let samples = match report.totals.samples {
         samples @ ..1_000_000 => count(samples, "sample"),

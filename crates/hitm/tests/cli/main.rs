@@ -2,6 +2,7 @@
 
 mod containers;
 mod damage;
+mod diff;
 mod dump;
 mod identity;
 mod record;

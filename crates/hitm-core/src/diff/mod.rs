@@ -1,0 +1,185 @@
+//! What changed between two reports.
+//!
+//! 1. `matching` groups the findings of both that are about the same thing.
+//! 2. `run` says what each report could have shown, and how much other work it sampled.
+//! 3. `judge` decides whether a group's cost changed by more than noise.
+
+mod judge;
+mod matching;
+mod run;
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::report::{Evidence, Finding, Report, Verdict};
+use crate::wording::percent;
+use run::Run;
+
+/// The version of the JSON form. Keys may be added within a version.
+pub const SCHEMA: u32 = 1;
+
+/// What a change to a program did to its findings. All text in it is safe to print.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Diff {
+    /// See [`SCHEMA`].
+    pub schema: u32,
+    /// What both reports rest on.
+    pub evidence: Evidence,
+    /// The result in a sentence or two.
+    pub summary: String,
+    /// The share of the later run's sampled cost that is new or worse contention.
+    pub regressed_share: f64,
+    /// The share that might be, for all that the reports show.
+    pub uncertain_share: f64,
+    /// By status, then costliest first.
+    pub changes: Vec<Change>,
+    /// What limits the comparison, and each report's own warnings.
+    pub warnings: Vec<String>,
+}
+
+/// What became of one cause.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Change {
+    /// The verdict on it.
+    pub status: Status,
+    /// Its findings in the earlier report, if that lists any.
+    pub before: Option<Side>,
+    /// Its findings in the later report, if that lists any.
+    pub after: Option<Side>,
+    /// Its later cost over its earlier, for the same amount of other work.
+    pub ratio: Option<f64>,
+    /// Why the status is not what the two sides suggest.
+    pub reason: Option<String>,
+}
+
+/// The findings of one cause in one report. The names are those of the costliest.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Side {
+    /// What it is about, in a few words.
+    pub what: String,
+    /// The global variable.
+    pub variable: Option<String>,
+    /// The outermost struct.
+    #[serde(rename = "type")]
+    pub type_name: Option<String>,
+    /// Why its lines move.
+    pub verdict: Verdict,
+    /// Their share of the report's sampled cost.
+    pub share: f64,
+    /// The transfers or, for timer evidence, the samples that it rests on.
+    pub samples: u64,
+    /// How many of the report's findings it stands for.
+    pub findings: usize,
+}
+
+/// What became of a cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Only the later run has it.
+    New,
+    /// It costs more.
+    Worse,
+    /// The same code fights over other data, or the same data in another way.
+    Moved,
+    /// Only the earlier run has it.
+    Fixed,
+    /// It costs less.
+    Better,
+    /// The reports cannot tell.
+    Unknown,
+    /// Any difference is within sampling noise.
+    Unchanged,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One report has hardware evidence and the other timer evidence.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "one has hardware samples and the other timer samples, which measure different things; \
+     record both with the same `hitm record --source`"
+)]
+pub struct UnlikeEvidence;
+
+impl Diff {
+    /// Compares two reports. A finding that one does not list is never taken to be absent from it.
+    pub fn between(before: &Report, after: &Report) -> Result<Self, UnlikeEvidence> {
+        if before.evidence != after.evidence {
+            return Err(UnlikeEvidence);
+        }
+        let runs = [Run::new("earlier", before, after), Run::new("later", after, before)];
+        let groups = matching::group([&before.findings, &after.findings]);
+        let mut changes = Vec::from_iter(groups.iter().map(|group| judge::judge(group, &runs)));
+        changes.sort_by(|a, b| a.status.cmp(&b.status).then(b.share().total_cmp(&a.share())));
+
+        let contention = |statuses: &[Status]| {
+            let chosen = changes.iter().filter(|change| statuses.contains(&change.status));
+            let sides = chosen.filter_map(|change| change.after.as_ref());
+            sides.filter(|side| side.verdict.is_contended()).fold(0.0, |sum, side| sum + side.share)
+        };
+        let regressed_share = contention(&[Status::New, Status::Worse]);
+        let uncertain_share = contention(&[Status::Unknown]) + runs[1].hidden_contention();
+        Ok(Self {
+            schema: SCHEMA,
+            evidence: after.evidence,
+            summary: summary(&changes, regressed_share),
+            regressed_share,
+            uncertain_share: uncertain_share.min(1.0 - regressed_share),
+            changes,
+            warnings: run::warnings(&runs),
+        })
+    }
+}
+
+impl Change {
+    /// The side that names it: the later, if there is one.
+    pub fn latest(&self) -> &Side {
+        self.after.as_ref().or(self.before.as_ref()).expect("a change has a side")
+    }
+
+    fn share(&self) -> f64 {
+        self.before.iter().chain(&self.after).map(|side| side.share).fold(0.0, f64::max)
+    }
+}
+
+impl Side {
+    fn of(findings: &[&Finding], run: &Run) -> Option<Self> {
+        let share = |finding: &&Finding| run.share(&finding.usage);
+        let costliest =
+            findings.iter().copied().rev().max_by(|a, b| share(a).total_cmp(&share(b)))?;
+        Some(Self {
+            what: costliest.what.clone(),
+            variable: costliest.variable.clone(),
+            type_name: costliest.type_name.clone(),
+            verdict: costliest.usage.verdict,
+            share: findings.iter().map(share).sum(),
+            samples: findings
+                .iter()
+                .map(|it| run::evidence(&it.usage))
+                .fold(0, u64::saturating_add),
+            findings: findings.len(),
+        })
+    }
+}
+
+fn summary(changes: &[Change], regressed_share: f64) -> String {
+    if changes.is_empty() {
+        return "Neither report lists a finding.".into();
+    }
+    let counts = changes.chunk_by(|a, b| a.status == b.status);
+    let counts = Vec::from_iter(counts.map(|same| format!("{} {}", same.len(), same[0].status)));
+    let mut summary = format!("{}.", counts.join(", "));
+    if regressed_share > 0.0 {
+        summary += &format!(
+            " New or worse contention holds {} of sampled cost.",
+            percent(regressed_share)
+        );
+    }
+    summary
+}

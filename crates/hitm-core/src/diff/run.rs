@@ -1,0 +1,158 @@
+//! What one report could have shown, and what its costs are measured against.
+
+use crate::report::{Finding, Outcome, Report, TimerSamples, Usage, Verdict};
+use crate::wording::{count, share, thousands};
+
+/// With fewer timer samples of threads running together, a recording shows nothing.
+const FEWEST_KEPT: u64 = 100;
+/// With fewer, that it shows nothing means little.
+const AMPLE_KEPT: u64 = 1000;
+/// Timer findings below this share, or this many samples, come and go from run to run.
+const FAINT_SHARE: f64 = 0.025;
+const FAINT_SAMPLES: f64 = 25.0;
+
+/// One of the two reports.
+pub(super) struct Run<'a> {
+    /// `earlier` or `later`.
+    pub name: &'static str,
+    pub report: &'a Report,
+    /// The samples in which contention could have shown.
+    pub samples: u64,
+    /// Those that are in no finding.
+    pub other_samples: u64,
+    /// The share of the cost that is in no finding.
+    pub other_share: f64,
+    /// The share of timer samples that show no address, beyond what the other report predicts.
+    pub unreadable_share: f64,
+}
+
+/// How many independent observations a finding's cost rests on.
+pub(super) fn evidence(usage: &Usage) -> u64 {
+    let transfers = usage.transfers.filter(|_| usage.verdict != Verdict::RemoteMemory);
+    transfers.map_or(usage.samples, |transfers| transfers.local.saturating_add(transfers.remote))
+}
+
+fn unreadable(timer: &TimerSamples) -> f64 {
+    share(timer.without_address.saturating_add(timer.without_code), timer.kept)
+}
+
+fn other_share(report: &Report) -> f64 {
+    (1.0 - report.findings.iter().map(|finding| finding.usage.share).sum::<f64>()).max(0.001)
+}
+
+impl<'a> Run<'a> {
+    pub fn new(name: &'static str, report: &'a Report, other: &Report) -> Self {
+        let timer = report.recording.timer.as_ref();
+        let samples = timer.map_or(report.totals.samples, |timer| timer.kept);
+        let in_findings = report.findings.iter().map(|finding| finding.usage.samples);
+        let excess = timer.zip(other.recording.timer.as_ref()).map(|(own, others)| {
+            unreadable(own) - unreadable(others) * other_share(report) / other_share(other)
+        });
+        Self {
+            name,
+            report,
+            samples,
+            other_samples: in_findings.fold(samples, u64::saturating_sub),
+            other_share: other_share(report),
+            unreadable_share: excess.unwrap_or(0.0).max(0.0),
+        }
+    }
+
+    pub fn is_timer(&self) -> bool {
+        self.report.recording.timer.is_some()
+    }
+
+    /// The whole sampled cost: cycles or, without any, samples.
+    pub fn cost(&self) -> f64 {
+        self.report.totals.cycles.filter(|&cycles| cycles > 0).unwrap_or(self.samples) as f64
+    }
+
+    /// A finding's share of [`Self::cost`].
+    pub fn share(&self, usage: &Usage) -> f64 {
+        match self.report.totals.cycles {
+            Some(0) => share(evidence(usage), self.samples),
+            _ => usage.share,
+        }
+    }
+
+    /// The cost a second that the samples stand for, where they have a fixed period.
+    pub fn cost_per_second(&self) -> Option<f64> {
+        let recording = &self.report.recording;
+        let period = recording.sampling.period.filter(|_| !self.is_timer())?;
+        Some(self.cost() * period as f64 / recording.seconds.filter(|&seconds| seconds > 0.0)?)
+    }
+
+    /// Whether it would show no contention, whatever the program did.
+    pub fn is_blind(&self) -> bool {
+        let cannot_tell = self.report.outcome == Outcome::CannotTell;
+        // A timer report without findings never claims more than that it cannot tell.
+        let is_poor = |timer: &TimerSamples| {
+            timer.kept < if cannot_tell { AMPLE_KEPT } else { FEWEST_KEPT }
+                || timer.without_code > timer.kept / 2
+        };
+        self.report.totals.findings == 0
+            && self.report.recording.timer.as_ref().map_or(cannot_tell, is_poor)
+    }
+
+    /// The share below which contention may go unreported.
+    pub fn threshold(&self) -> f64 {
+        if self.is_timer() { FAINT_SHARE.max(FAINT_SAMPLES / self.samples as f64) } else { 0.0 }
+    }
+
+    fn unlisted(&self) -> u64 {
+        self.report.totals.findings.saturating_sub(self.report.findings.len() as u64)
+    }
+
+    /// The largest share that a finding of this class can have and yet not be listed, if any such
+    /// is not. Contention and the rest are each cut from the bottom, but at different costs.
+    pub fn unlisted_share(&self, is_contended: bool) -> Option<f64> {
+        let in_class = |finding: &&Finding| finding.usage.verdict.is_contended() == is_contended;
+        let listed = self.report.findings.iter().filter(in_class);
+        let contended =
+            self.report.totals.lines.iter().filter(|(verdict, _)| verdict.is_contended());
+        let lines = contended.map(|(_, &lines)| lines).fold(0, u64::saturating_add);
+        let has_all_lines = is_contended
+            && listed.clone().map(|it| it.line_count).fold(lines, u64::saturating_sub) == 0;
+        let least = listed.map(|finding| self.share(&finding.usage)).fold(1.0, f64::min);
+        (self.unlisted() > 0 && !has_all_lines).then_some(least)
+    }
+
+    /// The largest share that contention can have which it does not list or could not see.
+    pub fn hidden_contention(&self) -> f64 {
+        let unlisted = self.unlisted_share(true).map_or(0.0, |each| each * self.unlisted() as f64);
+        match self.report.outcome {
+            _ if self.is_blind() => 1.0,
+            Outcome::TooFewSamples if self.is_timer() => self.threshold(),
+            Outcome::TooFewSamples => 1.0,
+            _ => unlisted.min(self.other_share),
+        }
+    }
+}
+
+/// Whether both sampled the same accesses and measured them alike.
+pub(super) fn are_alike([before, after]: &[Run; 2]) -> bool {
+    let setup = |run: &Run| {
+        let sampling = &run.report.recording.sampling;
+        (sampling.method.clone(), sampling.latency_filter, run.report.totals.cycles == Some(0))
+    };
+    setup(before) == setup(after)
+}
+
+pub(super) fn warnings(runs: &[Run; 2]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if !are_alike(runs) {
+        warnings.push("the runs were sampled by different hardware or with different latency filters, so their costs cannot be compared".into());
+    }
+    for run @ Run { name, report, .. } in runs {
+        if run.is_blind() {
+            warnings.push(format!("the {name} run: {}", report.summary));
+        }
+        if run.unlisted() > 0 {
+            let (listed, all) =
+                (thousands(report.findings.len() as u64), count(report.totals.findings, "finding"));
+            warnings.push(format!("the {name} report lists only {listed} of {all}; `hitm report --json --top N` saves more"));
+        }
+        warnings.extend(report.warnings.iter().map(|warning| format!("the {name} run: {warning}")));
+    }
+    warnings
+}

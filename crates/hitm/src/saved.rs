@@ -1,0 +1,39 @@
+//! Reads a report that was saved as JSON.
+
+use std::io::{BufRead, BufReader};
+
+use anyhow::{Context, Result, bail, ensure};
+use hitm_core::printable;
+use hitm_core::report::{Report, SCHEMA};
+use serde_json::Value;
+
+use crate::input::Input;
+
+const NOT_A_REPORT: &str = "it is not a whole report from `hitm report --json`";
+
+/// The report, or none if the input is not JSON. Keys that a later version added are ignored.
+pub fn report(input: &mut Input) -> Result<Option<Report>> {
+    let Some(mut reader) = input.peek()?.map(BufReader::new) else { return Ok(None) };
+    if !reader.fill_buf()?.trim_ascii_start().starts_with(b"{") {
+        return Ok(None);
+    }
+    ensure!(input.filter().is_empty(), "filters cannot be applied to a saved report");
+    let mut value: Value = serde_json::from_reader(reader).context(NOT_A_REPORT)?;
+    if let Some(schema) = value["schema"].as_u64().filter(|&schema| schema > SCHEMA.into()) {
+        bail!(
+            "it is a report of schema {schema}, and this hitm reads schema {SCHEMA}; update hitm"
+        );
+    }
+    make_printable(&mut value);
+    serde_json::from_value(value).map(Some).context(NOT_A_REPORT)
+}
+
+/// A report's text is safe to print, but a file can hold anything.
+fn make_printable(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = printable(&text),
+        Value::Array(values) => values.iter_mut().for_each(make_printable),
+        Value::Object(map) => map.values_mut().for_each(make_printable),
+        _ => {}
+    }
+}

@@ -1,0 +1,248 @@
+//! `hitm diff`, on recordings and on saved reports.
+
+use std::process::{Output, Stdio};
+
+use hitm_synth::{Access, Mapping, Source, Synth};
+use serde_json::{Value, json};
+
+use crate::support::{
+    LINE, PID, by, each, file_of, hitm, json, pull, refusal, report, report_with, root, server,
+    stdout,
+};
+
+const SAVED: &str = "crates/hitm/tests/cli/saved-report.json";
+
+/// A run in which cause `n` has `transfers[n]` transfers, beside `work` private loads.
+fn run_at(base: u64, transfers: &[usize], work: usize) -> Synth {
+    let synth = server(Synth::spe()).map(PID, Mapping::code("/bin/server", base, 0x1_0000));
+    let private = Access::load(LINE + 0x8000).source(Source::L2).latency(20);
+    let synth = synth.repeat(work, &[by(3, private).pc(base)]);
+    (1..).zip(transfers).fold(synth, |synth, (number, &count)| {
+        let (line, code) = (LINE + base % 0x1_0000 + 0x100 * number, base + 0x100 * number);
+        synth.repeat(
+            count,
+            &[by(1, pull(line)).pc(code), by(2, Access::store(line + 8)).pc(code + 4)],
+        )
+    })
+}
+
+fn run(transfers: &[usize], work: usize) -> Vec<u8> {
+    run_at(0x4000_0000, transfers, work).to_bytes()
+}
+
+fn compare(before: &[u8], after: &[u8], flags: &[&str]) -> Output {
+    let files = [file_of(before), file_of(after)];
+    hitm().arg("diff").args(flags).args(files.iter().map(|file| file.path())).output().unwrap()
+}
+
+#[track_caller]
+fn statuses(before: &[u8], after: &[u8]) -> Value {
+    each(&json(compare(before, after, &["--json"]))["changes"], "status")
+}
+
+fn gate(before: &[u8], after: &[u8], limit: &str) -> Option<i32> {
+    compare(before, after, &["--fail-above", limit]).status.code()
+}
+
+/// A saved report whose findings are about the given functions and fields of one struct.
+fn named(recording: &[u8], names: &[(&str, [&str; 2])]) -> Value {
+    let mut report = report_with(recording, &[]);
+    for (finding, (function, fields)) in
+        report["findings"].as_array_mut().unwrap().iter_mut().zip(names)
+    {
+        finding["what"] = format!("struct conn: {}", fields.join(" / ")).into();
+        for (access, field) in finding["accesses"].as_array_mut().unwrap().iter_mut().zip(fields) {
+            (access["function"], access["code"]) = (json!(function), json!(function));
+            if !field.is_empty() {
+                (access["type"], access["field"]) = (json!("conn"), json!(field));
+            }
+        }
+    }
+    report
+}
+
+fn bytes(report: &Value) -> Vec<u8> {
+    serde_json::to_vec_pretty(report).unwrap()
+}
+
+#[test]
+fn fixing_one_finding_leaves_the_others_unchanged_though_their_shares_grow() {
+    assert_eq!(
+        statuses(&run(&[3000, 300], 3000), &run(&[0, 300], 3000)),
+        json!(["fixed", "unchanged"])
+    );
+    assert_eq!(
+        statuses(&run(&[0, 300], 3000), &run(&[3000, 300], 3000)),
+        json!(["new", "unchanged"])
+    );
+}
+
+#[test]
+fn addresses_and_the_number_of_samples_do_not_matter() {
+    let longer = run_at(0x7000_1000, &[2000, 1000], 15000).to_bytes();
+    assert_eq!(statuses(&run(&[400, 200], 3000), &longer), json!(["unchanged", "unchanged"]));
+}
+
+#[test]
+fn a_change_counts_only_beyond_sampling_noise() {
+    let change = |before, after| statuses(&run(&[before], 3000), &run(&[after], 3000));
+    assert_eq!(change(300, 600), json!(["worse"]));
+    assert_eq!(change(600, 300), json!(["better"]));
+    for (before, after) in [(10, 20), (3000, 3300), (3, 0), (0, 3)] {
+        assert_eq!(change(before, after), json!(["unchanged"]), "{before} to {after}");
+    }
+}
+
+#[test]
+fn findings_are_matched_by_data_and_else_by_code() {
+    let recording = run(&[500], 3000);
+    let cases = [
+        (
+            ("get", ["slots[1].refs", "flags"]),
+            ("renamed", ["slots[7].refs", "flags"]),
+            json!(["unchanged"]),
+        ),
+        (("get", ["", ""]), ("get.constprop.0", ["refs", "flags"]), json!(["unchanged"])),
+        (("get", ["refs", "flags"]), ("get", ["head", "tail"]), json!(["moved"])),
+        (("get", ["refs", "flags"]), ("put", ["refs", "tail"]), json!(["moved"])),
+        (("get", ["refs", "flags"]), ("put", ["head", "tail"]), json!(["new", "fixed"])),
+    ];
+    for (before, after, expected) in cases {
+        let reports = [before, after].map(|names| bytes(&named(&recording, &[names])));
+        assert_eq!(statuses(&reports[0], &reports[1]), expected, "{before:?} to {after:?}");
+    }
+}
+
+#[test]
+fn a_cause_that_splits_in_two_is_still_one() {
+    let name = ("get", ["refs", "flags"]);
+    let (whole, split) =
+        (named(&run(&[1000], 3000), &[name]), named(&run(&[500, 500], 3000), &[name; 2]));
+    assert_eq!(statuses(&bytes(&whole), &bytes(&split)), json!(["unchanged"]));
+}
+
+#[test]
+fn code_without_symbols_is_not_called_fixed_when_it_shifts() {
+    let (before, after) = (run(&[500], 3000), run(&[0, 500], 3000));
+    assert_eq!(statuses(&before, &after), json!(["unknown", "unknown"]));
+    assert_eq!(gate(&before, &after, "5"), Some(1));
+}
+
+#[test]
+fn a_finding_that_fell_off_the_list_is_not_fixed() {
+    let top = |transfers, most| bytes(&report_with(&run(transfers, 3000), &["--top", most]));
+    let before = run(&[500, 480], 3000);
+    assert_eq!(statuses(&before, &top(&[500, 480], "1")), json!(["unknown", "unchanged"]));
+    assert_eq!(statuses(&before, &top(&[500, 480], "0")), json!(["unknown", "unknown"]));
+    assert_eq!(statuses(&top(&[500, 480], "1"), &before), json!(["unknown", "unchanged"]));
+    assert_eq!(
+        statuses(&run(&[500, 4000], 3000), &top(&[500, 100], "1")),
+        json!(["better", "unchanged"])
+    );
+    assert_eq!(gate(&before, &top(&[500, 480], "0"), "5"), Some(1));
+}
+
+#[test]
+fn a_run_that_could_not_show_contention_proves_no_fix() {
+    let only_stores = server(Synth::spe()).repeat(3000, &[by(1, Access::store(LINE))]).to_bytes();
+    let before = run(&[500], 3000);
+    assert_eq!(statuses(&before, &only_stores), json!(["unknown"]));
+    assert_eq!(gate(&before, &only_stores, "5"), Some(1));
+    assert_eq!(statuses(&run(&[100], 3000), &run(&[], 50)), json!(["unknown"]));
+    assert_eq!(gate(&before, &run(&[], 50), "5"), Some(1));
+}
+
+#[test]
+fn costs_under_different_latency_filters_are_not_compared() {
+    let mut filtered = report_with(&run(&[500], 300), &[]);
+    filtered["recording"]["sampling"]["latency_filter"] = 30.into();
+    assert_eq!(statuses(&run(&[500], 3000), &bytes(&filtered)), json!(["unknown"]));
+}
+
+#[test]
+fn the_gate_counts_only_what_is_new_or_worse() {
+    // The second cause holds 20% of the later run's latency.
+    let (before, after) = (run(&[600], 3000), run(&[600, 300], 3000));
+    assert_eq!([gate(&before, &after, "19"), gate(&before, &after, "21")], [Some(3), Some(0)]);
+    assert_eq!([gate(&after, &before, "0"), gate(&after, &after, "0")], [Some(0), Some(0)]);
+    assert_eq!(gate(&before, &after, "101"), Some(2));
+}
+
+/// A saved timer report of 10,000 kept samples, with one finding unless `stalls` is 0.
+fn timer(stalls: usize, unreadable: u64) -> Vec<u8> {
+    let mut report = named(&run(&[stalls.min(100)], 3000), &[("get", ["refs", "flags"])]);
+    report["evidence"] = "timer".into();
+    report["totals"]["cycles"] = Value::Null;
+    report["recording"]["timer"] = json!({
+        "kept": 10_000, "together": 1.0, "with_address": 1000, "without_address": unreadable,
+        "without_code": 0,
+    });
+    for finding in report["findings"].as_array_mut().unwrap() {
+        (finding["cycles"], finding["transfers"]) = (Value::Null, Value::Null);
+        (finding["samples"], finding["share"]) = (stalls.into(), (stalls as f64 / 1e4).into());
+    }
+    bytes(&report)
+}
+
+#[test]
+fn timer_findings_must_change_by_more_and_be_in_plain_sight() {
+    let cases = [
+        (timer(3000, 0), timer(0, 0), "fixed"),
+        (timer(0, 0), timer(3000, 0), "new"),
+        (timer(1000, 0), timer(5000, 0), "worse"),
+        (timer(3000, 0), timer(4000, 0), "unchanged"),
+        (timer(400, 0), timer(0, 0), "unchanged"),
+        (timer(3000, 0), timer(0, 3000), "unknown"),
+    ];
+    for (number, (before, after, status)) in cases.iter().enumerate() {
+        assert_eq!(statuses(before, after), json!([status]), "case {number}");
+    }
+}
+
+#[test]
+fn what_cannot_be_compared_gets_one_clear_message() {
+    let recording = run(&[500], 3000);
+    let saved = bytes(&report(&run_at(0x4000_0000, &[500], 3000)));
+    let cases: [(&[u8], &[&str], &str); 6] = [
+        (&timer(3000, 0), &[], "one has hardware samples and the other timer samples"),
+        (br#"{"schema": 2, "findings": {}}"#, &[], "schema 2, and this hitm reads schema 1"),
+        (&saved[..saved.len() / 2], &[], "not a whole report"),
+        (br#"{"schema": 1}"#, &[], "missing field"),
+        (b"text", &[], "not a perf recording"),
+        (&saved, &["--cpu", "1-3"], "filters cannot be applied to a saved report"),
+    ];
+    for (after, flags, words) in cases {
+        let message = refusal(compare(&recording, after, flags), 1);
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+/// The fixture is never regenerated: users keep such files as baselines.
+#[test]
+fn a_report_saved_by_the_first_release_still_opens_even_from_a_pipe() {
+    let mut cat = std::process::Command::new("cat");
+    let mut cat = cat.arg(root().join(SAVED)).stdout(Stdio::piped()).spawn().unwrap();
+    let output =
+        hitm().args(["diff", "--json", SAVED, "-"]).stdin(cat.stdout.take().unwrap()).output();
+    cat.wait().unwrap();
+    let changes = &json(output.unwrap())["changes"];
+    assert_eq!(each(changes, "status"), json!(["unchanged"]));
+    assert_eq!(changes[0]["before"]["verdict"], "false-sharing");
+}
+
+#[test]
+fn the_text_puts_regressions_first_and_keeps_saved_text_harmless() {
+    let [refs, queue, stats] =
+        [("get", ["refs", "flags"]), ("push", ["head", "tail"]), ("count", ["hits", "misses"])];
+    let before = named(&run(&[2000, 600, 300], 9000), &[refs, queue, stats]);
+    let after = named(
+        &run(&[900, 600, 4], 9000),
+        &[stats, ("push", ["head", "size"]), ("log", ["\x1b[2J", "level"])],
+    );
+    let folder = tempfile::tempdir().unwrap();
+    for (name, report) in [("before.json", before), ("after.json", after)] {
+        std::fs::write(folder.path().join(name), bytes(&report)).unwrap();
+    }
+    let output = hitm().args(["diff", "before.json", "after.json"]).current_dir(&folder).output();
+    insta::assert_snapshot!(stdout(output.unwrap()));
+}
