@@ -3,6 +3,7 @@
 mod access;
 mod analysis;
 mod buckets;
+mod bundle;
 mod damage;
 pub mod data_src;
 pub mod diff;
@@ -36,6 +37,7 @@ mod workers;
 
 pub use access::{Access, AccessKind};
 pub use analysis::ReportOptions;
+pub use bundle::Bundle;
 pub use damage::{DecodeFaults, Losses};
 pub use error::{Error, Result};
 pub use filter::{Filter, Numbers, Times};

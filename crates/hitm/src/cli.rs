@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{c2c, diff, doctor, dump, info, mem, record, report, script};
+use crate::commands::{bundle, c2c, diff, doctor, dump, info, mem, record, report, script};
 
 /// Shows which data the cores fight over, and what to change.
 #[derive(Parser)]
@@ -21,6 +21,7 @@ pub enum Command {
     Report(report::Args),
     Diff(diff::Args),
     Doctor(doctor::Args),
+    Bundle(bundle::Args),
     Info(info::Args),
     C2c(c2c::Args),
     Mem(mem::Args),
@@ -35,6 +36,7 @@ impl Command {
             Self::Report(args) => args.run()?,
             Self::Diff(args) => return args.run(),
             Self::Doctor(args) => return args.run(),
+            Self::Bundle(args) => args.run()?,
             Self::Info(args) => args.run()?,
             Self::C2c(args) => return args.run(),
             Self::Mem(args) => return args.run(),

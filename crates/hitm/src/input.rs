@@ -59,6 +59,9 @@ pub struct ReadFlags {
     /// A copy of the recorded machine's /proc/kallsyms
     #[arg(long, value_name = "FILE", help_heading = "Names")]
     kallsyms: Option<PathBuf>,
+    /// Ask this debuginfod server for files that are missing. Without it, only the local cache is read
+    #[arg(long, value_name = "URL", help_heading = "Names")]
+    debuginfod: Vec<String>,
 
     /// The size of a cache line [default: the recorded machine's]
     #[arg(long, value_name = "BYTES", value_parser = line_size, help_heading = "Reading")]
@@ -113,6 +116,7 @@ impl Input {
             symfs: self.flags.symfs.clone(),
             vmlinux: self.flags.vmlinux.clone(),
             kallsyms: self.flags.kallsyms.clone(),
+            debuginfod_urls: self.flags.debuginfod.clone(),
             ..SymbolPaths::default()
         })
     }

@@ -19,8 +19,6 @@ use crate::{Result, Sample};
 /// Enough to get out of a lock's or a container's own functions.
 const DEPTH: usize = 4;
 const CHAINS_PER_ACCESS: usize = 3;
-/// Values from here up mark a change of mode in a chain.
-const FIRST_MARKER: u64 = -4095i64 as u64;
 
 type Chain = [Option<CodeKey>; DEPTH];
 
@@ -46,8 +44,7 @@ pub(super) fn collect(
             let Some(numbers) = wanted.get(&touch.line(context)) else { return };
             let code = |address| CodeKey::of(context, Spot { address, ..touch.spot() });
             // The chain starts with the sample's own address. A call is just before its return address.
-            let mut returns =
-                record.call_chain().filter(|address| (1..FIRST_MARKER).contains(address)).skip(1);
+            let mut returns = record.call_chain().filter(|&address| address != 0).skip(1);
             let chain: Chain =
                 std::array::from_fn(|_| returns.next().map(|address| code(address - 1)));
             for &number in numbers.iter().filter(|_| chain[0].is_some()) {

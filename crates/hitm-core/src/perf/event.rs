@@ -47,9 +47,10 @@ impl Attr {
         self.flag(10)
     }
 
-    /// Whether the hardware was asked for the very instruction that caused each sample.
-    pub fn has_no_skid(&self) -> bool {
-        self.flag(16)
+    /// With `precise_ip` 1, PEBS reports the instruction after the access. Memory events that take
+    /// no `precise_ip`, such as IBS and POWER's, name the access itself.
+    pub fn has_constant_skid(&self) -> bool {
+        self.flag(15) && !self.flag(16)
     }
 
     fn sample_id_all(&self) -> bool {

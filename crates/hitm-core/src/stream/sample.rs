@@ -264,7 +264,7 @@ impl<'a> RecordSample<'a> {
     fn access(self) -> Option<Access> {
         let (kind, source) = self.meaning?;
         let (pid, tid) = self.task();
-        let is_exact = self.header.has(misc::EXACT_IP) | self.event.attr.has_no_skid();
+        let is_exact = self.header.has(misc::EXACT_IP) | !self.event.attr.has_constant_skid();
         // A guest's addresses mean nothing in the process that runs it.
         let address = self.word(field::ADDR).filter(|_| !self.header.is_guest());
         Some(Access {

@@ -1,5 +1,6 @@
 //! One module for each command: its flags, and what it calls.
 
+pub mod bundle;
 pub mod c2c;
 pub mod diff;
 pub mod doctor;

@@ -5,6 +5,7 @@ mod damage;
 mod diff;
 mod dump;
 mod identity;
+mod names;
 mod record;
 mod reference;
 mod script;

@@ -1,0 +1,295 @@
+//! Findings by variable, struct and field, their advice, and bundles.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use hitm_synth::sample_type::CALLCHAIN;
+use hitm_synth::{Access, Arch, Binary, Event, Mapping, Synth};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const BASE: u64 = 0x5500_0000_0000;
+
+/// `names.c`, built for this machine.
+struct Program {
+    folder: TempDir,
+    path: PathBuf,
+    binary: Binary,
+}
+
+impl Program {
+    fn with_flags(flags: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("names.so");
+        let mut cc = Command::new("cc");
+        cc.args([
+            "-O2",
+            "-shared",
+            "-fPIC",
+            "-fcf-protection=none",
+            "-Wl,--build-id",
+            "crates/hitm/tests/cli/names.c",
+        ]);
+        stdout(cc.args(flags).arg("-o").arg(&path).current_dir(root()).output().unwrap());
+        Self { binary: Binary::open(&path).unwrap(), path, folder }
+    }
+
+    fn new() -> Self {
+        Self::with_flags(&["-g"])
+    }
+
+    fn at(&self, symbol: &str) -> u64 {
+        BASE + self.binary.symbol(symbol).unwrap().start
+    }
+
+    fn load(&self, synth: Synth) -> Synth {
+        self.binary.load(server(synth), PID, self.path.to_str().unwrap(), BASE).unwrap()
+    }
+
+    fn start(&self) -> Synth {
+        self.load(if self.binary.arch().unwrap() == Arch::X86_64 {
+            Synth::x86()
+        } else {
+            Synth::spe()
+        })
+    }
+
+    fn read(&self, thread: u32, function: &str, address: u64) -> Access {
+        by(thread, pull(address)).pc(self.at(function))
+    }
+
+    fn write(&self, thread: u32, function: &str, address: u64) -> Access {
+        by(thread, Access::store(address)).pc(self.at(function))
+    }
+
+    fn finding(&self, accesses: &[Access]) -> Value {
+        report(&self.start().repeat(10, accesses))["findings"][0].take()
+    }
+
+    fn conn_traffic(&self) -> [Access; 2] {
+        [self.read(1, "get_flags", LINE + 4), self.write(2, "set_refs", LINE)]
+    }
+}
+
+fn advice(finding: &Value) -> &str {
+    finding["advice"].as_str().unwrap()
+}
+
+#[test]
+fn a_field_that_fits_a_hole_on_another_line_is_moved_there() {
+    let program = Program::new();
+    let finding = program.finding(&program.conn_traffic());
+    assert_eq!(finding["what"], "struct conn: refs / flags");
+    assert_eq!(
+        json!([finding["type"], finding["fields"], finding["inferred"]]),
+        json!(["conn", ["flags", "refs"], true])
+    );
+    assert_eq!(
+        advice(&finding),
+        "move flags off this line. It fits the hole at byte 76, so the size stays the same."
+    );
+    let layout = &finding["layout"];
+    assert_eq!(
+        [each(layout, "field"), each(layout, "readers"), each(layout, "writers")],
+        [json!(["refs", "flags", "peer"]), json!([0, 1, 0]), json!([1, 0, 0])]
+    );
+}
+
+#[test]
+fn without_a_hole_the_advice_states_the_growth() {
+    let program = Program::new();
+    let stats = program.at("stats");
+    let finding =
+        program.finding(&[program.read(1, "peek", stats), program.write(2, "poke", stats + 8)]);
+    assert_eq!(
+        json!([finding["what"], finding["variable"], finding["inferred"]]),
+        json!(["stats: hits / misses", "stats", false])
+    );
+    assert!(
+        advice(&finding).ends_with("aligned to 64 bytes. That adds 112 bytes to its 16."),
+        "{finding}"
+    );
+}
+
+#[test]
+fn array_elements_are_aligned_at_a_stated_price() {
+    let program = Program::new();
+    let line = |at| [program.read(1, "peek", at), program.write(2, "poke", at + 8)];
+    let finding =
+        program.finding(&[line(program.at("slots")), line(program.at("slots") + 64)].concat());
+    assert_eq!(json!([finding["what"], finding["line_count"]]), json!(["slots[], 2 lines", 2]));
+    assert!(advice(&finding).starts_with("align each element of slots to "), "{finding}");
+    let alone = program.finding(&line(program.at("slots")));
+    assert!(
+        advice(&alone).ends_with("Each grows from 8 to 64 bytes, which adds 896 bytes in all."),
+        "{alone}"
+    );
+}
+
+#[test]
+fn ten_thousand_cheap_objects_rank_first_together_whichever_code_touches_them() {
+    let program = Program::new();
+    let (read, writes) = (
+        program.read(1, "get_flags", 0),
+        ["set_refs", "clear_refs"].map(|name| program.write(2, name, 0)),
+    );
+    let objects = (0..10_000).flat_map(|number| {
+        let address = LINE + 256 * number + 16 * (number % 3);
+        [
+            Access { address: address + 4, ..read.clone() },
+            Access { address, ..writes[number as usize % 2].clone() },
+        ]
+    });
+    let dear = [
+        program.read(3, "peek", program.at("stats")),
+        program.write(4, "poke", program.at("stats")),
+    ];
+    let report = report(&program.start().accesses(objects).repeat(500, &dear));
+    assert_eq!(
+        each(&report["findings"], "what"),
+        json!(["struct conn: refs / flags, 10,000 lines", "stats.hits"])
+    );
+    assert_eq!(each(&report["findings"][0]["accesses"], "type_offset"), json!([0, 0, 4]));
+    assert!(advice(&report["findings"][1]).starts_with("padding will not help: shard or batch it"));
+}
+
+#[test]
+fn an_access_by_code_without_types_is_named_by_its_neighbour() {
+    let program = Program::new();
+    let finding =
+        program.finding(&[program.read(1, "get_owner", LINE), program.write(2, "poke", LINE + 8)]);
+    assert_eq!(finding["what"], "struct node: owner / lock");
+}
+
+#[test]
+fn an_address_that_the_type_rules_out_gets_its_mapping_and_offset_instead() {
+    let program = Program::new();
+    let finding = program
+        .finding(&[program.read(1, "get_flags", LINE + 8), program.write(2, "poke", LINE + 32)]);
+    assert_eq!(
+        json!([finding["type"], finding["mapping"], finding["mapping_offset"]]),
+        json!([null, "heap", "0x4000"])
+    );
+}
+
+#[test]
+fn a_sample_that_may_be_of_the_next_instruction_infers_nothing() {
+    const PRECISE_IP_1: u64 = 1 << 15;
+    let program = Program::new();
+    let events = [Event::loads(), Event::stores()]
+        .map(|event| Event { flags: event.flags | PRECISE_IP_1, ..event });
+    let report =
+        report(&program.load(Synth::x86().events(events)).repeat(10, &program.conn_traffic()));
+    assert_eq!(report["findings"][0]["what"], "set_refs / get_flags");
+    assert_eq!(each(&report["lines"][0]["accesses"], "size"), json!([null, null]));
+}
+
+#[test]
+fn the_anonymous_end_of_bss_is_named() {
+    let program = Program::new();
+    let count = program.at("large") + (1 << 16);
+    let synth = program.start().map(PID, Mapping::anonymous((count & !0xfff) - 0x2000, 0x3000));
+    let report = report(
+        &synth.repeat(10, &[program.read(1, "peek", count), program.write(2, "poke", count)]),
+    );
+    assert_eq!(report["findings"][0]["what"], "large.count");
+}
+
+#[test]
+fn the_symbol_table_alone_names_variables_and_the_report_says_what_is_missing() {
+    let program = Program::with_flags(&[]);
+    let stats = [
+        program.read(3, "peek", program.at("stats")),
+        program.write(4, "poke", program.at("stats") + 8),
+    ];
+    let report = report(&program.start().repeat(30, &stats).repeat(10, &program.conn_traffic()));
+    assert_eq!(each(&report["findings"], "what"), json!(["stats", "set_refs / get_flags"]));
+    assert_eq!(report["unnamed"], json!({"share": 0.25, "files": [program.path]}));
+}
+
+#[test]
+fn callers_are_shown_where_samples_have_call_chains() {
+    let program = Program::new();
+    let events = [Event::loads(), Event::stores()].map(|event| event.with(CALLCHAIN));
+    let [read, write] = program.conn_traffic();
+    let synth = program
+        .load(Synth::x86().events(events))
+        .repeat(10, &[read, write.callers(&[program.at("caller") + 5])]);
+    let callers = &report(&synth)["findings"][0]["accesses"][0]["callers"];
+    assert_eq!(callers, &json!([{"samples": 10, "chain": ["caller names.c:36"]}]));
+    assert!(
+        stdout(run(&synth.to_bytes(), &["report"]))
+            .contains("Called from: set_refs < caller names.c:36 (10 samples)")
+    );
+}
+
+#[test]
+fn a_bundle_names_the_data_once_the_binary_is_gone() {
+    let program = Program::new();
+    let bytes = program.start().repeat(10, &program.conn_traffic()).to_bytes();
+    let (expected, bundle) = (report_with(&bytes, &[]), program.folder.path().join("bundle"));
+    let bundle = bundle.to_str().unwrap();
+    assert!(stdout(run(&bytes, &["bundle", "-o", bundle])).starts_with("1 file"));
+    assert!(refusal(run(&bytes, &["bundle", "-o", bundle]), 1).contains("already exists"));
+    fs::remove_file(&program.path).unwrap();
+    assert_eq!(report_with(&bytes, &[])["findings"][0]["type"], Value::Null);
+    assert_eq!(report_with(&bytes, &["--symfs", bundle]), expected);
+}
+
+#[test]
+fn a_recorded_path_cannot_lead_out_of_the_bundle() {
+    let program = Program::new();
+    let climbing = format!("/../../../..{}", program.path.display());
+    let synth = server(Synth::x86())
+        .map(PID, Mapping::code(&climbing, 0x1000, 0x1000))
+        .access(by(1, pull(LINE)));
+    let outer = tempfile::tempdir().unwrap();
+    let bundle = outer.path().join("a/b/c/d/bundle");
+    stdout(run(&synth.to_bytes(), &["bundle", "-o", bundle.to_str().unwrap()]));
+    assert!(bundle.join(program.path.strip_prefix("/").unwrap()).is_file());
+    assert_eq!(fs::read_dir(outer.path().join("a")).unwrap().count(), 1);
+}
+
+#[test]
+#[ignore = "needs root, for chroot, and a static C library"]
+fn a_bundle_takes_files_from_a_running_containers_root() {
+    let program = Program::new();
+    let root = program.folder.path();
+    fs::write(
+        root.join("wait.c"),
+        "#include <unistd.h>\nint main(void) { char c; write(1, \"\", 1); read(0, &c, 1); }",
+    )
+    .unwrap();
+    stdout(
+        Command::new("cc")
+            .args(["-static", "wait.c", "-o", "wait"])
+            .current_dir(root)
+            .output()
+            .unwrap(),
+    );
+    let piped = std::process::Stdio::piped;
+    let mut inside = Command::new("chroot")
+        .arg(root)
+        .arg("/wait")
+        .stdin(piped())
+        .stdout(piped())
+        .spawn()
+        .unwrap();
+    std::io::Read::read_exact(inside.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+
+    let pid = inside.id();
+    let synth =
+        program.binary.load(Synth::x86().process(pid, "wait"), pid, "/names.so", BASE).unwrap();
+    let bytes = synth.access(pull(LINE).by(pid, pid).pc(program.at("peek"))).to_bytes();
+    let bundle = root.join("bundle");
+    let made = run(&bytes, &["bundle", "-o", bundle.to_str().unwrap()]);
+    inside.wait().unwrap();
+    stdout(made);
+    assert_eq!(
+        report_with(&bytes, &["--symfs", bundle.to_str().unwrap()])["lines"][0]["accesses"][0]["function"],
+        "peek"
+    );
+}
