@@ -93,6 +93,12 @@ pub enum Status {
     Unchanged,
 }
 
+impl Status {
+    fn is_regression(self) -> bool {
+        matches!(self, Self::New | Self::Worse)
+    }
+}
+
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
@@ -118,13 +124,21 @@ impl Diff {
         let mut changes = Vec::from_iter(groups.iter().map(|group| judge::judge(group, &runs)));
         changes.sort_by(|a, b| a.status.cmp(&b.status).then(b.share().total_cmp(&a.share())));
 
-        let contention = |statuses: &[Status]| {
-            let chosen = changes.iter().filter(|change| statuses.contains(&change.status));
-            let sides = chosen.filter_map(|change| change.after.as_ref());
-            sides.filter(|side| side.verdict.is_contended()).fold(0.0, |sum, side| sum + side.share)
+        let later_share = |counts: fn(Status, Verdict) -> bool| {
+            let sides = changes
+                .iter()
+                .filter_map(|it| it.after.as_ref().filter(|side| counts(it.status, side.verdict)));
+            sides.fold(0.0, |sum, side| sum + side.share)
         };
-        let regressed_share = contention(&[Status::New, Status::Worse]);
-        let uncertain_share = contention(&[Status::Unknown]) + runs[1].hidden_contention();
+        let regressed_share =
+            later_share(|status, verdict| status.is_regression() && verdict.is_contended());
+        let uncertain_share = runs[1].hidden_contention()
+            + later_share(|status, verdict| match verdict {
+                Verdict::WriterUnseen | Verdict::Unknown => {
+                    status.is_regression() || status == Status::Unknown
+                }
+                _ => verdict.is_contended() && status == Status::Unknown,
+            });
         Ok(Self {
             schema: SCHEMA,
             evidence: after.evidence,

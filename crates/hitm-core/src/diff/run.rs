@@ -1,6 +1,6 @@
 //! What one report could have shown, and what its costs are measured against.
 
-use crate::report::{Finding, Outcome, Report, TimerSamples, Usage, Verdict};
+use crate::report::{Finding, Outcome, Report, TimerSamples, Transfers, Usage, Verdict};
 use crate::wording::{count, share, thousands};
 
 /// With fewer timer samples of threads running together, a recording shows nothing.
@@ -84,14 +84,17 @@ impl<'a> Run<'a> {
 
     /// Whether it would show no contention, whatever the program did.
     pub fn is_blind(&self) -> bool {
-        let cannot_tell = self.report.outcome == Outcome::CannotTell;
-        // A timer report without findings never claims more than that it cannot tell.
-        let is_poor = |timer: &TimerSamples| {
-            timer.kept < if cannot_tell { AMPLE_KEPT } else { FEWEST_KEPT }
-                || timer.without_code > timer.kept / 2
-        };
-        self.report.totals.findings == 0
-            && self.report.recording.timer.as_ref().map_or(cannot_tell, is_poor)
+        let Report { outcome, totals, recording, .. } = self.report;
+        let cannot_tell = *outcome == Outcome::CannotTell;
+        match &recording.timer {
+            None => cannot_tell && totals.transfers.unwrap_or_default() == Transfers::default(),
+            Some(_) if totals.findings > 0 => false,
+            // Without findings, even a good timer recording says that it cannot tell.
+            Some(timer) => {
+                let fewest = if cannot_tell { AMPLE_KEPT } else { FEWEST_KEPT };
+                timer.kept < fewest || timer.without_code > timer.kept / 2
+            }
+        }
     }
 
     /// The share below which contention may go unreported.

@@ -153,6 +153,13 @@ fn a_run_that_could_not_show_contention_proves_no_fix() {
 }
 
 #[test]
+fn the_gate_does_not_pass_new_transfers_whose_writer_was_not_sampled() {
+    let readers =
+        run_at(0x4000_0000, &[], 3000).repeat(300, &[by(1, pull(LINE)), by(2, pull(LINE))]);
+    assert_eq!(gate(&run(&[], 3000), &readers.to_bytes(), "5"), Some(1));
+}
+
+#[test]
 fn costs_under_different_latency_filters_are_not_compared() {
     let mut filtered = report_with(&run(&[500], 300), &[]);
     filtered["recording"]["sampling"]["latency_filter"] = 30.into();
