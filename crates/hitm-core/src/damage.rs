@@ -88,6 +88,7 @@ impl Losses {
 /// What is wrong with the file's structure.
 #[derive(Default)]
 pub(crate) struct Damage {
+    pub header_repaired: bool,
     pub unfinished: bool,
     pub cut_off_bytes: u64,
     pub ends_inside_record: bool,
@@ -116,6 +117,9 @@ impl Damage {
         let mut warnings = Vec::new();
         let mut warn =
             |applies: bool, text: &dyn Fn() -> String| warnings.extend(applies.then(text));
+        warn(self.header_repaired, &|| {
+            "the file's header is damaged, and was pieced together from the rest".into()
+        });
         warn(self.unfinished, &|| {
             format!("perf did not finish this file: its last records are lost, with {SECTIONS}")
         });

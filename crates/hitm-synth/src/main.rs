@@ -37,6 +37,8 @@ enum Command {
     Example,
     /// Time hitm beside its rivals and print a Markdown table
     Bench(bench::Options),
+    /// Check that reports stay exact and small on recordings of awkward shapes
+    Scale(bench::scale::Options),
     /// Record real programs with the timer, and print how often their verdicts are right
     Accuracy(accuracy::Options),
 }
@@ -50,6 +52,7 @@ fn main() -> Result<()> {
         }
         Command::Example => Ok(example::server(Path::new("."))?.write(example::RECORDING)?),
         Command::Bench(options) => bench::run(&options),
+        Command::Scale(options) => bench::scale::run(&options),
         Command::Accuracy(options) => accuracy::run(&options),
     }
 }

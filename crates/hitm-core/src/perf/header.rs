@@ -5,13 +5,16 @@ use std::ops::Range;
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
-use super::event::Events;
+use super::event::{Attr, Events};
 use super::features::Features;
 use super::fields::{Fields, words};
 use super::input::Part;
+use super::record::RecordHeader;
 use crate::damage::Damage;
 use crate::{Error, Result, spe};
 
+/// The second is that of perf before 3.4, and is the same in both byte orders.
+const MAGIC: [&[u8; 8]; 2] = [b"PERFILE2", b"PERFFILE"];
 /// A pipe recording starts with only the magic number and this size.
 const PIPE_HEADER_SIZE: u64 = 16;
 
@@ -52,19 +55,29 @@ impl Format {
     /// Tells the format from a file's first bytes.
     pub(crate) fn of(start: &[u8]) -> Result<Self> {
         let mut fields = Fields(start);
-        match (fields.bytes(8), fields.u64()) {
+        match (fields.read::<[u8; 8]>(), fields.u64()) {
             _ if start.is_empty() => Err(Error::Empty),
-            (Some(b"2ELIFREP"), _) => Err(Error::BigEndian),
-            // Before perf 3.4 the magic number was the same in both byte orders.
-            (Some(b"PERFFILE"), Some(size)) if size.swap_bytes() < size => Err(Error::BigEndian),
-            (Some(b"PERFILE2" | b"PERFFILE"), Some(PIPE_HEADER_SIZE)) => Ok(Self::Pipe),
-            (Some(b"PERFILE2" | b"PERFFILE"), _) => Ok(Self::File),
+            (Some(magic), _) if magic == *b"2ELIFREP" => Err(Error::BigEndian),
+            (Some(magic), Some(size)) if magic == *MAGIC[1] && size.swap_bytes() < size => {
+                Err(Error::BigEndian)
+            }
+            (Some(magic), Some(PIPE_HEADER_SIZE)) if resembles_magic(magic) => Ok(Self::Pipe),
+            (Some(magic), _) if MAGIC.contains(&&magic) => Ok(Self::File),
+            (Some(magic), Some(size))
+                if resembles_magic(magic) && size == size_of::<FileHeader>() as u64 =>
+            {
+                Ok(Self::File)
+            }
             _ if spe::starts_with_record(start) || spe::is_piece_of_trace(start) => {
                 Ok(Self::RawSpe)
             }
             _ => Err(Error::NotARecording),
         }
     }
+}
+
+fn resembles_magic(bytes: [u8; 8]) -> bool {
+    MAGIC.iter().any(|magic| magic.iter().zip(bytes).filter(|(a, b)| *a != b).count() <= 2)
 }
 
 /// Reads the events and optional sections, and returns where the records are.
@@ -83,12 +96,29 @@ pub(crate) fn read(
         return Err(Error::Header("the file ends inside it"));
     }
     part.read_at(header.as_mut_bytes(), 0)?;
-    read_events(part, &header, events)?;
+    let table =
+        find_events(part, &header)?.ok_or(Error::Header("the list of events is unreadable"))?;
+    read_events(part, &table, events)?;
 
-    let (start, size) = (header.data.offset.get(), header.data.size.get());
+    // perf writes the records right after the events, unless it converted the file from a pipe.
+    let (stated, size) = (header.data.offset.get(), header.data.size.get());
+    let after_events = table.at + table.bytes.len() as u64;
+    let start = if stated != after_events && starts_record(part, after_events)? {
+        after_events
+    } else {
+        stated
+    };
     if !(size_of::<FileHeader>() as u64..=part.len).contains(&start) {
         return Err(Error::Header("it puts the records outside the file"));
     }
+    let is_as_stated = (start, table.at, table.bytes.len(), table.entry_size)
+        == (
+            stated,
+            header.attrs.offset.get(),
+            header.attrs.size.get() as usize,
+            header.attr_size.get() as usize,
+        );
+    damage.header_repaired = !is_as_stated || !MAGIC.contains(&&header.magic);
     let end = start.saturating_add(size);
     if size == 0 {
         damage.unfinished = true;
@@ -102,22 +132,56 @@ pub(crate) fn read(
     Ok(start..end)
 }
 
-fn read_events(part: &Part, header: &FileHeader, events: &mut Events) -> Result<()> {
-    let unreadable = || Error::Header("the list of events is unreadable");
-    let table = part.section(header.attrs.offset.get(), header.attrs.size.get())?;
-    let table = table.filter(|table| !table.is_empty()).ok_or_else(unreadable)?;
-    let entry_size = header.attr_size.get() as usize;
-    if entry_size == 0 || table.len() % entry_size != 0 {
-        return Err(unreadable());
+/// The events' attributes, each followed by the place of its IDs.
+struct EventTable {
+    at: u64,
+    bytes: Vec<u8>,
+    entry_size: usize,
+}
+
+/// The header states each of the table's measures twice over, so any one may be damaged.
+fn find_events(part: &Part, header: &FileHeader) -> Result<Option<EventTable>> {
+    let (at, size, end) =
+        (header.attrs.offset.get(), header.attrs.size.get(), header.data.offset.get());
+    for (at, size) in [(at, size), (at, end.wrapping_sub(at)), (end.wrapping_sub(size), size)] {
+        let Some(bytes) = part.section(at, size)? else { continue };
+        let own_size =
+            |entry: &[u8]| Some(Fields(entry.get(4..)?).u32()? as usize + size_of::<Section>());
+        let fits = |&entry_size: &usize| {
+            entry_size >= Attr::FIRST_SIZE + size_of::<Section>()
+                && !bytes.is_empty()
+                && bytes.len() % entry_size == 0
+        };
+        let agrees = |&entry_size: &usize| {
+            fits(&entry_size)
+                && bytes.chunks(entry_size).all(|entry| own_size(entry) == Some(entry_size))
+        };
+        // Other tools write entries of their own size, so a table that ends where it should is enough.
+        let stated = Some(header.attr_size.get() as usize)
+            .filter(|entry_size| fits(entry_size) && at + size == end);
+        if let Some(entry_size) = own_size(&bytes).filter(agrees).or(stated) {
+            return Ok(Some(EventTable { at, bytes, entry_size }));
+        }
     }
+    Ok(None)
+}
+
+fn starts_record(part: &Part, at: u64) -> Result<bool> {
+    let header =
+        part.section(at, RecordHeader::SIZE as u64)?.and_then(|bytes| RecordHeader::of(&bytes));
+    Ok(header
+        .is_some_and(|header| header.kind().name().is_some() && header.len() >= RecordHeader::SIZE))
+}
+
+fn read_events(part: &Part, table: &EventTable, events: &mut Events) -> Result<()> {
     // The lists of IDs do not overlap, so together they fit in the file.
     let mut id_bytes_left = part.len;
-    for entry in table.chunks_exact(entry_size) {
-        let (attr, ids) = Section::read_from_suffix(entry).map_err(|_| unreadable())?;
+    for entry in table.bytes.chunks_exact(table.entry_size) {
+        let (attr, ids) = Section::read_from_suffix(entry).expect("an entry is long enough");
         let ids = part.section(ids.offset.get(), ids.size.get().min(id_bytes_left))?;
         let ids = ids.unwrap_or_default();
         id_bytes_left -= ids.len() as u64;
-        events.add(attr, words(&ids)).ok_or_else(unreadable)?;
+        events.add(attr, words(&ids)).expect("an entry is long enough");
     }
     Ok(())
 }

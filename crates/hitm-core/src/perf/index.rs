@@ -98,6 +98,10 @@ impl Index {
         if let Some(folder) = folder.filter(|_| may_be_folder) {
             index.add_thread_files(folder, progress)?;
         }
+        if index.spe.is_none() && index.holds_spe()? {
+            index.spe = Some(Metadata::default());
+            index.damage.sections.insert("SPE metadata");
+        }
         index.damage.thread_files_missing =
             index.features.is_directory && index.format != Format::Directory;
         for (event, name) in index.events.list.iter_mut().zip(&index.features.event_names) {
@@ -124,6 +128,18 @@ impl Index {
             damage: Damage::default(),
             extent_is_open: false,
         }
+    }
+
+    /// Whether its traces start like SPE, for when the record that says so is lost.
+    fn holds_spe(&self) -> Result<bool> {
+        let Some(Extent { part, at, len }) =
+            self.buffers.values().next().map(|buffer| buffer.chunks[0].extent)
+        else {
+            return Ok(false);
+        };
+        Ok(self.parts[part as usize]
+            .section(at, len.min(4096))?
+            .is_some_and(|start| spe::starts_with_record(&start)))
     }
 
     fn add_thread_files(&mut self, folder: &Path, progress: &Progress) -> Result<()> {

@@ -135,8 +135,15 @@ impl<'a> Walk<'a> {
 
     /// The first position from which records follow each other again, or the end.
     fn resume_from(&mut self, mut at: u64, events: &Events) -> Result<u64> {
-        const ANCHORS: [RecordKind; 4] =
-            [RecordKind::SAMPLE, RecordKind::AUXTRACE, RecordKind::MMAP2, RecordKind::FORK];
+        const ANCHORS: &[RecordKind] = &[
+            RecordKind::SAMPLE,
+            RecordKind::AUXTRACE,
+            RecordKind::MMAP2,
+            RecordKind::FORK,
+            RecordKind::COMM,
+            RecordKind::ATTR,
+            RecordKind::AUXTRACE_INFO,
+        ];
         while at + 8 <= self.end {
             let bytes = self.window.at(at, 4096)?;
             // Trace data is periodic and can mimic a chain of loosely checked headers.

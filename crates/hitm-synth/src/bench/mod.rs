@@ -2,6 +2,7 @@
 
 mod measure;
 mod rows;
+pub mod scale;
 
 use std::collections::HashMap;
 use std::fs::{self, File};

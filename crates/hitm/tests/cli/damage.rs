@@ -85,6 +85,31 @@ fn a_wrong_trace_length_does_not_swallow_the_records_after_it() {
 }
 
 #[test]
+fn any_one_damaged_word_of_the_header_is_worked_around() {
+    for synth in both() {
+        // The magic number, the size of an event, where the events are, and where the records start.
+        for at in [3, 16, 24, 25, 32, 39, DATA_OFFSET, DATA_OFFSET + 4] {
+            let mut bytes = synth.to_bytes();
+            bytes[at] ^= 0x28;
+            let report = report_with(&bytes, &[]);
+            assert_eq!(samples(&report), 100, "byte {at}");
+            assert_warns(&report, "header is damaged");
+        }
+    }
+}
+
+#[test]
+fn a_trace_whose_metadata_is_lost_is_still_read() {
+    let [synth, _] = both();
+    let mut bytes = synth.to_bytes();
+    let metadata = bytes.windows(6).position(|header| header == [70, 0, 0, 0, 0, 0]).unwrap();
+    bytes[metadata + 2] = 0x55;
+    let report = report_with(&bytes, &[]);
+    assert_eq!(report["lines"][0]["verdict"], "false-sharing");
+    assert_warns(&report, "SPE metadata");
+}
+
+#[test]
 fn damaged_sections_never_block_the_report() {
     let sections = [
         feature::BUILD_ID,
