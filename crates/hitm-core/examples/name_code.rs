@@ -2,27 +2,19 @@
 //!
 //! Usage: `name_code BINARY < offsets`. For a kernel, add the address of `_text`.
 
-use std::error::Error;
-use std::time::Instant;
-use std::{env, io};
+mod binary;
 
-use hitm_core::module::{Module, ModuleAddress, ModuleId, ModuleKind};
-use hitm_core::symbols::{SymbolPaths, Symbols};
+use std::error::Error;
+use std::io;
+use std::time::Instant;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let hex = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16);
-    let path = env::args().nth(1).ok_or("usage: name_code BINARY [TEXT_ADDRESS] < offsets")?;
-    let kind = match env::args().nth(2) {
-        Some(text) => ModuleKind::Kernel { anchor: Some(("_text".into(), hex(&text)?)) },
-        None => ModuleKind::File,
-    };
+    let symbols = binary::from_arguments()?;
     let mut places = Vec::new();
     for line in io::stdin().lines() {
-        places.push(ModuleAddress { module: ModuleId(0), offset: hex(&line?)? });
+        places.push(binary::place(binary::hex(&line?)?));
     }
 
-    let paths = SymbolPaths { vmlinux: Some(path.clone().into()), ..SymbolPaths::default() };
-    let symbols = Symbols::new(&[Module { path: path.into(), build_id: None, kind }], &paths);
     let start = Instant::now();
     let accesses = symbols.operands(&places).iter().flatten().count();
     eprintln!("{accesses} memory operands in {:.1?}", start.elapsed());

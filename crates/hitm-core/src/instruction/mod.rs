@@ -75,6 +75,15 @@ impl Architecture {
         }
     }
 
+    /// The registers that take a C function's first integer and pointer arguments, in order.
+    pub fn arguments(self) -> &'static [Register] {
+        use Register as R;
+        match self {
+            Self::Aarch64 => &[R(0), R(1), R(2), R(3), R(4), R(5), R(6), R(7)],
+            Self::X86_64 => &[R(5), R(4), R(1), R(2), R(8), R(9)],
+        }
+    }
+
     /// The stack pointer.
     pub fn stack_pointer(self) -> Register {
         match self {

@@ -4,14 +4,15 @@
 //! ones, and no locations.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::idioms;
-use super::source::{Function, Pointer, Source, TypedVariable};
-use super::types::{DEEPEST_ENTRY, Member, Shape, Type, TypeId, TypeKey, Types};
-use crate::instruction::{Architecture, Register};
+use super::source::{Function, Pointer, Source, TypedVariable, fits};
+use super::types::{DEEPEST_ENTRY, MALFORMED, Member, Shape, Type, TypeId, TypeKey, Types};
+
 use crate::symbols::binary::Binary;
 use crate::symbols::demangle::c_string;
 use crate::symbols::table::Variable;
@@ -53,6 +54,7 @@ struct Record {
 
 pub(super) struct BtfSource<'a> {
     binary: &'a Binary,
+    path: PathBuf,
     bytes: Cow<'a, [u8]>,
     strings: usize,
     /// Type 1 comes first.
@@ -67,9 +69,9 @@ impl<'a> BtfSource<'a> {
     pub(super) fn new(binary: &'a Binary) -> Option<Self> {
         let (path, bytes) = binary.btf()?;
         let (records, named, types) = Default::default();
-        let mut source = Self { binary, bytes, strings: 0, records, named, types };
+        let mut source = Self { binary, path, bytes, strings: 0, records, named, types };
         if source.read_records().is_none() {
-            binary.damaged(&path, "bad BTF");
+            binary.damaged(&source.path, "bad BTF");
             return None;
         }
         source.index_names(&binary.table().repeated_names());
@@ -107,7 +109,7 @@ impl<'a> BtfSource<'a> {
                 };
             self.records.push(record);
         }
-        (offset == end).then_some(())
+        (offset == end && end <= self.bytes.len()).then_some(())
     }
 
     /// BTF describes only one of the static functions that share a name, and does not say which.
@@ -128,14 +130,19 @@ impl<'a> BtfSource<'a> {
 
     fn load_nested(&mut self, id: u32, depth: usize) -> Option<TypeId> {
         let key = TypeKey::Btf(id);
-        if let Some(known) = self.types.begin(key) {
-            return known;
+        let loaded = self.types.begin(key).unwrap_or_else(|| {
+            let ty = match id {
+                0 => Type::opaque(),
+                _ => {
+                    self.read_type(self.record(id).filter(|_| depth < DEEPEST_ENTRY)?, depth + 1)?
+                }
+            };
+            self.types.finish(key, ty)
+        });
+        if loaded.is_none() {
+            self.binary.damaged(&self.path, format_args!("bad BTF: {MALFORMED}"));
         }
-        let ty = match id {
-            0 => Type::opaque(),
-            _ => self.read_type(self.record(id).filter(|_| depth < DEEPEST_ENTRY)?, depth + 1)?,
-        };
-        self.types.finish(key, ty)
+        loaded
     }
 
     fn inner(&mut self, id: u32, depth: usize) -> Option<Arc<Type>> {
@@ -201,7 +208,8 @@ impl Source for BtfSource<'_> {
 
     fn variable(&mut self, symbol: &Variable, _user: Option<u64>) -> Option<TypedVariable> {
         let id = *self.named.get(&(VAR, symbol.name.as_bytes().into()))?;
-        Some(TypedVariable { ty: self.load_nested(id, 0)?, declared: None })
+        let ty = self.load_nested(id, 0).filter(|&ty| fits(&self.types[ty], symbol))?;
+        Some(TypedVariable { ty, declared: None })
     }
 
     fn entry_of(&mut self, code: u64) -> Option<u64> {
@@ -210,10 +218,7 @@ impl Source for BtfSource<'_> {
 
     fn function(&mut self, code: u64) -> Option<Function> {
         let code = self.binary.table().function(code)?;
-        let arguments: &[u8] = match self.binary.image()?.architecture()? {
-            Architecture::Aarch64 => &[0, 1, 2, 3, 4, 5, 6, 7],
-            Architecture::X86_64 => &[5, 4, 1, 2, 8, 9],
-        };
+        let arguments = self.binary.image()?.architecture()?.arguments();
         let mut pointers = Vec::new();
         if let Some(prototype) = self.prototype(code.start)
             && self.is_simple(prototype.size_or_type)
@@ -223,7 +228,7 @@ impl Source for BtfSource<'_> {
                 if !self.is_simple(id) {
                     break;
                 }
-                let (code, register) = (code.start..code.start + 1, Register(register));
+                let code = code.start..code.start.saturating_add(1);
                 let pointer = |ty| Pointer { code, register, ty, offset: 0 };
                 pointers.extend(self.pointee(TypeKey::Btf(id)).map(pointer));
             }

@@ -46,15 +46,9 @@ impl<'a> Catalog<'a> {
         Self { binary, image: binary.image(), source, variables, typed, got: None }
     }
 
-    /// A symbol's type, if it is as large as the symbol.
+    /// A symbol's type and declaration.
     pub fn describe(&mut self, symbol: &Variable, user: Option<u64>) -> Option<TypedVariable> {
-        let source = &mut self.source;
-        let find = || {
-            let typed = source.variable(symbol, user)?;
-            let size = source.types()[typed.ty].size;
-            let fits = size > 0 || source.types()[typed.ty].is_open_ended;
-            (fits && size <= symbol.addresses.end - symbol.addresses.start).then_some(typed)
-        };
+        let find = || self.source.variable(symbol, user);
         self.typed.entry((symbol.addresses.start, user.is_some())).or_insert_with(find).clone()
     }
 
@@ -72,7 +66,9 @@ impl<'a> Catalog<'a> {
 
     /// Whether a constant is an address, as it can be in code that is linked for a fixed place.
     pub fn is_address(&self, constant: i64) -> bool {
-        let is_linked_at = |address| self.image.is_some_and(|it| it.offset(address).is_some());
+        let is_linked_at = |address| {
+            self.image.is_some_and(|it| it.overlaps(&(address..u64::saturating_add(address, 1))))
+        };
         constant as u64 >= LOWEST_FIXED_ADDRESS
             && is_linked_at(constant as u64)
             && self.image.is_some_and(Elf::is_fixed)

@@ -25,7 +25,7 @@ use crate::symbols::table::Variable;
 use btf::BtfSource;
 use catalog::Catalog;
 use dwarf::DwarfSource;
-use flow::{Touch, Touches, gcd};
+use flow::{Argument, ArgumentAccesses, Touch, Touches, argument_accesses, gcd};
 pub use layout::{Field, Layout};
 pub use name::{ArrayElement, DataName, Declaration, FieldKind};
 use path::{Fuel, Place};
@@ -66,12 +66,14 @@ pub struct DataNames<'a> {
     catalogs: HashMap<ModuleId, Option<Catalog<'a>>>,
     /// By the function's entry point.
     functions: HashMap<(ModuleId, u64), Option<Touches>>,
+    callees: HashMap<(ModuleId, u64), Option<ArgumentAccesses>>,
 }
 
 impl<'a> DataNames<'a> {
     /// Prepares to name data.
     pub fn new(symbols: &'a Symbols) -> Self {
-        Self { symbols, catalogs: HashMap::default(), functions: HashMap::default() }
+        let (catalogs, functions, callees) = Default::default();
+        Self { symbols, catalogs, functions, callees }
     }
 
     /// Names an access of `size` bytes at a run-time address, if a variable of the image is there.
@@ -110,38 +112,73 @@ impl<'a> DataNames<'a> {
     /// The type and field that the instruction at `code` touched at a run-time address.
     /// There is none if the address rules out what the code suggests.
     pub fn infer(&mut self, code: ModuleAddress, address: u64) -> Option<DataName> {
-        let (name, touch) = self.inference(code)?;
-        let (anchor, align) = match &touch.variable {
-            Some(variable) => (variable.addresses.start, SMALLEST_PAGE),
-            None => (
-                0,
-                self.catalog(code.module)?.source.types()[touch.ty].align.min(ALLOCATOR_ALIGNMENT),
-            ),
-        };
-        let start = address.wrapping_sub(touch.at.offset as u64).wrapping_sub(anchor);
-        start.is_multiple_of(gcd(align, touch.at.stride)).then_some(name)
+        let touch = self.touch(code)?;
+        self.name(code.module, &touch, Some(address))
+    }
+
+    /// Like [`Self::infer`], for code that works on an argument whose type only its caller knows:
+    /// a lock function, or the helper that AArch64 compilers call for each atomic operation.
+    /// There is none unless `return_address` follows a direct call to that very function.
+    pub fn infer_from_caller(
+        &mut self,
+        code: ModuleAddress,
+        return_address: ModuleAddress,
+        address: u64,
+    ) -> Option<DataName> {
+        let (symbols, argument) = (self.symbols, self.argument(code)?);
+        let caller = symbols.binary(return_address.module)?;
+        let after = caller.address(return_address.offset)?;
+        let passed = self.touches(return_address.module, after.checked_sub(1)?)?;
+        let passed = passed.passed(after, argument.register)?;
+        let (called, running) = (caller.table().find(passed.callee)?, symbols.symbol(code)?);
+        let at = passed.touch.at.shifted(argument.offset);
+        let touch = Touch { at, size: symbols.operand(code)?.size, ..passed.touch.clone() };
+        let is_callee = called.offset == 0 && bare(called.name) == bare(running.name);
+        self.name(return_address.module, &touch, Some(address)).filter(|_| is_callee)
     }
 
     /// The type and field that the instruction at `code` touches, with no address to check it by.
     pub fn touched_by(&mut self, code: ModuleAddress) -> Option<DataName> {
-        Some(self.inference(code)?.0)
+        let touch = self.touch(code)?;
+        self.name(code.module, &touch, None)
     }
 
-    fn inference(&mut self, code: ModuleAddress) -> Option<(DataName, Touch)> {
+    fn touch(&mut self, code: ModuleAddress) -> Option<Touch> {
         let address = self.symbols.binary(code.module)?.address(code.offset)?;
-        let entry = self.catalog(code.module)?.source.entry_of(address)?;
-        let catalog = self.catalogs.get_mut(&code.module)?.as_mut()?;
-        let analyse = || Touches::of(&catalog.source.function(address)?, catalog);
-        let touches = self.functions.entry((code.module, entry)).or_insert_with(analyse);
-        let touch = touches.as_ref()?.at(address)?.clone();
+        self.touches(code.module, address)?.at(address).cloned()
+    }
+
+    fn touches(&mut self, module: ModuleId, code: u64) -> Option<&Touches> {
+        let entry = self.catalog(module)?.source.entry_of(code)?;
+        let catalog = self.catalogs.get_mut(&module)?.as_mut()?;
+        let analyse = || Touches::of(&catalog.source.function(code)?, catalog);
+        self.functions.entry((module, entry)).or_insert_with(analyse).as_ref()
+    }
+
+    fn argument(&mut self, code: ModuleAddress) -> Option<Argument> {
+        let binary = self.symbols.binary(code.module)?;
+        let address = binary.address(code.offset)?;
+        let function = binary.table().function(address)?;
+        let accesses = self.callees.entry((code.module, function.start));
+        let accesses =
+            accesses.or_insert_with(|| argument_accesses(binary.image()?, function)).as_ref()?;
+        Some(accesses[accesses.binary_search_by_key(&address, |it| it.0).ok()?].1)
+    }
+
+    fn name(&mut self, module: ModuleId, touch: &Touch, address: Option<u64>) -> Option<DataName> {
+        let ty = &self.catalog(module)?.source.types()[touch.ty];
+        let (start, align) = match &touch.variable {
+            Some(variable) => (variable.addresses.start, SMALLEST_PAGE),
+            None => (0, ty.align.min(ALLOCATOR_ALIGNMENT)),
+        };
+        let excess =
+            |address: u64| address.wrapping_sub(start.wrapping_add_signed(touch.at.offset));
+        let is_aligned =
+            address.is_none_or(|it| excess(it).is_multiple_of(gcd(align, touch.at.stride)));
         let size = touch.size.map_or(1, u64::from);
-        let ty = &catalog.source.types()[touch.ty];
-        let name = DataName::inferred(
-            Place::find(ty, touch.at.target(size), &Fuel::for_one_type())?,
-            size,
-        )?;
-        let variable = touch.variable.as_ref().map(|variable| variable.name.clone());
-        Some((DataName { variable, ..name }, touch))
+        let place = Place::find(ty, touch.at.target(size), &Fuel::for_one_type());
+        let name = DataName::inferred(place.filter(|_| is_aligned)?, size)?;
+        Some(DataName { variable: touch.variable.as_ref().map(|it| it.name.clone()), ..name })
     }
 
     fn describe(
@@ -166,6 +203,11 @@ impl<'a> DataNames<'a> {
         };
         self.catalogs.entry(module).or_insert_with(open).as_mut()
     }
+}
+
+/// A function's name without its version, the mark of a stub, or the underscores of an alias.
+fn bare(function: &str) -> Option<&str> {
+    function.trim_start_matches('_').split('@').next()
 }
 
 /// Most addresses are in no image, and are told so without reading its symbols.

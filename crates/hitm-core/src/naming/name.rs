@@ -96,11 +96,7 @@ impl DataName {
 
     fn of(place: Place<'_>, size: u64) -> Self {
         let paths = likeliest(place.paths, place.offset, size);
-        let shared = |depth: &usize| {
-            let level = paths[0].get(*depth);
-            paths.iter().all(|it| it.get(*depth).zip(level).is_some_and(|(a, b)| a.is(b)))
-        };
-        let whole = &paths[0][..(0..).take_while(shared).count()];
+        let whole = common(paths.iter().map(Vec::as_slice));
         let path = unwrapped(visible(whole));
         let (root, last) = (&path[0], leaf(path));
         let is_exact = place.spread != Spread::Elements;
@@ -114,7 +110,7 @@ impl DataName {
         };
         let bytes = choice.as_ref().map_or(last.start..last.start + last.size(), |it| it.1.clone());
         let owner = owner(path);
-        let offset = place.offset - root.start;
+        let offset = place.offset.saturating_sub(root.start);
         let stepped = (place.spread == Spread::Objects).then(|| ArrayElement {
             element: Layout(whole[0].ty.clone()),
             count: None,
@@ -130,7 +126,7 @@ impl DataName {
             kind: last.ty.kind,
             inferred: false,
             offset,
-            field_bytes: bytes.start - root.start..bytes.end - root.start,
+            field_bytes: bytes.start.saturating_sub(root.start)..bytes.end - root.start,
             has_unknown_index: !is_exact,
             array: innermost_array(path, place.offset, is_exact).or(stepped),
             declared: owner.and_then(|ty| ty.declared.clone()),
@@ -202,19 +198,34 @@ pub(super) fn spell(path: &[Level<'_>], with_indices: bool) -> String {
 
 /// The names and bytes of the members at which paths part, unless their union has a name.
 fn alternatives(paths: &[Path<'_>], shared: &[Level<'_>]) -> Option<(String, Range<u64>)> {
-    let named = paths.iter().map(|path| path[shared.len()..].iter().find(|it| it.name().is_some()));
-    let mut named: Vec<_> = named.flatten().collect();
-    named.dedup_by(|a, b| a.name() == b.name());
-    if leaf(shared).name().is_some() && !named.iter().any(|level| level.is_bit_field()) {
+    let first_named =
+        |path: &Path<'_>| (shared.len()..path.len()).find(|&at| path[at].name().is_some());
+    let named: Vec<_> =
+        paths.iter().filter_map(|path| Some((first_named(path)?, &path[..]))).collect();
+    let members = named.chunk_by(|(a, one), (b, other)| one[*a].name() == other[*b].name());
+    let members: Vec<_> =
+        members.map(|member| visible(common(member.iter().map(|it| it.1)))).collect();
+    let ends = || members.iter().map(|path| leaf(path));
+    if leaf(shared).name().is_some() && !ends().any(Level::is_bit_field) {
         return None;
     }
-    let start = named.iter().map(|level| level.start).min()?;
-    let end = named.iter().map(|level| level.start + level.size()).max()?;
-    let mut names: Vec<_> = named.iter().filter_map(|level| level.name()).collect();
+    let bytes =
+        ends().map(|end| end.start).min()?..ends().map(|end| end.start + end.size()).max()?;
+    let mut names: Vec<_> =
+        members.iter().map(|path| spell(&path[shared.len() - 1..], false)).collect();
+    names.retain(|name| !name.is_empty());
     if names.len() > MOST_ALTERNATIVES {
-        names.splice(MOST_ALTERNATIVES.., ["..."]);
+        names.splice(MOST_ALTERNATIVES.., ["...".into()]);
     }
-    Some((names.join("|"), start..end))
+    (!names.is_empty()).then(|| (names.join("|"), bytes))
+}
+
+/// The levels that some paths from one object share.
+fn common<'p, 't>(paths: impl Iterator<Item = &'p [Level<'t>]>) -> &'p [Level<'t>] {
+    let shared = |a: &'p [Level<'t>], b: &[Level<'t>]| {
+        &a[..a.iter().zip(b).take_while(|(a, b)| a.is(b)).count()]
+    };
+    paths.reduce(shared).unwrap_or_default()
 }
 
 fn innermost_array(path: &[Level<'_>], offset: u64, is_exact: bool) -> Option<ArrayElement> {
@@ -223,7 +234,7 @@ fn innermost_array(path: &[Level<'_>], offset: u64, is_exact: bool) -> Option<Ar
             element: Layout(element.clone()),
             count: count.filter(|_| !pair[0].ty.is_open_ended),
             index: is_exact.then_some(index),
-            offset: offset - pair[1].start,
+            offset: offset.saturating_sub(pair[1].start),
         }),
         _ => None,
     })

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::types::{Member, Shape, Type, TypeKey};
+use super::types::{LARGEST_TYPE, Member, Shape, Type, TypeKey};
 
 const MOST_PATHS: usize = 64;
 
@@ -122,8 +122,9 @@ impl<'t> Place<'t> {
             (false, 0) => (offset, Spread::None),
             (false, _) => (offset, Spread::Elements),
         };
-        let offset =
-            u64::try_from(offset).ok().filter(|&it| it < root.size || root.is_open_ended)?;
+        let offset = u64::try_from(offset)
+            .ok()
+            .filter(|&it| it < if root.is_open_ended { LARGEST_TYPE } else { root.size })?;
         let mut walk = Walk { offset, size, fuel, path: Vec::new(), paths: Vec::new() };
         walk.down(Level { ty: root, label: Label::Root, start: 0 })?;
         let mut paths = walk.paths;

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Declaration;
 use super::path::{Fuel, Place, Target};
-use super::types::{Shape, TypeId, TypeKey, Types};
+use super::types::{Shape, Type, TypeId, TypeKey, Types};
 use crate::instruction::Register;
 use crate::symbols::table::Variable;
 
@@ -47,6 +47,11 @@ pub(super) trait Source {
         let Shape::Pointer(target) = self.types()[pointer].shape else { return None };
         self.load(target?).filter(|&ty| !matches!(self.types()[ty].shape, Shape::Opaque))
     }
+}
+
+/// Whether a symbol can be of a type. Variables of no size share their address with the next.
+pub(super) fn fits(ty: &Type, symbol: &Variable) -> bool {
+    (1..=symbol.addresses.end - symbol.addresses.start).contains(&ty.size)
 }
 
 #[derive(Clone)]

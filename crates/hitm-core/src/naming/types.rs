@@ -13,8 +13,11 @@ pub(super) const DEEPEST_TYPE: usize = 64;
 /// Each level of a type may have a typedef and a qualifier too.
 pub(super) const DEEPEST_ENTRY: usize = 3 * DEEPEST_TYPE;
 
+/// Why a type could not be read.
+pub(super) const MALFORMED: &str = "a type is malformed, holds itself or nests too deeply";
+
 /// Keeps sums of sizes and offsets far from overflow.
-const LARGEST_TYPE: u64 = 1 << 48;
+pub(super) const LARGEST_TYPE: u64 = 1 << 48;
 
 /// Where a type is described.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

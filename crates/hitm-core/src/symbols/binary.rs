@@ -293,7 +293,11 @@ impl Binary {
         let list = is_listed.then(|| self.kallsyms()).flatten();
         let list =
             list.map(|it| UsedFile::new(FileRole::Kallsyms, &it.path, Path::new(PROC_KALLSYMS)));
-        files.into_iter().chain(companions).chain(list).collect()
+        let btf = self.debug_info().is_none().then(|| self.btf()).flatten();
+        let btf = btf.filter(|(_, bytes)| matches!(bytes, Cow::Owned(_)));
+        let btf =
+            btf.map(|it| UsedFile::new(FileRole::Btf, &it.0, Path::new(kernel::EXPORTED_BTF)));
+        files.into_iter().chain(companions).chain(list).chain(btf).collect()
     }
 
     /// A place by build ID lets two builds of one path stand side by side.

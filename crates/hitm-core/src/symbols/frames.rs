@@ -89,7 +89,7 @@ fn find_scopes(
     let mut open = Vec::new();
     let mut unplaced = addresses.len();
     let mut steps = 0;
-    let most_steps = unit.unit_length() * MOST_STEPS_PER_BYTE + MOST_STEPS_IN_A_SMALL_UNIT;
+    let most_steps = most_steps(unit.unit_length());
     while !entries.is_empty() && steps < most_steps {
         let depth = entries.next_depth();
         while open.pop_if(|open| *open >= depth).is_some() {}
@@ -125,6 +125,11 @@ fn find_scopes(
         }
     }
     Ok(steps < most_steps)
+}
+
+/// The most attributes and ranges that a real unit of this many bytes has.
+pub(crate) fn most_steps(length: usize) -> usize {
+    length * MOST_STEPS_PER_BYTE + MOST_STEPS_IN_A_SMALL_UNIT
 }
 
 pub(crate) fn has_code(abbreviation: &gimli::Abbreviation) -> bool {

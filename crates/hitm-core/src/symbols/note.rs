@@ -192,6 +192,8 @@ pub enum FileRole {
     Debug,
     /// The kernel's list of symbols. `/proc/kallsyms` has no size, so copy it by reading.
     Kallsyms,
+    /// The kernel's types, as sysfs exports them.
+    Btf,
     /// A `perf-PID.map` or a jitdump.
     Jit,
 }

@@ -7,8 +7,8 @@ use hitm_core::symbols::{Problem, SymbolPaths, Symbols};
 
 use crate::program::{NESTED, NESTED_FRAMES, Program, at, deepest, from_copies, name_at, problems};
 
-const TEXT: u64 = 0xffff_ffff_9a00_0000;
-const MODULE: u64 = 0xffff_ffff_c010_0000;
+pub const TEXT: u64 = 0xffff_ffff_9a00_0000;
+pub const MODULE: u64 = 0xffff_ffff_c010_0000;
 
 const KALLSYMS: &str = "\
 0000000000000000 A fixed_percpu_data
@@ -26,13 +26,13 @@ fn vmlinux() -> Program {
     Program::c(NESTED, "-g -no-pie -Wl,--defsym=_text=_start")
 }
 
-fn kernel(build_id: Option<BuildId>, text: u64) -> Module {
+pub fn kernel(build_id: Option<BuildId>, text: u64) -> Module {
     let kind = ModuleKind::Kernel { anchor: Some(("_text".into(), text)) };
     Module { path: "[kernel.kallsyms]".into(), build_id, kind }
 }
 
 /// Every byte of a symbol, when `_text` is at [`TEXT`].
-fn running(image: &Program, symbol: &str) -> Vec<ModuleAddress> {
+pub fn running(image: &Program, symbol: &str) -> Vec<ModuleAddress> {
     let (address, size) = image.symbol(symbol);
     let start = TEXT - image.symbol("_text").0 + address;
     (start..start + size).map(at).collect()
@@ -44,7 +44,7 @@ fn assert_names_work(image: &Program, symbols: &Symbols) {
     assert!(running(image, "work").into_iter().any(|at| symbols.operand(at).is_some()));
 }
 
-fn with_kallsyms(image: &Program, modules: &[Module], text: &str) -> Symbols {
+pub fn with_kallsyms(image: &Program, modules: &[Module], text: &str) -> Symbols {
     Symbols::new(
         modules,
         &SymbolPaths { kallsyms: Some(image.write("list", text)), ..image.paths() },

@@ -11,4 +11,5 @@ mod naming;
 mod program;
 mod search;
 mod shorten;
+mod steps;
 mod table;

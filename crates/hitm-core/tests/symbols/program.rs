@@ -143,7 +143,7 @@ fn describe(frame: Frame) -> String {
     format!("{function} {}:{}", file.rsplit('/').next().unwrap(), frame.line.unwrap_or(0))
 }
 
-pub fn at(offset: u64) -> ModuleAddress {
+pub const fn at(offset: u64) -> ModuleAddress {
     ModuleAddress { module: ModuleId(0), offset }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DebuggingInformationEntry, DwAt};
 
 use super::DwarfSource;
+use super::scan::Scan;
 use crate::naming::Declaration;
 use crate::naming::types::TypeKey;
 use crate::symbols::dwarf::{Reader, Unit, is_linked};
@@ -13,6 +14,9 @@ use crate::symbols::lines::file_path;
 
 /// An inlined copy refers to its origin, and that to its declaration. Longer chains are loops.
 const LONGEST_CHAIN: usize = 8;
+
+/// What it costs to keep an attribute or a location, so that they cannot fill memory.
+pub(super) const FUEL_TO_KEEP: usize = 16;
 
 const MOST_RANGES: usize = 4096;
 
@@ -54,22 +58,28 @@ impl<'a> Entry<'a> {
         code.retain(is_linked);
         Ok(code)
     }
-
-    pub fn children(&self) -> gimli::Result<Vec<Self>> {
-        let unit = self.unit.get();
-        let mut tree = unit.entries_tree(Some(self.die.offset()))?;
-        let mut nodes = tree.root()?.children();
-        let mut children = Vec::new();
-        while let Some(node) = nodes.next()? {
-            if node.entry().tag() != gimli::DW_TAG_subprogram {
-                children.push(Self { unit: self.unit.clone(), die: node.entry().clone() });
-            }
-        }
-        Ok(children)
-    }
 }
 
 impl<'a> DwarfSource<'a> {
+    /// The entries directly inside one, but for functions.
+    pub(super) fn children(&self, parent: &Entry<'a>) -> Option<Vec<Entry<'a>>> {
+        let mut scan = self.dwarf.checked(Scan::within(&parent.unit, parent.die.offset()))?;
+        let mut children = Vec::new();
+        while let Some((depth, abbreviation)) = self.dwarf.checked(scan.next())? {
+            let attributes = 1 + abbreviation.attributes().len();
+            self.spend(attributes)?;
+            if depth == 1 && abbreviation.tag() != gimli::DW_TAG_subprogram {
+                self.spend(attributes * FUEL_TO_KEEP)?;
+                children.push(self.dwarf.checked(scan.read())?.clone());
+            }
+        }
+        Some(children)
+    }
+
+    pub(super) fn name(&self, entry: &Entry<'a>) -> Option<&'a [u8]> {
+        entry.name().filter(|name| self.spend(name.len()).is_some())
+    }
+
     /// The entry that an attribute refers to.
     pub(super) fn referent(&self, entry: &Entry<'a>, name: DwAt) -> Option<Entry<'a>> {
         let (unit, offset) = self.dwarf.follow(&entry.unit, entry.die.attr_value(name)?)?;
@@ -101,7 +111,7 @@ impl<'a> DwarfSource<'a> {
         let next = |entry: &Entry<'a>| self.referent(entry, gimli::DW_AT_type);
         let (mut name, mut marks): (&[u8], _) = (b"void", Vec::new());
         for entry in std::iter::successors(Some(pointer.clone()), next).take(LONGEST_CHAIN) {
-            name = match (entry.name(), entry.die.tag()) {
+            name = match (self.name(&entry), entry.die.tag()) {
                 (Some(name), _) => name,
                 (_, gimli::DW_TAG_subroutine_type) => b"function",
                 (_, gimli::DW_TAG_structure_type | gimli::DW_TAG_union_type) => b"struct",

@@ -2,22 +2,20 @@
 
 use std::ops::Range;
 
-use gimli::{AttributeValue, DebuggingInformationEntry, Expression};
+use gimli::{AttributeValue, Expression};
 
 use super::DwarfSource;
-use super::entry::Entry;
+use super::entry::{Entry, FUEL_TO_KEEP};
 use super::location::{self, Location};
+use super::scan::Scan;
 use crate::instruction::Register;
 use crate::naming::path::{Fuel, Target};
 use crate::naming::source::{Function, Local, Pointer, Source};
 use crate::naming::types::TypeId;
 use crate::symbols::dwarf::Reader;
 
-/// In entries, locations and members of types. The largest real functions need a tenth of it.
-const FUEL: usize = 1 << 22;
-
-/// What one location costs, so that they cannot fill memory.
-const FUEL_PER_LOCATION: usize = 8;
+/// In members of the types of variables.
+const FUEL_FOR_POINTERS: usize = 1 << 24;
 
 struct Reading {
     function: Function,
@@ -27,49 +25,47 @@ struct Reading {
 }
 
 impl<'a> DwarfSource<'a> {
-    pub(super) fn read_function(&mut self, mut entry: Entry<'a>) -> Option<Function> {
-        let held = entry.unit.clone();
-        let unit = held.get();
-        let root = self.entry_in(held.clone(), unit.header.root_offset())?;
+    pub(super) fn read_function(&mut self, entry: Entry<'a>) -> Option<Function> {
+        let root = self.entry_in(entry.unit.clone(), entry.unit.get().header.root_offset())?;
         let language = root.die.attr_value(gimli::DW_AT_language);
         let function = Function {
             code: self.dwarf.checked(entry.code())?,
             has_many_results: language == Some(AttributeValue::Language(gimli::DW_LANG_Go)),
             ..Function::default()
         };
-        let mut scopes = vec![(0, function.code.clone())];
-        let mut reading =
-            Reading { function, frame_base: frame_base(&entry), fuel: Fuel::new(FUEL) };
-        let mut entries = self.dwarf.checked(unit.entries_raw(Some(entry.die.offset())))?;
-        self.dwarf.checked(entries.read_entry(&mut DebuggingInformationEntry::null()))?;
-        while entries.next_depth() > 0 && !entries.is_empty() {
-            if reading.fuel.spend(1).is_none() {
-                self.dwarf.damaged("a function has variables beyond reason");
-                return None;
-            }
-            let depth = entries.next_depth();
+        let mut scopes = Vec::new();
+        let mut reading = Reading {
+            function,
+            frame_base: frame_base(&entry),
+            fuel: Fuel::new(FUEL_FOR_POINTERS),
+        };
+        let mut scan = self.dwarf.checked(Scan::within(&entry.unit, entry.die.offset()))?;
+        while let Some((depth, abbreviation)) = self.dwarf.checked(scan.next())? {
+            self.spend(1 + abbreviation.attributes().len())?;
             while scopes.pop_if(|(open, _)| *open >= depth).is_some() {}
-            if !self.dwarf.checked(entries.read_entry(&mut entry.die))? {
-                continue;
-            }
-            match entry.die.tag() {
+            let mut read = || self.dwarf.checked(scan.read()).cloned();
+            match abbreviation.tag() {
                 gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                    self.add_variable(&mut reading, &entry, &scopes.last()?.1);
+                    let (variable, (_, scope)): (_, &(_, Vec<_>)) = (read()?, scopes.last()?);
+                    self.add_variable(&mut reading, &variable, scope);
                 }
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => {
-                    self.add_call(&mut reading.function, &entry);
-                }
-                gimli::DW_TAG_lexical_block | gimli::DW_TAG_inlined_subroutine => {
-                    let code = self.dwarf.checked(entry.code())?;
-                    reading.fuel.spend(code.len());
-                    scopes.push((depth, code));
+                    self.add_call(&mut reading.function, &read()?);
                 }
                 // A nested function has its own frame.
-                gimli::DW_TAG_subprogram => scopes.push((depth, Vec::new())),
+                gimli::DW_TAG_subprogram if depth > 0 => scopes.push((depth, Vec::new())),
+                gimli::DW_TAG_subprogram
+                | gimli::DW_TAG_lexical_block
+                | gimli::DW_TAG_inlined_subroutine => {
+                    let code = self.dwarf.checked(read()?.code())?;
+                    self.spend(code.len() * FUEL_TO_KEEP)?;
+                    scopes.push((depth, code));
+                }
                 _ => {}
             }
         }
-        Some(reading.function)
+        // A variable that was passed over may be the one that corrects another.
+        reading.fuel.spend(0).and(self.spend(0)).map(|()| reading.function)
     }
 
     fn add_call(&self, function: &mut Function, call: &Entry<'a>) -> Option<()> {
@@ -87,12 +83,12 @@ impl<'a> DwarfSource<'a> {
         variable: &Entry<'a>,
         scope: &[Range<u64>],
     ) -> Option<()> {
-        let locations = self.dwarf.checked(locations(variable, scope, &reading.fuel))?;
+        let locations = self.dwarf.checked(locations(variable, scope, &self.fuel))?;
         locations.first()?;
         let ty = self.load(self.type_of(variable)?)?;
         for (code, expression) in locations {
             for (bytes, location) in location::pieces(variable.unit.get(), expression) {
-                reading.fuel.spend(FUEL_PER_LOCATION)?;
+                self.spend(FUEL_TO_KEEP)?;
                 let bytes = bytes.start..bytes.end.min(self.types[ty].size);
                 self.add_piece(reading, ty, code.clone(), bytes, location);
             }
@@ -171,11 +167,11 @@ fn locations<'a>(
     let mut locations = Vec::new();
     let Some(attribute) = variable.die.attr(gimli::DW_AT_location) else { return Ok(locations) };
     if let Some(expression) = attribute.exprloc_value() {
-        fuel.spend(scope.len());
+        fuel.spend(scope.len() * FUEL_TO_KEEP);
         locations.extend(scope.iter().map(|code| (code.clone(), expression)));
     } else if let Some(mut list) = variable.unit.get().attr_locations(attribute.value())? {
         while let Some(entry) = list.next()?
-            && fuel.spend(FUEL_PER_LOCATION).is_some()
+            && fuel.spend(FUEL_TO_KEEP).is_some()
         {
             locations.push((entry.range.begin..entry.range.end, entry.data));
         }

@@ -4,12 +4,13 @@
 //! definition spells out its address, either in its unit or in the unit's part of `.debug_addr`,
 //! and bytes can be searched at the speed of memory.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 
-use crate::symbols::dwarf::{Dwarf, UnitId};
+use crate::symbols::dwarf::{Dwarf, Unit, UnitId};
 
 const CHUNK: usize = 4 << 20;
 
@@ -35,6 +36,8 @@ struct Mention {
 pub(super) struct Mentions {
     direct: Vec<Mention>,
     units: Vec<UnitId>,
+    /// Where the part of `.debug_addr` of each unit starts.
+    address_bases: Vec<OnceCell<Option<usize>>>,
 }
 
 impl Mentions {
@@ -52,27 +55,33 @@ impl Mentions {
         });
         let mut direct: Vec<_> = chunks.collect();
         direct.par_sort_unstable();
-        Self { direct, units: dwarf.unit_ids().collect() }
+        let units: Vec<_> = dwarf.unit_ids().collect();
+        Self { direct, address_bases: vec![OnceCell::new(); units.len()], units }
     }
 
     /// The units that may define the variable at an address, likeliest first.
-    pub fn likely_units(&self, dwarf: &Dwarf<'_>, address: u64) -> Vec<UnitId> {
-        let mut units = Vec::new();
-        let nearby = address.saturating_sub(LARGEST_MERGED)..address;
-        let table = dwarf.elf().section(".debug_addr");
-        let listed = |offset| self.unit_with_address_entry(dwarf, offset);
+    pub fn units_with(&self, dwarf: &Dwarf<'_>, address: u64) -> Vec<UnitId> {
         let bytes = address.to_le_bytes();
-        units
-            .extend(memchr::memmem::find_iter(table, &bytes).take(MOST_GUESSES).filter_map(listed));
-        let first = self.direct.partition_point(|it| it.address < address);
-        let exact = self.direct[first..].iter().take_while(|it| it.address == address);
-        let before =
-            self.direct[..first].iter().rev().take_while(|it| nearby.contains(&it.address));
-        let merged = before.filter(|it| !it.is_argument).take(1);
-        let direct = exact.take(MOST_GUESSES).chain(merged);
-        units.extend(direct.filter_map(|mention| self.unit_holding(mention.offset)));
-        units.extend(last_entry_within(table, nearby).and_then(listed));
-        units
+        let listed = memchr::memmem::find_iter(dwarf.elf().section(".debug_addr"), &bytes);
+        let listed =
+            listed.take(MOST_GUESSES).filter_map(|at| self.unit_with_address_entry(dwarf, at));
+        let from = &self.direct[self.direct.partition_point(|it| it.address < address)..];
+        let direct = from.iter().take_while(|it| it.address == address).take(MOST_GUESSES);
+        listed.chain(direct.filter_map(|mention| self.unit_holding(mention.offset))).collect()
+    }
+
+    /// The units that may have merged the variable at an address with those before it.
+    pub fn units_merging(&self, dwarf: &Dwarf<'_>, address: u64) -> Vec<UnitId> {
+        let nearby = address.saturating_sub(LARGEST_MERGED)..address;
+        let before = self.direct[..self.direct.partition_point(|it| it.address < address)].iter();
+        let direct =
+            before.rev().take_while(|it| nearby.contains(&it.address)).find(|it| !it.is_argument);
+        let direct = direct.and_then(|mention| self.unit_holding(mention.offset));
+        let listed = last_entry_within(dwarf.elf().section(".debug_addr"), nearby);
+        direct
+            .into_iter()
+            .chain(listed.and_then(|at| self.unit_with_address_entry(dwarf, at)))
+            .collect()
     }
 
     fn unit_holding(&self, offset: usize) -> Option<UnitId> {
@@ -82,11 +91,8 @@ impl Mentions {
     /// Linkers keep the parts of `.debug_addr` in the order of their units. Some units have none.
     fn unit_with_address_entry(&self, dwarf: &Dwarf<'_>, offset: usize) -> Option<UnitId> {
         let base_of = |index: usize| {
-            let unit = dwarf.unit(self.units[index])?;
-            let root = unit.with_lines().entry(unit.with_lines().header.root_offset()).ok()?;
-            let has_table =
-                root.has_attr(gimli::DW_AT_addr_base) || root.has_attr(gimli::DW_AT_GNU_addr_base);
-            has_table.then(|| (index, unit.with_lines().addr_base.0))
+            let read = || dwarf.visit(self.units[index], |unit| address_base(unit)).flatten();
+            Some((index, (*self.address_bases[index].get_or_init(read))?))
         };
         let (mut rest, mut found) = (0..self.units.len(), None);
         while !rest.is_empty() {
@@ -100,6 +106,14 @@ impl Mentions {
         }
         found
     }
+}
+
+fn address_base(unit: &Unit<'_>) -> gimli::Result<Option<usize>> {
+    let unit = unit.with_lines();
+    let root = unit.entry(unit.header.root_offset())?;
+    let has_part =
+        root.has_attr(gimli::DW_AT_addr_base) || root.has_attr(gimli::DW_AT_GNU_addr_base);
+    Ok(has_part.then_some(unit.addr_base.0))
 }
 
 fn mention(info: &[u8], offset: usize) -> Option<Mention> {

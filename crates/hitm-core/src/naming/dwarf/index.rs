@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use gimli::{Abbreviation, DebuggingInformationEntry, UnitOffset};
+use gimli::{Abbreviation, UnitOffset};
 
 use super::entry::Entry;
 use super::location::{self, Location};
+use super::scan::Scan;
 use crate::symbols::dwarf::Unit;
+use crate::symbols::frames::has_code;
 
 #[derive(Clone, Copy)]
 pub(super) struct FunctionEntry {
@@ -21,7 +23,7 @@ pub(super) struct FunctionEntry {
 pub(super) struct UnitIndex<'a> {
     /// In order of address.
     functions: Vec<(Range<u64>, FunctionEntry)>,
-    variables: HashMap<u64, UnitOffset>,
+    variables: Vec<(u64, UnitOffset)>,
     /// The variables at the top level, by name.
     defined: HashMap<&'a [u8], UnitOffset>,
     external: HashMap<&'a [u8], UnitOffset>,
@@ -30,48 +32,43 @@ pub(super) struct UnitIndex<'a> {
 impl<'a> UnitIndex<'a> {
     pub fn new(unit: &Arc<Unit<'a>>) -> gimli::Result<Self> {
         let mut index = Self::default();
-        let mut entry = Entry { unit: unit.clone(), die: DebuggingInformationEntry::null() };
-        let unit = unit.get();
-        let mut entries = unit.entries_raw(None)?;
-        while !entries.is_empty() {
-            let (mut at_entry, is_top_level) = (entries.clone(), entries.next_depth() == 1);
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            entries.skip_attributes(abbreviation.attributes())?;
+        let mut scan = Scan::new(unit)?;
+        while let Some((depth, abbreviation)) = scan.next()? {
             match abbreviation.tag() {
-                // Real functions have a range or two each.
-                gimli::DW_TAG_subprogram
-                    if crate::symbols::frames::has_code(abbreviation)
-                        && index.functions.len() < entries.next_offset().0 =>
-                {
-                    at_entry.read_entry(&mut entry.die)?;
-                    index.add_function(&entry)?;
+                gimli::DW_TAG_subprogram if has_code(abbreviation) => {
+                    let ranges = index.add_function(scan.read()?)?;
+                    scan.spend(ranges * size_of::<(Range<u64>, FunctionEntry)>())?;
                 }
-                gimli::DW_TAG_variable if is_top_level || has_one_location(abbreviation) => {
-                    at_entry.read_entry(&mut entry.die)?;
-                    index.add_variable(&entry, is_top_level);
+                gimli::DW_TAG_variable if depth == 1 => {
+                    let name = scan.read_name()?;
+                    index.add_variable(scan.entry(), name);
+                }
+                gimli::DW_TAG_variable if has_one_location(abbreviation) => {
+                    index.add_variable(scan.read()?, None);
                 }
                 _ => {}
             }
         }
+        index.variables.sort_unstable();
         index.functions.sort_by_key(|(code, _)| code.start);
         Ok(index)
     }
 
-    fn add_function(&mut self, entry: &Entry<'a>) -> gimli::Result<()> {
+    /// Returns how many parts it has.
+    fn add_function(&mut self, entry: &Entry<'a>) -> gimli::Result<usize> {
         let (code, offset) = (entry.code()?, entry.die.offset());
         let function =
             |part: &Range<u64>| (part.clone(), FunctionEntry { offset, entry: code[0].start });
         self.functions.extend(code.iter().map(function));
-        Ok(())
+        Ok(code.len())
     }
 
-    fn add_variable(&mut self, entry: &Entry<'a>, is_top_level: bool) {
+    fn add_variable(&mut self, entry: &Entry<'a>, name: Option<&'a [u8]>) {
         let expression = entry.die.attr(gimli::DW_AT_location).and_then(|it| it.exprloc_value());
         let pieces = expression.map(|expression| location::pieces(entry.unit.get(), expression));
-        let name = entry.name().filter(|_| is_top_level);
+
         if let Some([(Range { end: u64::MAX, .. }, Location::Fixed(address))]) = pieces.as_deref() {
-            // A variable of no size shares its address with the next.
-            self.variables.insert(*address, entry.die.offset());
+            self.variables.push((*address, entry.die.offset()));
             self.defined.extend(name.map(|name| (name, entry.die.offset())));
         } else if entry.has(gimli::DW_AT_declaration) {
             self.external.extend(name.map(|name| (name, entry.die.offset())));
@@ -84,8 +81,9 @@ impl<'a> UnitIndex<'a> {
         code.contains(&address).then_some(*function)
     }
 
-    pub fn variable_at(&self, address: u64) -> Option<UnitOffset> {
-        self.variables.get(&address).copied()
+    pub fn variables_at(&self, address: u64) -> impl Iterator<Item = UnitOffset> {
+        let from = &self.variables[self.variables.partition_point(|it| it.0 < address)..];
+        from.iter().take_while(move |it| it.0 == address).map(|it| it.1)
     }
 
     pub fn external(&self, name: &str) -> Option<UnitOffset> {

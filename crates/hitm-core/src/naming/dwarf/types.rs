@@ -7,7 +7,7 @@ use gimli::{DwTag, Operation};
 use super::DwarfSource;
 use super::entry::Entry;
 use crate::naming::types::{
-    DEEPEST_ENTRY, DEEPEST_TYPE, Member, Role, Shape, Type, TypeId, TypeKey,
+    DEEPEST_ENTRY, DEEPEST_TYPE, MALFORMED, Member, Role, Shape, Type, TypeId, TypeKey,
 };
 use crate::naming::{FieldKind, idioms};
 
@@ -24,17 +24,14 @@ pub(super) fn is_record(tag: DwTag) -> bool {
 impl<'a> DwarfSource<'a> {
     pub(super) fn load_nested(&mut self, key: TypeKey, depth: usize) -> Option<TypeId> {
         let TypeKey::Dwarf(unit, offset) = key else { return None };
-        if let Some(known) = self.types.begin(key) {
-            return known;
-        }
-        let entry = self.entry(unit, offset).filter(|_| depth < DEEPEST_ENTRY);
-        let id = entry.and_then(|entry| {
+        let id = self.types.begin(key).unwrap_or_else(|| {
+            let entry = self.entry(unit, offset).filter(|_| depth < DEEPEST_ENTRY)?;
             let mut ty = self.read_type(&entry, depth + 1)?;
             ty.align_to(entry.number(gimli::DW_AT_alignment));
             self.types.finish(key, ty)
         });
         if id.is_none() {
-            self.dwarf.damaged("a type is malformed, holds itself or nests too deeply");
+            self.dwarf.damaged(MALFORMED);
         }
         id
     }
@@ -49,11 +46,15 @@ impl<'a> DwarfSource<'a> {
     }
 
     fn read_type(&mut self, entry: &Entry<'a>, depth: usize) -> Option<Type> {
-        if let Some(definition) = self.key(entry, gimli::DW_AT_signature) {
+        let is_declared = is_record(entry.die.tag()) && entry.has(gimli::DW_AT_declaration);
+        let elsewhere = self.key(entry, gimli::DW_AT_signature);
+        if let Some(definition) =
+            elsewhere.or_else(|| is_declared.then(|| self.definition(entry))?)
+        {
             let id = self.load_nested(definition, depth)?;
             return Some(Type::clone(&self.types[id]));
         }
-        let name = entry.name().and_then(idioms::type_name);
+        let name = self.name(entry).and_then(idioms::type_name);
         let size = entry.number(gimli::DW_AT_byte_size);
         Some(match entry.die.tag() {
             tag if is_pointer(tag) => {
@@ -61,11 +62,14 @@ impl<'a> DwarfSource<'a> {
                 let name = idioms::type_name(&self.pointer_name(entry));
                 Type::new(name, size, Shape::Pointer(self.key(entry, gimli::DW_AT_type)))
             }
-            tag if is_record(tag) && !entry.has(gimli::DW_AT_declaration) => {
+            _ if is_declared => Type::new(name, 0, Shape::Opaque),
+            tag if is_record(tag) => {
                 let mut members = Vec::new();
                 self.add_members(entry, depth, &mut members)?;
                 let record = Type::record(name, size.unwrap_or(0), members);
-                Type { declared: entry.declaration(), ..record }
+                let declared = entry.declaration();
+                self.spend(declared.as_ref().map_or(0, |it| it.file.len()))?;
+                Type { declared, ..record }
             }
             gimli::DW_TAG_typedef => self.inner(entry, depth)?.aliased(name),
             gimli::DW_TAG_const_type
@@ -85,7 +89,7 @@ impl<'a> DwarfSource<'a> {
 
     fn read_array(&mut self, entry: &Entry<'a>, depth: usize) -> Option<Type> {
         let mut array = self.inner(entry, depth)?;
-        let children = self.dwarf.checked(entry.children())?;
+        let children = self.children(entry)?;
         let dimensions = children.iter().filter(|it| it.die.tag() == gimli::DW_TAG_subrange_type);
         for dimension in dimensions.rev().take(DEEPEST_TYPE + 1) {
             let last = dimension.number(gimli::DW_AT_upper_bound);
@@ -102,7 +106,7 @@ impl<'a> DwarfSource<'a> {
         depth: usize,
         members: &mut Vec<Member>,
     ) -> Option<()> {
-        for child in self.dwarf.checked(of.children()).filter(|_| depth < DEEPEST_ENTRY)? {
+        for child in self.children(of).filter(|_| depth < DEEPEST_ENTRY)? {
             match child.die.tag() {
                 gimli::DW_TAG_variant_part | gimli::DW_TAG_variant => {
                     self.add_members(&child, depth + 1, members)?;
@@ -133,7 +137,7 @@ impl<'a> DwarfSource<'a> {
             let storage = entry.number(gimli::DW_AT_byte_size).unwrap_or(ty.size).checked_mul(8)?;
             bit = bit.checked_add(storage)?.wrapping_sub(from_top).checked_sub(width?)?;
         }
-        Some(Member::new(entry.name().and_then(idioms::member_name), ty, bit, width))
+        Some(Member::new(self.name(entry).and_then(idioms::member_name), ty, bit, width))
     }
 }
 

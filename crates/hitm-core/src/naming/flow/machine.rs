@@ -2,11 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::Touch;
 use super::graph::{Block, Graph, Instruction};
 use super::multiples::Multiples;
 use super::state::State;
 use super::value::{Base, Comparison, Value};
+use super::{Passed, RESULTS, Touch, Touches};
 use crate::instruction::{
     Access, Architecture, Effect, Flow, Register, Registers, Segment, Sum, Term,
 };
@@ -14,9 +14,6 @@ use crate::naming::catalog::Catalog;
 use crate::naming::path::Fuel;
 use crate::naming::source::{Function, Local};
 use crate::naming::types::{TypeId, TypeKey};
-
-/// RAX and RDX, or X0 and X1. Other registers are either kept by a call or not read after it.
-const RESULTS: [Register; 2] = [Register(0), Register(1)];
 
 pub(super) struct Machine<'m, 'a> {
     function: &'m Function,
@@ -83,18 +80,17 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     /// Takes a state from the start of a block to its end, listing the objects touched if asked.
-    pub fn run(
-        &mut self,
-        block: &Block,
-        state: &mut State,
-        mut touches: Option<&mut Vec<(u64, Touch)>>,
-    ) {
+    pub fn run(&mut self, block: &Block, state: &mut State, mut touches: Option<&mut Touches>) {
         let mut multiples = Multiples::new();
         for index in block.instructions.clone() {
             let Instruction { address, step } = &self.graph.instructions[index];
             self.apply_stated(index, state);
             if let Some(touches) = &mut touches {
-                touches.extend(self.touch(index, state).map(|touch| (*address, touch)));
+                touches.accesses.extend(self.touch(index, state).map(|touch| (*address, touch)));
+                if let Flow::Call(Some(callee)) = step.flow {
+                    let return_address = address.wrapping_add(step.length.into());
+                    touches.passed.extend(self.passed(callee, return_address, state));
+                }
             }
             self.execute(index, state);
             if let Some((register, factor)) = multiples.follow(step)
@@ -116,6 +112,19 @@ impl<'m, 'a> Machine<'m, 'a> {
                 state[register] = *self.refined.entry((found, stated)).or_insert_with(refine);
             }
         }
+    }
+
+    fn passed(
+        &self,
+        callee: u64,
+        return_address: u64,
+        state: &State,
+    ) -> impl Iterator<Item = Passed> {
+        self.architecture.arguments().iter().filter_map(move |&register| {
+            let at @ Value { base: Base::Object(ty), .. } = state[register] else { return None };
+            let touch = Touch { ty, at, variable: None, size: None };
+            Some(Passed { return_address, callee, register, touch })
+        })
     }
 
     /// The object that an instruction's access lies in.

@@ -4,6 +4,7 @@
 //! in temporaries that it never mentions. So the function is run on types instead of data, until
 //! what is known at each branch target stops changing.
 
+mod arguments;
 mod graph;
 mod machine;
 mod multiples;
@@ -13,13 +14,17 @@ mod value;
 use super::catalog::Catalog;
 use super::path::Fuel;
 use super::source::Function;
+use super::types::TypeId;
+use crate::instruction::Register;
 use crate::symbols::table::Variable;
+pub(super) use arguments::{Argument, ArgumentAccesses, argument_accesses};
 use graph::Graph;
 use machine::Machine;
 use state::State;
 pub(super) use value::{Value, gcd};
 
-use super::types::TypeId;
+/// RAX and RDX, or X0 and X1. Other registers are either kept by a call or not read after it.
+const RESULTS: [Register; 2] = [Register(0), Register(1)];
 
 /// In instructions run, and in members and locals looked at.
 const FUEL: usize = 1 << 26;
@@ -37,8 +42,20 @@ pub(super) struct Touch {
     pub size: Option<u16>,
 }
 
-/// The touches that are known in some code, by address of instruction.
-pub(super) struct Touches(Vec<(u64, Touch)>);
+/// A pointer that a direct call passes.
+pub(super) struct Passed {
+    pub return_address: u64,
+    pub callee: u64,
+    pub register: Register,
+    pub touch: Touch,
+}
+
+/// What is known of a function's accesses and calls, in order of address.
+#[derive(Default)]
+pub(super) struct Touches {
+    accesses: Vec<(u64, Touch)>,
+    passed: Vec<Passed>,
+}
 
 impl Touches {
     pub fn of(function: &Function, catalog: &mut Catalog<'_>) -> Option<Self> {
@@ -47,15 +64,22 @@ impl Touches {
         let fuel = Fuel::new(FUEL);
         let mut machine = Machine::new(function, &graph, catalog, &fuel)?;
         let starts = settle(&graph, &mut machine, &fuel)?;
-        let mut touches = Vec::new();
+        let mut touches = Self::default();
         for (block, mut state) in graph.blocks.iter().zip(starts) {
             machine.run(block, &mut state, Some(&mut touches));
         }
-        fuel.spend(0).map(|()| Self(touches))
+        fuel.spend(0).map(|()| touches)
     }
 
     pub fn at(&self, code: u64) -> Option<&Touch> {
-        Some(&self.0[self.0.binary_search_by_key(&code, |touch| touch.0).ok()?].1)
+        Some(&self.accesses[self.accesses.binary_search_by_key(&code, |it| it.0).ok()?].1)
+    }
+
+    pub fn passed(&self, return_address: u64, register: Register) -> Option<&Passed> {
+        let first = self.passed.partition_point(|it| it.return_address < return_address);
+        let mut call =
+            self.passed[first..].iter().take_while(|it| it.return_address == return_address);
+        call.find(|passed| passed.register == register)
     }
 }
 
@@ -76,7 +100,7 @@ fn settle(graph: &Graph, machine: &mut Machine<'_, '_>, fuel: &Fuel) -> Option<V
             };
             let mut predecessors = graph.blocks[block].predecessors.clone();
             predecessors.sort_unstable_by_key(|&block| ranks[block]);
-            fuel.spend(crate::instruction::Register::COUNT * predecessors.len())?;
+            fuel.spend(Register::COUNT * predecessors.len())?;
             predecessors.iter().for_each(|&from| state.join(&ends[from], &machine.comparison()));
             if round > 0 && state == starts[block] {
                 continue;

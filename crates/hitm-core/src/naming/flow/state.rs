@@ -33,7 +33,7 @@ impl State {
         } else if other.is_reached {
             self.slots.retain_mut(|(offset, value)| {
                 *value = comparison.join(*value, other.slot(*offset));
-                *value != Value::UNKNOWN
+                value.is_informative()
             });
         }
     }
@@ -53,7 +53,7 @@ impl State {
 
     pub fn store(&mut self, offset: i64, value: Value) {
         if let Err(index) = self.slots.binary_search_by_key(&offset, |slot| slot.0)
-            && value != Value::UNKNOWN
+            && value.is_informative()
             && self.slots.len() < MOST_SLOTS
         {
             self.slots.insert(index, (offset, value));

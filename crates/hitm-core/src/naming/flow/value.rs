@@ -56,6 +56,10 @@ impl Value {
         !matches!(self.base, Base::Zero | Base::Unreached)
     }
 
+    pub fn is_informative(self) -> bool {
+        self.base != Base::Zero || self.stride != 1
+    }
+
     pub fn shifted(self, by: i64) -> Self {
         self.plus(Self::exact(Base::Zero, by))
     }
@@ -85,10 +89,11 @@ impl Value {
         }
     }
 
-    /// The constant part of an unknown number says nothing about which field it leads to.
+    /// GCC adds an array's offset in its struct to the index, so what is added is kept. What is
+    /// subtracted, as in `a[n - 1]`, would seem to lead to the field before.
     fn reduced(self) -> Self {
         match (self.base, i64::try_from(self.stride)) {
-            (Base::Zero, Ok(stride @ 1..)) => {
+            (Base::Zero, Ok(stride @ 1..)) if self.offset < 0 => {
                 Self { offset: self.offset.rem_euclid(stride), ..self }
             }
             _ => self,

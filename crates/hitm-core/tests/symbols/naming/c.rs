@@ -33,6 +33,7 @@ fn assert_inference(program: &Program) {
         ("worker", "- slot tail"),
         ("bump", "- slot spare"),
         ("push", "- table slots[].tail"),
+        ("miss", "- lanes misses[]"),
         ("through_call", "- node count"),
         ("through_global", "- node count"),
         ("sum", "- slot tail"),
@@ -154,4 +155,44 @@ fn an_unknown_index_is_marked_and_its_array_described() {
         assert_eq!((array.element.size(), array.index, array.count), (24, None, None));
         assert_eq!(name.has_unknown_index, is_unknown);
     }
+}
+
+/// The names of the accesses in `callee`, when it is called from anywhere in `caller`.
+fn from_caller(program: &Program, caller: &str, callee: &str) -> Vec<String> {
+    let symbols = program.symbols();
+    let mut names = DataNames::new(&symbols);
+    let (returns, accesses) = (program.all_of(caller), program.all_of(callee));
+    let pairs = returns.iter().flat_map(|&after| accesses.iter().map(move |&at| (at, after)));
+    let named = pairs.filter_map(|(at, after)| names.infer_from_caller(at, after, 0x7000_0010));
+    let mut named: Vec<_> = named.map(|name| text(&name)).collect();
+    named.dedup();
+    named
+}
+
+#[test]
+fn the_caller_names_what_a_function_without_types_was_passed() {
+    let source = "struct pool { long size, free, lock; }; void take(int, void *);
+        long get(struct pool *pool) { take(1, &pool->free); return pool->size; }
+        int main(void) { return 0; }";
+    let script = "echo 'void take(int n, long *p) { p[1] += n; } void other(int n, long *p) { p[1] = n; }' >lock.c
+        cc -O2 -c lock.c; cc -O2 -g main.c lock.o -o program";
+    let program = Program::build("main.c", source, script);
+    assert_eq!(from_caller(&program, "get", "take"), ["- pool lock"]);
+    assert!(from_caller(&program, "get", "other").is_empty());
+}
+
+#[test]
+#[ignore = "needs gcc-aarch64-linux-gnu"]
+fn the_caller_names_an_aarch64_atomic_that_is_out_of_line() {
+    let program = c_program("aarch64-linux-gnu-gcc -O2 -g -moutline-atomics");
+    assert_eq!(from_caller(&program, "hold", "__aarch64_ldadd4_acq_rel"), ["- node refs"]);
+}
+
+#[test]
+fn a_variable_of_no_size_does_not_lend_its_type_to_the_next() {
+    let source =
+        "struct key {} before = {}; struct pair { long a, b; } pair = {1}; long none[0] = {};
+        int main(void) { return 0; }";
+    let program = Program::c(source, "-g -O0 -fno-zero-initialized-in-bss");
+    assert_eq!(text(&global(&program, "pair", 8, 8)), "pair pair b");
 }

@@ -49,3 +49,26 @@ fn go_paths_stop_at_the_sync_types() {
         assert!(fields(&program, "main.element").contains("- main.Stats lanes[2]"));
     }
 }
+
+#[test]
+#[ignore = "needs g++ and clang"]
+fn a_cpp_class_is_found_in_the_unit_that_has_its_virtual_table() {
+    let class = |space, field| {
+        format!("namespace {space} {{ struct Cache {{ virtual ~Cache(); long {field}; }}; }}\n")
+    };
+    let classes = class("decoy", "misses") + &class("app", "hits");
+    let source = format!(
+        r#"{classes}
+        #ifdef HOME
+        decoy::Cache::~Cache() {{}} app::Cache::~Cache() {{}}
+        #else
+        extern "C" long hits(app::Cache *cache) {{ return cache->hits; }} int main() {{}}
+        #endif"#
+    );
+    for compiler in ["g++", "clang++"] {
+        let script = format!(
+            "{compiler} -O2 -g -DHOME -c main.cpp; {compiler} -O2 -g main.cpp main.o -o program"
+        );
+        assert_eq!(fields(&Program::build("main.cpp", &source, &script), "hits"), "- Cache hits");
+    }
+}

@@ -1,6 +1,8 @@
 //! Names for data, in programs of each language built with optimisation.
 
 mod c;
+mod damage;
+mod kernel;
 mod languages;
 
 use std::collections::BTreeSet;

@@ -35,6 +35,8 @@ KEEP void hold(struct node *p) { take(&p->next->refs); }
 KEEP void worker(void *arg) { struct slot *mine = arg; mine->tail++; }
 KEEP void bump(struct slot *all, int i) { all[i].spare++; }
 KEEP void push(struct table *t, long i) { t->slots[i].tail++; }
+struct lanes { long hits[8], misses[8]; };
+KEEP void miss(struct lanes *l, int i) { l->misses[i]++; }
 KEEP struct node *find(long key) { return key ? current : 0; }
 KEEP void through_call(long key) { find(key)->count++; }
 KEEP long through_global(void) { return current->count; }
