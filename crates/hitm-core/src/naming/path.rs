@@ -115,7 +115,11 @@ impl<'t> Place<'t> {
         // as another of its kind.
         let is_another = match stride {
             0 => !root.is_record() && offset as u64 >= root.size,
-            _ => repeats && stride.is_multiple_of(root.size),
+            _ if stride == root.size => true,
+            _ => {
+                stride.is_multiple_of(root.size)
+                    && (!root.is_record() || (offset as u64) < root.size)
+            }
         };
         let (offset, spread) = match (repeats && is_another, stride) {
             (true, _) => (offset.rem_euclid(root.size as i64), Spread::Objects),
