@@ -46,6 +46,13 @@ impl<'a> LineFilter<'a> {
         block_size: u64,
         is_marked: impl Fn(Source) -> bool + Sync,
     ) -> Result<Self> {
+        if is_dense(recording, &is_marked)? {
+            return Ok(Self {
+                timeline: recording.timeline(),
+                block_size,
+                words: vec![AtomicU64::new(u64::MAX)],
+            });
+        }
         let filter = Self::new(recording, block_size);
         let turn = Mutex::new(());
         let new_marker =
@@ -102,6 +109,26 @@ impl<'a> LineFilter<'a> {
         let word = &self.words[(hash >> 22) as usize & (self.words.len() - 1)];
         (word, 1 << (hash >> 44 & 63) | 1 << (hash >> 50 & 63))
     }
+}
+
+/// Whether so many accesses would be kept anyway that marking all saves a pass.
+///
+/// It goes by the start of a few streams. That can mislead, so it applies only to recordings that
+/// are small enough to keep whole.
+fn is_dense(recording: &Recording, is_marked: impl Fn(Source) -> bool) -> Result<bool> {
+    const MOST_BYTES: u64 = 256 << 20;
+    const PROBES: usize = 4;
+    if recording.streams.iter().map(Stream::len).sum::<u64>() > MOST_BYTES {
+        return Ok(false);
+    }
+    let (mut all, mut marked, count) = (0, 0, recording.stream_count());
+    for number in (0..count).step_by(count.div_ceil(PROBES).max(1)) {
+        recording.stream(number)?.next_block(|sample| {
+            all += 1;
+            marked += u32::from(is_marked(sample.source()));
+        })?;
+    }
+    Ok(marked * 5 > all)
 }
 
 /// Marks blocks in bulk. An atomic update waits for its cache miss, while plain ones overlap

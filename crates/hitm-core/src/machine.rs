@@ -1,7 +1,5 @@
 //! The recorded machine.
 
-use std::ops::Range;
-
 use crate::{Cpu, Node};
 
 /// CPU numbers from here up are damage. The kernel allows 8,192.
@@ -52,8 +50,8 @@ pub struct Machine {
     /// The nodes that have CPUs or memory, in order.
     pub nodes: Vec<Node>,
     pub(crate) node_by_cpu: Vec<Node>,
-    /// Sorted by start.
-    pub(crate) physical_ranges: Vec<(Range<u64>, Node)>,
+    /// Physical addresses in order, each with the node that has them up to the next.
+    pub(crate) physical_starts: Vec<(u64, Node)>,
 }
 
 impl Machine {
@@ -66,11 +64,8 @@ impl Machine {
     /// The node that holds a physical address, of which 0 stands for none.
     #[inline]
     pub fn node_of_memory(&self, physical: u64) -> Node {
-        let after = self.physical_ranges.partition_point(|(range, _)| range.start <= physical);
-        match self.physical_ranges[..after].last() {
-            Some((range, node)) if physical != 0 && physical < range.end => *node,
-            _ => Node::UNKNOWN,
-        }
+        let after = self.physical_starts.partition_point(|&(start, _)| start <= physical);
+        self.physical_starts.get(after.wrapping_sub(1)).map_or(Node::UNKNOWN, |&(_, node)| node)
     }
 
     pub(crate) fn line_size_or_usual(&self) -> LineSize {

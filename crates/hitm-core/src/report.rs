@@ -367,9 +367,9 @@ pub struct AccessUse {
     pub operation: Operation,
     /// Whether it is one of the two that a finding's lines are grouped by.
     pub is_cause: bool,
-    /// The threads, sorted. Empty for remote memory.
+    /// The threads, sorted, with a 0 for the idle thread of each CPU. Empty for remote memory.
     pub tids: Vec<Tid>,
-    /// The distinct names of those threads, sorted.
+    /// Up to eight distinct names of those threads, sorted.
     pub thread_names: Vec<String>,
     /// Samples that the hardware reported as loads, or timer samples near this load.
     pub loads: u64,

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::text::style::{ERROR, STRONG};
 
+const BUFFER_BYTES: usize = 64 << 10;
 const CANNOT_WRITE: &str = "cannot write the output";
 
 /// Writes text with styles, which are dropped unless it goes to a terminal that wants them.
@@ -22,14 +23,14 @@ pub fn plain(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    plain(|out| {
-        serde_json::to_writer(&mut *out, value)?;
-        writeln!(out)
-    })
+    // The serialiser makes many tiny writes, which are slow through `dyn Write`.
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
+    let written = serde_json::to_writer(&mut out, value).map_err(io::Error::from);
+    written.and_then(|()| writeln!(out)).and_then(|()| out.flush()).context(CANNOT_WRITE)
 }
 
 fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(64 << 10, out);
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     write(&mut out).and_then(|()| out.flush()).context(CANNOT_WRITE)
 }
 

@@ -12,14 +12,15 @@ use super::instructions::Instructions;
 use super::profile::{Row, RowKey};
 use super::remote::CodeUse;
 use super::touch::Spot;
-use crate::Pid;
 use crate::module::{ModuleAddress, ModuleKind};
 use crate::naming::DataName;
 use crate::report::{AccessUse, Address, Frame, Operation};
 use crate::symbols::Code;
 use crate::timeline::Space;
 use crate::wording::{file_name, share};
+use crate::{Nanos, Pid, Tid};
 
+const MOST_THREAD_NAMES: usize = 8;
 /// About the cycles of one transfer.
 const STORE_COST: u64 = 100;
 
@@ -150,18 +151,21 @@ impl Entries {
         self.list.iter().filter_map(|entry| entry.key.module_address())
     }
 
-    /// The entries are then in the same order.
+    /// Puts them in the order of their data.
+    pub fn sort(&mut self, is_one_line: bool) {
+        let place = |entry: &Entry| {
+            entry.name().filter(|_| !is_one_line).map(|name| name.offset).or(entry.offset)
+        };
+        self.list.sort_unstable_by_key(|entry| (place(entry), entry.rank(), entry.offset));
+    }
+
     pub fn to_report(
-        &mut self,
+        &self,
         context: Context,
         names: &CodeNames,
         all_cycles: u64,
         is_one_line: bool,
     ) -> Vec<AccessUse> {
-        let place = |entry: &Entry| {
-            entry.name().filter(|_| !is_one_line).map(|name| name.offset).or(entry.offset)
-        };
-        self.list.sort_unstable_by_key(|entry| (place(entry), entry.rank(), entry.offset));
         self.list
             .iter()
             .map(|entry| entry.to_report(context, names, all_cycles, is_one_line))
@@ -216,11 +220,15 @@ impl Entry {
             (_, true) => Operation::Write,
             (_, false) => Operation::Read,
         };
-        let mut tids = Vec::from_iter(row.tids.iter().filter_map(|tid| tid.known()));
+        let mut tids =
+            Vec::from_iter(row.tids.iter().filter_map(|tid| tid.known()).map(Tid::as_recorded));
         tids.sort_unstable();
-        let thread_names = BTreeSet::from_iter(
-            tids.iter().filter_map(|&tid| context.timeline.thread_name(tid, crate::Nanos::UNKNOWN)),
-        );
+        let mut thread_names = BTreeSet::new();
+        for &tid in &tids {
+            if thread_names.len() < MOST_THREAD_NAMES {
+                thread_names.extend(context.timeline.thread_name(tid, Nanos::UNKNOWN));
+            }
+        }
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
         let frames = at.map_or(&[][..], |at| &names.code[&at].frames);
         let name = self.name();

@@ -1,8 +1,11 @@
 //! What a result is worth: the outcome, the warnings and the notes.
 
+use hashbrown::HashSet;
+
 use super::Context;
 use super::gather::Gathered;
-use crate::report::{Finding, Outcome, Totals, Verdict};
+use crate::report::{Finding, Outcome, Totals, Usage, Verdict};
+use crate::symbols::ModuleNote;
 use crate::wording::{count, percent, share, thousands};
 use crate::{DecodeFaults, Error, Place, Recording, Result};
 
@@ -126,10 +129,11 @@ pub(super) fn conclude(
 }
 
 /// The warnings and the notes.
-pub(super) fn list(
+pub(super) fn list<'a>(
     context: Context,
     gathered: &Gathered,
     totals: &Totals,
+    shown: impl Iterator<Item = &'a Usage>,
 ) -> (Vec<String>, Vec<String>) {
     let (recording, sums) = (context.recording, &gathered.sums);
     let mut warnings = recording.warnings(&gathered.faults, gathered.all_samples);
@@ -181,7 +185,13 @@ pub(super) fn list(
             .map(|(number, noun, rest)| format!("{} {rest}", count(*number, noun))),
     );
     notes.extend(recording.cores().filter_map(|core| Some(core.table?.caveat?.to_owned())));
-    for note in context.symbols.notes() {
+    // Other modules were opened only in case they were needed, except that a timer needs them all.
+    let files = shown.flat_map(|usage| {
+        usage.accesses.iter().map(|access| &access.module).chain([&usage.mapping])
+    });
+    let files: HashSet<&String> = files.flatten().collect();
+    let matters = |note: &ModuleNote| !is_hardware || files.contains(&note.module.name());
+    for note in context.symbols.notes().into_iter().filter(matters) {
         if note.is_fault() { &mut warnings } else { &mut notes }.push(note.to_string());
     }
     (warnings, notes)

@@ -71,6 +71,7 @@ pub(super) fn describe(
     let all_cycles = gathered.sums.retired(AccessKind::waits).total().cycles;
     drafts.par_iter_mut().for_each(|Draft { usage, entries, line_count, .. }| {
         usage.share = share(usage.cycles.unwrap_or(0), all_cycles);
+        entries.sort(*line_count == 1);
         usage.accesses = entries.to_report(context, &names, all_cycles, *line_count == 1);
         usage.omitted_accesses = entries.omitted;
         usage.pids = entries.pids.iter().copied().collect();

@@ -202,7 +202,8 @@ impl<'a> Outline<'a> {
         let has_write = sharing.map_or(self.has_write, |(sharing, _)| sharing.has_writer());
 
         let is_on_one_node = self.only_node.is_some()
-            || self.is_one_thread && context.recording.machine().nodes.is_empty();
+            || self.is_one_thread
+                && self.cells.iter().all(|cell| { cell.touch.node } == Node::UNKNOWN);
         match sharing {
             _ if !has_write
                 && mapping.is_some_and(|mapping| context.timeline.is_read_only(mapping)) =>

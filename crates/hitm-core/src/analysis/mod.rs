@@ -104,7 +104,13 @@ impl Recording {
         let judged = judge::judge(context, &gathered)?;
         let mut totals = gathered.sums.totals(judged.line_counts());
         let mut namer = data_names::Namer::new(context, &gathered.instructions);
-        let ranking = causes::rank(context, &mut namer, &judged.suspects, judged.remote)?;
+        let ranking = rayon::in_place_scope(|scope| {
+            // Ranking takes one thread, so another reads the symbols that are likeliest to be shown.
+            scope.spawn(|_| {
+                _ = gathered.instructions.of_busiest_module().map(|at| symbols.symbol(at))
+            });
+            causes::rank(context, &mut namer, &judged.suspects, judged.remote)
+        })?;
         totals.findings = ranking.count;
         let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
         let (findings, lines) = describe::describe(
@@ -118,7 +124,12 @@ impl Recording {
 
         let (outcome, summary, better_recording) =
             caveats::conclude(self, &gathered, &totals, &findings);
-        let (warnings, notes) = caveats::list(context, &gathered, &totals);
+        let (warnings, notes) = caveats::list(
+            context,
+            &gathered,
+            &totals,
+            findings.iter().map(|finding| &finding.usage).chain(&lines),
+        );
         let recording = Overview {
             hostname: self.machine.hostname.clone(),
             processor: self.processor(),

@@ -4,6 +4,8 @@ use std::ops::AddAssign;
 
 use hashbrown::{HashMap, HashSet};
 
+use rayon::prelude::*;
+
 use super::Context;
 use super::causes::Ranking;
 use super::gather::Gathered;
@@ -195,12 +197,13 @@ pub(super) fn profile(
 
     let mut all = new_worker();
     for worker in workers {
-        all.profiles.iter_mut().zip(worker.profiles).for_each(|(sum, profile)| *sum += profile);
+        all.profiles.par_iter_mut().zip(worker.profiles).for_each(|(sum, profile)| *sum += profile);
         all.line_findings.extend(worker.line_findings);
     }
     let lines = all.profiles.split_off(finding_count);
-    all.line_findings
-        .into_iter()
-        .for_each(|(line, finding)| all.profiles[finding] += lines[line].clone());
+    all.profiles.par_iter_mut().enumerate().for_each(|(position, finding)| {
+        let own = all.line_findings.iter().filter(|(_, finding)| *finding == position);
+        own.for_each(|&(line, _)| *finding += lines[line].clone());
+    });
     Ok(Profiles { findings: all.profiles, lines })
 }

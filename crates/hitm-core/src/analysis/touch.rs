@@ -5,9 +5,10 @@ use std::hint::select_unpredictable;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
+use crate::machine::MAX_CPUS;
 use crate::module::ModuleAddress;
 use crate::timeline::{Location, Mapping, Space};
-use crate::{Access, AccessKind, Nanos, Node, Source, Tid};
+use crate::{Access, AccessKind, Cpu, Nanos, Node, Source, Tid};
 
 /// An access to a line that may have seen a transfer.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -26,6 +27,24 @@ pub(super) struct Touch {
     pub kind: AccessKind,
 }
 
+/// Every CPU has an idle thread, which runs its interrupts, and all of them have ID 0.
+impl Tid {
+    /// Above any real ID.
+    const FIRST_IDLE: u32 = 1 << 22;
+
+    fn idle(cpu: Cpu) -> Self {
+        Self(Self::FIRST_IDLE + cpu.0.min(MAX_CPUS))
+    }
+
+    pub(super) fn as_recorded(self) -> Self {
+        if (Self::FIRST_IDLE..=Self::FIRST_IDLE + MAX_CPUS).contains(&self.0) {
+            Self(0)
+        } else {
+            self
+        }
+    }
+}
+
 impl Touch {
     #[inline(always)]
     pub fn of(context: Context, access: &Access) -> Self {
@@ -34,7 +53,7 @@ impl Touch {
             address: access.address,
             ip: access.ip,
             time: access.time,
-            tid: access.tid,
+            tid: if access.tid == Tid(0) { Tid::idle(access.cpu) } else { access.tid },
             space: context.timeline.space_of(access),
             latency: select_unpredictable(waits, access.latency, 0),
             node: machine.node_of_cpu(access.cpu),

@@ -139,7 +139,13 @@ impl Features {
             }
         }
         ranges.sort_by_key(|(range, _)| range.start);
-        self.machine.physical_ranges = ranges;
+        let starts = &mut self.machine.physical_starts;
+        starts.clear();
+        for (range, node) in ranges {
+            // Nodes can both claim a block that they share. The later one gets it.
+            starts.pop_if(|(end, _)| *end >= range.start);
+            starts.extend([(range.start.max(1), node), (range.end, Node::UNKNOWN)]);
+        }
         Some(())
     }
 

@@ -118,6 +118,15 @@ fn a_mapping_that_cannot_be_written_is_not_contended() {
 }
 
 #[test]
+fn the_idle_threads_of_two_cpus_are_two_threads() {
+    let address = 0xffff_8000_0000_1000;
+    assert_eq!(
+        verdict_of(&[pull(address).by(0, 0).on(1), Access::store(address).by(0, 0).on(2)]),
+        "true-sharing"
+    );
+}
+
+#[test]
 fn a_speculative_store_is_no_writer() {
     let wrong_path = by(2, Access::store(LINE + 8)).edit(|record| record.events = Some(0));
     let report = report(&server(Synth::spe()).repeat(20, &[by(1, pull(LINE)), wrong_path]));
