@@ -1,7 +1,9 @@
 //! Runs hitm and perf on the same seeded random recordings. `$PERF` names the perf to use.
 
+mod c2c;
 mod counts;
 mod dump;
+mod mem;
 mod recordings;
 mod script;
 mod script_differences;

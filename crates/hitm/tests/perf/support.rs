@@ -70,3 +70,15 @@ impl Case {
 fn perf() -> PathBuf {
     std::env::var_os("PERF").unwrap_or("perf".into()).into()
 }
+
+/// A line's words, one space apart, but for those at some positions.
+pub fn words_without(line: &str, positions: &[usize]) -> String {
+    let words = line.split_whitespace().enumerate().filter(|(at, _)| !positions.contains(at));
+    Vec::from_iter(words.map(|(_, word)| word)).join(" ")
+}
+
+pub fn sorted(lines: impl Iterator<Item = String>) -> String {
+    let mut lines = Vec::from_iter(lines);
+    lines.sort();
+    lines.join("\n")
+}
