@@ -240,13 +240,19 @@ impl Timeline {
     /// The address space in which an access was made.
     #[inline(always)]
     pub fn space_of(&self, access: &Access) -> Space {
-        match self.final_spaces.get(access.tid.0.into()) {
-            Some(&(since, pid, space))
-                if since <= access.time && access.pid.known().is_none_or(|own| own == pid) =>
+        self.space_of_thread(access.pid, access.tid, access.time)
+    }
+
+    /// The address space of a thread, whose process may be unknown.
+    #[inline(always)]
+    pub(crate) fn space_of_thread(&self, pid: Pid, tid: Tid, time: Nanos) -> Space {
+        match self.final_spaces.get(tid.0.into()) {
+            Some(&(since, own, space))
+                if since <= time && pid.known().is_none_or(|pid| pid == own) =>
             {
                 space
             }
-            _ => self.space_of_task(access.pid, access.tid, access.time),
+            _ => self.space_of_task(pid, tid, time),
         }
     }
 

@@ -133,10 +133,12 @@ impl<'a, R: Copy> Grid<'a, R> {
     }
 
     pub fn write_row(&self, out: &mut dyn Write, row: R) -> io::Result<()> {
-        let mut line = String::with_capacity(256);
+        let (mut line, last) = (String::with_capacity(256), self.columns.len() - 1);
         for (index, column) in self.columns.iter().enumerate() {
             line += self.separator.map_or(GAP, |separator| if index == 0 { "" } else { separator });
-            pad(&mut line, &column.text(row), column.width, column.cell_side);
+            let is_open = index == last && column.cell_side == Side::Left;
+            let width = if is_open { 0 } else { column.width };
+            pad(&mut line, &column.text(row), width, column.cell_side);
         }
         line.truncate(line.trim_end().len());
         line.push('\n');

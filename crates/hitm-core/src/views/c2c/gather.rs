@@ -1,14 +1,17 @@
 //! The two passes over the recording.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::counts::{Class, is_memory_operation, is_transfer};
+use super::mapped::Mapped;
 use super::{Context, Counter, Counts, Shown};
 use crate::analysis::caveats::no_memory_samples;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::data_src::DataSrc;
 use crate::line_filter::LineFilter;
+use crate::machine::is_kernel;
+use crate::stream::Visitor;
 use crate::timeline::{Location, Memory, Space};
 use crate::{Access, Cpu, DecodeFaults, Nanos, Pid, Result, Sample, Tid, Timeline};
 
@@ -60,24 +63,27 @@ pub(super) struct Gathered {
     pub faults: DecodeFaults,
 }
 
-/// Sums samples by what decides their class, since working that out takes many branches.
-#[derive(Default)]
-struct Census {
+/// The first pass: sums all samples, and marks the lines to keep.
+struct Census<'a> {
+    filter: &'a LineFilter<'a>,
+    timeline: &'a Timeline,
+    keeps_all: bool,
+    code: Mapped<2>,
+    data: Mapped<8>,
+    /// Samples by what decides their class, since working that out takes many branches.
     waiting: HashMap<u64, u64>,
     totals: Counts,
     all_samples: u64,
 }
 
-impl Census {
+impl Census<'_> {
     /// These go in bits that `data_src` does not use.
     const HAS_ADDRESS: u64 = 1 << 62;
     const IS_MAPPED: u64 = 1 << 63;
     const MOST_WAITING: usize = 1024;
 
     #[inline(always)]
-    fn add(&mut self, word: DataSrc, has_address: bool, is_mapped: bool) {
-        let flags =
-            (u64::from(has_address) * Self::HAS_ADDRESS) | (u64::from(is_mapped) * Self::IS_MAPPED);
+    fn count(&mut self, word: DataSrc, flags: u64) {
         *self.waiting.entry(word.0 & (Self::HAS_ADDRESS - 1) | flags).or_default() += 1;
         if self.waiting.len() > Self::MOST_WAITING {
             self.settle();
@@ -95,6 +101,67 @@ impl Census {
             }
         }
     }
+
+    #[inline(always)]
+    fn is_mapped(&mut self, access: &Access) -> bool {
+        let space = self.timeline.space_of(access);
+        self.data.has(self.timeline, space, access.address)
+            & (is_kernel(access.ip) || self.code.has(self.timeline, space, access.ip))
+    }
+}
+
+impl Visitor for Census<'_> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        let word = sample.perf_data_src();
+        let Some(access) = on_a_line(sample) else {
+            self.count(word, 0);
+            return 0;
+        };
+        let is_mapped = self.is_mapped(&access);
+        self.count(word, Self::HAS_ADDRESS | (Self::IS_MAPPED * u64::from(is_mapped)));
+        (self.filter.key(&access) | 1) * u64::from(self.keeps_all | is_transfer(word))
+    }
+
+    #[inline(always)]
+    fn select(&self, key: u64) -> bool {
+        (key != 0) & !self.filter.has(key)
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, sample: Sample, _: u64) {
+        if let Some(access) = sample.access() {
+            self.filter.mark(&access);
+        }
+    }
+}
+
+/// The second pass: keeps the samples on marked lines.
+struct Keeper<'a> {
+    filter: &'a LineFilter<'a>,
+    timeline: &'a Timeline,
+    visits: &'a Buckets<Visit>,
+    writer: BucketWriter<Visit>,
+}
+
+impl Visitor for Keeper<'_> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        on_a_line(sample).map_or(0, |access| self.filter.key(&access) | 1)
+    }
+
+    #[inline(always)]
+    fn select(&self, key: u64) -> bool {
+        (key != 0) & self.filter.has(key)
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, sample: Sample, key: u64) {
+        if let Some(access) = sample.access() {
+            let visit = Visit::of(self.timeline, &access, sample.perf_data_src());
+            self.visits.push(&mut self.writer, LineFilter::bucket_of(key), visit);
+        }
+    }
 }
 
 /// The access, if the sample is of a load or a store that is on some line.
@@ -103,33 +170,19 @@ pub(super) fn on_a_line(sample: Sample) -> Option<Access> {
     sample.access().filter(|access| access.address != 0)
 }
 
-/// As in perf, a mapping counts only from its record on.
-#[inline(always)]
-fn is_mapped(timeline: &Timeline, access: &Access) -> bool {
-    let space = timeline.space_of(access);
-    let has = |address| {
-        timeline.mapping(space, address, access.time).is_some_and(|it| it.since <= access.time)
-    };
-    has(access.address) & (crate::machine::is_kernel(access.ip) || has(access.ip))
-}
-
 pub(super) fn gather(context: Context) -> Result<Gathered> {
     let (recording, timeline) = (context.recording, context.recording.timeline());
-    let filter = LineFilter::new(recording, context.line_size);
-    let keeps_all = context.options.shown == Shown::Everything;
-    let (censuses, faults) = recording.scan(
-        "counting",
-        Census::default,
-        #[inline(always)]
-        |census, sample| {
-            let word = sample.perf_data_src();
-            let Some(access) = on_a_line(sample) else { return census.add(word, false, false) };
-            census.add(word, true, is_mapped(timeline, &access));
-            if keeps_all | is_transfer(word) {
-                filter.mark(&access);
-            }
-        },
-    )?;
+    let filter = &LineFilter::new(recording, context.line_size);
+    let (censuses, faults) = recording.scan_with("counting", || Census {
+        filter,
+        timeline,
+        keeps_all: context.options.shown == Shown::Everything,
+        code: Mapped::new(),
+        data: Mapped::new(),
+        waiting: HashMap::default(),
+        totals: Counts::default(),
+        all_samples: 0,
+    })?;
     let (mut totals, mut all_samples) = (Counts::default(), 0);
     for mut census in censuses {
         census.settle();
@@ -139,24 +192,11 @@ pub(super) fn gather(context: Context) -> Result<Gathered> {
     if totals[Counter::Records] == 0 {
         return Err(no_memory_samples(recording, all_samples, &faults));
     }
-    Ok(Gathered { visits: keep_visits(context, &filter)?, totals, all_samples, faults })
-}
 
-fn keep_visits(Context { recording, .. }: Context, filter: &LineFilter) -> Result<Buckets<Visit>> {
     let visits = Buckets::new(VISIT_BUDGET);
-    let (writers, _) = recording.scan(
-        "collecting lines",
-        BucketWriter::default,
-        #[inline(always)]
-        |writer, sample| {
-            if let Some(access) = on_a_line(sample)
-                && let Some(bucket) = filter.bucket(&access)
-            {
-                let visit = Visit::of(recording.timeline(), &access, sample.perf_data_src());
-                visits.push(writer, bucket, visit);
-            }
-        },
-    )?;
-    writers.into_iter().try_for_each(|writer| visits.finish(writer))?;
-    Ok(visits)
+    let new_keeper =
+        || Keeper { filter, timeline, visits: &visits, writer: BucketWriter::default() };
+    let (keepers, _) = recording.scan_with("collecting lines", new_keeper)?;
+    keepers.into_iter().try_for_each(|keeper| visits.finish(keeper.writer))?;
+    Ok(Gathered { visits, totals, all_samples, faults })
 }

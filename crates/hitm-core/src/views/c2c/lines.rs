@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::gather::{Gathered, Visit};
 use super::{Context, Counter, Counts, Grouping, Metric, Shown};

@@ -10,6 +10,7 @@ mod counts;
 mod describe;
 mod gather;
 mod lines;
+mod mapped;
 mod model;
 
 pub use counts::{Counter, Counts};

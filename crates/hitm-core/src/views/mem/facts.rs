@@ -5,7 +5,8 @@ use crate::data_src::DataSrc;
 use crate::machine::is_kernel;
 use crate::module::{ModuleAddress, ModuleId};
 use crate::perf::sample::field;
-use crate::{Nanos, Pid, Recording, Sample};
+use crate::timeline::{MappingCursor, Space};
+use crate::{Nanos, Recording, Sample};
 
 /// One number of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,8 @@ pub(super) fn place(module_fact: u64, offset: u64) -> Option<ModuleAddress> {
 /// The facts that some options need, each once. Samples that agree in them are summed together.
 pub(super) struct Layout {
     pub facts: Vec<Fact>,
-    needs_process: bool,
+    needs_command: bool,
+    needs_pid: bool,
     needs_code: bool,
     needs_data: bool,
 }
@@ -75,10 +77,10 @@ impl Layout {
         }
         facts.sort_by_key(|&fact| fact as usize);
         facts.dedup();
-        let (needs_code, needs_data) =
-            (facts.contains(&Fact::CodeModule), facts.contains(&Fact::DataModule));
-        let needs_process = needs_code || needs_data || facts.contains(&Fact::Pid);
-        Self { facts, needs_process, needs_code, needs_data }
+        let [needs_command, needs_pid, needs_code, needs_data] =
+            [Fact::Command, Fact::Pid, Fact::CodeModule, Fact::DataModule]
+                .map(|it| facts.contains(&it));
+        Self { facts, needs_command, needs_pid, needs_code, needs_data }
     }
 
     /// Where a fact that is needed lies among a row's.
@@ -88,7 +90,13 @@ impl Layout {
 
     /// A sample's facts, by [`Fact`]. Those that take a search are 0 unless they are needed.
     #[inline(always)]
-    pub fn read(&self, recording: &Recording, sample: Sample, word: DataSrc) -> [u64; FACTS] {
+    pub fn read(
+        &self,
+        recording: &Recording,
+        cursor: &mut MappingCursor,
+        sample: Sample,
+        word: DataSrc,
+    ) -> [u64; FACTS] {
         let (time, (pid, tid), ip) = (sample.time(), sample.task(), sample.ip());
         let mut facts = [0; FACTS];
         let mut set = |fact: Fact, value: u64| facts[fact as usize] = value;
@@ -107,21 +115,22 @@ impl Layout {
             set(Fact::PageSize, record.word(field::DATA_PAGE_SIZE).unwrap_or(0));
         }
         let timeline = recording.timeline();
-        if self.facts.contains(&Fact::Command) {
+        if self.needs_command {
             let name = timeline.thread_name_number(tid, time);
             set(Fact::Command, name.map_or(UNNAMED + u64::from(tid.0), u64::from));
         }
-        if self.needs_process {
-            let pid = pid.known().unwrap_or_else(|| timeline.pid_of(tid, time));
-            set(Fact::Pid, pid.0.into());
-            let pid = pid.known().unwrap_or(Pid(tid.0));
+        if self.needs_pid {
+            set(Fact::Pid, pid.known().unwrap_or_else(|| timeline.pid_of(tid, time)).0.into());
+        }
+        if self.needs_code || self.needs_data {
+            let space = timeline.space_of_thread(pid, tid, time);
             if self.needs_code {
-                let code = timeline.module_address(timeline.space(pid, time), ip, time);
+                let code = cursor.module_address(space, ip, time);
                 set(Fact::CodeModule, code.map_or(NO_MODULE, |at| at.module.0.into()));
                 set(Fact::CodeOffset, code.map_or(ip, |at| at.offset));
             }
             if self.needs_data {
-                read_data(recording, pid, sample.data_address(), time, set);
+                read_data(recording, space, sample.data_address(), time, set);
             }
         }
         facts
@@ -131,13 +140,12 @@ impl Layout {
 #[inline]
 fn read_data(
     recording: &Recording,
-    pid: Pid,
+    space: Space,
     address: u64,
     time: Nanos,
     mut set: impl FnMut(Fact, u64),
 ) {
     let timeline = recording.timeline();
-    let space = timeline.space(pid, time);
     let mapping = timeline.mapping(space, address, time);
     let in_file = mapping.filter(|it| !it.is_anonymous()).map(|it| it.module_address(address));
     let location = timeline.locate(space, address, time);

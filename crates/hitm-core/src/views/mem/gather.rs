@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 
 use super::MemSelection;
 use super::facts::{Fact, Layout};
+use crate::timeline::MappingCursor;
 use crate::{DecodeFaults, Recording, Result, Sample};
 
 /// What is summed. The weight is the latency, or 1.
@@ -21,6 +22,9 @@ pub(super) enum Sum {
 
 const SUMS: usize = Sum::StageLatency as usize + 1;
 
+/// Look-ups mostly miss the cache. Among this many at once, their waits overlap.
+const BATCH: usize = 256;
+
 /// One thread's entries for one event. How many facts an entry has depends on the options, so all
 /// lie in one vector: each entry's sums, then its facts.
 #[derive(Default)]
@@ -28,25 +32,55 @@ struct Entries {
     words: Vec<u64>,
     starts: HashTable<usize>,
     hasher: RandomState,
+    /// Entries of one sample each, still to be added.
+    pending: Vec<u64>,
 }
 
 impl Entries {
     #[inline(always)]
-    fn add(&mut self, facts: &[u64], sums: [u64; SUMS]) {
-        let Self { words, starts, hasher } = self;
-        let hash = |facts: &[u64]| {
+    fn add(&mut self, sums: [u64; SUMS], facts: impl ExactSizeIterator<Item = u64>) {
+        let stride = SUMS + facts.len();
+        self.pending.extend(sums);
+        self.pending.extend(facts);
+        if self.pending.len() == BATCH * stride {
+            self.settle(stride);
+        }
+    }
+
+    #[inline(never)]
+    fn settle(&mut self, stride: usize) {
+        let Self { words, starts, hasher, pending } = self;
+        let hash = |entry: &[u64]| {
             let mut hasher = hasher.build_hasher();
-            facts.iter().for_each(|&fact| hasher.write_u64(fact));
+            entry[SUMS..stride].iter().for_each(|&fact| hasher.write_u64(fact));
             hasher.finish()
         };
-        let facts_at = |&start: &usize| &words[start + SUMS..][..facts.len()];
-        let is_same = |start: &usize| facts_at(start).iter().zip(facts).all(|(a, b)| a == b);
-        if let Some(&start) = starts.find(hash(facts), is_same) {
-            words[start..].iter_mut().zip(sums).for_each(|(sum, value)| *sum += value);
-        } else {
-            starts.insert_unique(hash(facts), words.len(), |start| hash(facts_at(start)));
-            words.extend(sums.iter().chain(facts));
+        let mut guesses = [None; BATCH];
+        for (guess, entry) in guesses.iter_mut().zip(pending.chunks_exact(stride)) {
+            *guess = starts.find(hash(entry), |_| true).copied();
         }
+        let is_same = |a: &[u64], b: &[u64]| {
+            a[SUMS..stride].iter().zip(&b[SUMS..]).fold(true, |same, (a, b)| same & (a == b))
+        };
+        for (guess, entry) in guesses.iter_mut().zip(pending.chunks_exact(stride)) {
+            let is_right = is_same(guess.map_or(entry, |start| &words[start..]), entry);
+            *guess = guess.filter(|_| is_right);
+        }
+        for (guess, entry) in guesses.into_iter().zip(pending.chunks_exact(stride)) {
+            let search = || starts.find(hash(entry), |&start| is_same(&words[start..], entry));
+            if let Some(start) = guess.or_else(|| search().copied()) {
+                words[start..].iter_mut().zip(&entry[..SUMS]).for_each(|(sum, more)| *sum += more);
+            } else {
+                starts.insert_unique(hash(entry), words.len(), |&start| hash(&words[start..]));
+                words.extend_from_slice(entry);
+            }
+        }
+        pending.clear();
+    }
+
+    fn into_words(mut self, stride: usize) -> Vec<u64> {
+        self.settle(stride);
+        self.words
     }
 }
 
@@ -87,9 +121,9 @@ impl Gathered {
     }
 }
 
-struct Worker {
+struct Worker<'a> {
     events: Vec<Entries>,
-    facts: Vec<u64>,
+    cursor: MappingCursor<'a>,
     samples: u64,
 }
 
@@ -103,16 +137,15 @@ pub(super) fn gather(
         "counting",
         || Worker {
             events: (0..=spe).map(|_| Entries::default()).collect(),
-            facts: vec![0; layout.facts.len()],
+            cursor: MappingCursor::new(recording.timeline()),
             samples: 0,
         },
         #[inline(always)]
         |worker, sample| {
             worker.samples += 1;
             let Some(word) = selection.data_src(sample) else { return };
-            let all = layout.read(recording, sample, word);
+            let all = layout.read(recording, &mut worker.cursor, sample, word);
             let of = |fact: Fact| all[fact as usize];
-            worker.facts.iter_mut().zip(&layout.facts).for_each(|(slot, &fact)| *slot = of(fact));
             let event = match sample {
                 Sample::Spe(_) => spe,
                 Sample::Record(record) => record.event_index,
@@ -120,10 +153,13 @@ pub(super) fn gather(
             let latency = of(Fact::Latency);
             let sums =
                 [1, latency.max(1), latency, of(Fact::InstructionLatency), of(Fact::StageLatency)];
-            worker.events[event].add(&worker.facts, sums);
+            worker.events[event].add(sums, layout.facts.iter().map(|&fact| of(fact)));
         },
     )?;
     let all_samples = workers.iter().map(|worker| worker.samples).sum();
-    let words = workers.into_iter().map(|it| it.events.into_iter().map(|it| it.words).collect());
+    let stride = SUMS + layout.facts.len();
+    let words = workers
+        .into_iter()
+        .map(|it| it.events.into_iter().map(|it| it.into_words(stride)).collect());
     Ok(Gathered { words: words.collect(), all_samples, faults })
 }

@@ -1,6 +1,6 @@
 //! What rows can be grouped by, and the label of each group.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::facts::{self, Fact, UNNAMED};
@@ -120,7 +120,7 @@ impl Key {
         let facts_of = |entry: &Entry| -> Facts {
             std::array::from_fn(|at| positions.get(at).map_or(0, |&it| entry.fact(it)))
         };
-        let (mut numbers, mut distinct) = (HashMap::default(), Vec::new());
+        let (mut numbers, mut distinct) = (HashMap::new(), Vec::new());
         let mut ranks = Vec::from_iter(sums.entries.iter().map(|entry| {
             *numbers.entry(facts_of(entry)).or_insert_with_key(|&facts| {
                 distinct.push(facts);
