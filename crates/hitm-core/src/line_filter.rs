@@ -79,13 +79,7 @@ impl<'a> LineFilter<'a> {
         word.load(Relaxed) & bits == bits
     }
 
-    /// If the access may be to a marked block: the bucket that all accesses to that block go to.
-    #[inline(always)]
-    pub fn bucket(&self, access: &Access) -> Option<usize> {
-        let key = self.key(access);
-        self.has(key).then_some(Self::bucket_of(key))
-    }
-
+    /// The bucket that all accesses to the block with this [`Self::key`] go to.
     #[inline(always)]
     pub fn bucket_of(key: u64) -> usize {
         (key >> 56) as usize % BUCKETS

@@ -8,6 +8,9 @@ use crate::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 use crate::symbols::{Code, Frame, Symbol, SymbolPaths, Symbols};
 use crate::{Tid, Timeline, printable};
 
+/// The object of an address that is in no mapping.
+pub(super) const NO_OBJECT: &str = "[unknown]";
+
 /// The labels for one recording. All are safe to print.
 pub(super) struct Labels<'a> {
     pub timeline: &'a Timeline,
@@ -25,7 +28,7 @@ impl<'a> Labels<'a> {
 
     /// An object's short name, such as `libc.so.6`.
     pub fn object(&self, module: Option<ModuleId>) -> String {
-        let Some(module) = module else { return "[unknown]".into() };
+        let Some(module) = module else { return NO_OBJECT.into() };
         let module = &self.timeline.modules()[module.0 as usize];
         let name = file_name(&module.path);
         match (&module.kind, name.split_once(".ko")) {

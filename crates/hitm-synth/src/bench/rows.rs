@@ -35,6 +35,9 @@ const fn padded(workload: Workload, millions: u64) -> Input {
 
 const REPORT: &str = "hitm report FILE";
 const PERF_C2C: &str = "perf c2c report --stdio -i FILE";
+const C2C: &str = "hitm c2c report --stdio -i FILE";
+const MEM: &str = "hitm mem report -s mem,sym --stdio -i FILE";
+const PERF_MEM: &str = "perf mem report -s mem,sym --stdio -i FILE";
 const PERF_SCRIPT: &str = "perf script -i FILE";
 const CAT: &str = "cat FILE";
 
@@ -49,6 +52,8 @@ pub const ROWS: &[Row] = &[
     Row(REPORT, CAT, unpadded(Wide, 100), Within(8.0), Some(256)),
     Row(REPORT, "perf report --stdio -i FILE", unpadded(Timer, 1), Faster(1.0), Some(300)),
     Row("hitm report --json FILE", PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
+    Row(C2C, PERF_C2C, unpadded(Wide, 2), Faster(150.0), Some(200)),
+    Row(MEM, PERF_MEM, unpadded(Wide, 2), Faster(25.0), Some(200)),
     Row("hitm script FILE", PERF_SCRIPT, unpadded(Wide, 2), Faster(8.0), Some(200)),
     Row("hitm script FILE", PERF_SCRIPT, unpadded(WideX86, 2), Faster(8.0), Some(200)),
     Row("hitm dump FILE", "perf report -D -i FILE", unpadded(Wide, 2), Faster(8.0), Some(200)),

@@ -186,3 +186,74 @@ fn write_pareto(out: &mut dyn Write, c2c: &C2c, look: Look) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use hitm_core::views::c2c::C2cOptions;
+    use hitm_core::views::c2c::Shown::Everything;
+    use hitm_core::{ReadOptions, Recording};
+
+    use super::*;
+
+    fn example(metric: Metric, grouping: &[Grouping]) -> C2c {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/server/perf.data");
+        let options = C2cOptions {
+            metric: Some(metric),
+            grouping: grouping.into(),
+            shown: Everything,
+            double_lines: false,
+            source: false,
+            call_graph: None,
+            symbols: Default::default(),
+        };
+        let mut c2c = Recording::open(path, ReadOptions::default()).unwrap().c2c(&options).unwrap();
+        c2c.lines.truncate(3);
+        c2c
+    }
+
+    /// The column at which each word ends.
+    fn ends(line: &str) -> Vec<usize> {
+        let spaced = format!("{line} ").into_bytes();
+        (1..spaced.len()).filter(|&at| spaced[at - 1] != b' ' && spaced[at] == b' ').collect()
+    }
+
+    #[test]
+    fn banners_sit_under_the_heading_in_every_mode_and_for_counts_of_any_width() {
+        use {Grouping::*, Metric as M};
+        let look = Look {
+            node_detail: NodeDetail::Ids,
+            full_symbols: false,
+            double_lines: false,
+            source: false,
+        };
+        let groupings: [&[Grouping]; 2] = [&[Instruction], &[Process, Thread, Object]];
+        let metrics = [M::Hitms, M::LocalHitms, M::RemoteHitms, M::Peers];
+        for (metric, grouping) in metrics.iter().flat_map(|&it| groupings.map(|by| (it, by))) {
+            let mut c2c = example(metric, grouping);
+            let counters =
+                [metric.remote(), metric.local(), StoreL1Hits, StoreL1Misses, StoresWithoutLevel];
+            for digits in 0..20 {
+                let counts = [0, 3, 7, 12, 16].map(|more| 10u64.pow((digits + more) % 20));
+                for (counter, count) in counters.into_iter().zip(counts) {
+                    c2c.lines[1].counts[counter] = count;
+                }
+                let mut out = Vec::new();
+                write_pareto(&mut out, &c2c, look).unwrap();
+                let text = String::from_utf8(out).unwrap();
+                let lines = Vec::from_iter(text.lines());
+                let columns = &ends(lines[2])[1..=BANNER_COLUMNS];
+                assert!(columns.iter().all(|end| ends(lines[1]).contains(end)), "{text}");
+                let is_rule = |line: &str| line.starts_with("  --") && line.len() == columns[6];
+                let banners = lines.windows(3).filter(|it| is_rule(it[0]) && is_rule(it[2]));
+                let banners = Vec::from_iter(banners.map(|lines| lines[1]));
+                assert_eq!(
+                    Vec::from_iter(banners.iter().map(|it| ends(it))),
+                    [columns; 3],
+                    "{text}"
+                );
+                let shown = banners[1].split_whitespace().skip(1).take(5);
+                assert!(shown.eq(counts.map(|count| count.to_string())), "{text}");
+            }
+        }
+    }
+}

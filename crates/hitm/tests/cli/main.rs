@@ -1,10 +1,12 @@
 //! Runs the `hitm` command as its users do, on recordings that the tests build.
 
+mod c2c;
 mod containers;
 mod damage;
 mod diff;
 mod dump;
 mod identity;
+mod mem;
 mod names;
 mod record;
 mod reference;

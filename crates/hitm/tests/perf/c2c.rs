@@ -1,5 +1,5 @@
 use hitm_synth::data_src::*;
-use hitm_synth::{Event, Synth, midr, sample_type};
+use hitm_synth::{Access, Event, Source, Synth, midr, sample_type};
 
 use crate::recordings::{self, CORES, Variety};
 use crate::support::{Case, sorted, words_without};
@@ -29,7 +29,8 @@ struct Faults {
 
 /// The words of each line of a report, without what docs/perf-views.md lists as different.
 ///
-/// Lines of equal rank can come in either order, so they lose their index and are sorted.
+/// Lines and callers of equal rank can come in either order, so they are sorted. Means get a
+/// `~` in front.
 fn comparable(report: &str, faults: Faults) -> String {
     let report = report.replace("-nan%", "0.0%").replace("a client", "a-client");
     let (sums, tables) = report.split_once("Shared Data Cache Line Table").unwrap_or((&report, ""));
@@ -53,13 +54,21 @@ fn comparable(report: &str, faults: Faults) -> String {
         left_out.extend([means, means + 1]);
     }
     kept.push(sorted(blocks[1..].chunks(2).map(|banner_and_rows| {
-        let rows = banner_and_rows[1].trim_end().lines().map(|line| {
-            let is_row = line.split_whitespace().next().is_some_and(|word| word.ends_with('%'));
-            if is_row { words_without(line, &left_out) } else { line.into() }
+        let lines = Vec::from_iter(banner_and_rows[1].trim_end().lines());
+        let rows = lines.chunk_by(|_, next| !is_row(next)).map(|row_and_calls| {
+            let calls = row_and_calls[1..].iter().map(|line| line.replace('|', " "));
+            let words = row_and_calls[0].split_whitespace().enumerate().map(|(at, word)| {
+                if (means..means + 3).contains(&at) { format!("~{word}") } else { word.into() }
+            });
+            words_without(&Vec::from_iter(words).join(" "), &left_out) + "\n" + &sorted(calls)
         });
         words_without(banner_and_rows[0], &[0]) + "\n" + &Vec::from_iter(rows).join("\n")
     })));
     kept.join("\n")
+}
+
+fn is_row(line: &str) -> bool {
+    line.split_whitespace().next().is_some_and(|word| word.ends_with('%'))
 }
 
 #[track_caller]
@@ -67,7 +76,19 @@ fn compare(case: &mut Case, flags: &str, faults: Faults) {
     let command = format!("c2c report {flags}");
     case.name = format!("{}: {flags}", case.name.split(':').next().unwrap());
     let [perf, hitm] = [case.perf(&command), case.hitm(&command)];
-    case.assert_same(&comparable(&perf, faults), &comparable(&hitm, faults));
+    let [perf, hitm] = [perf, hitm].map(|report| comparable(&report, faults));
+    case.assert_same(&perf, &rounded_like(&perf, &hitm));
+}
+
+/// Gives `hitm` the means of `perf` that are one apart, since perf rounds a half either way.
+fn rounded_like(perf: &str, hitm: &str) -> String {
+    let mean = |word: &str| word.strip_prefix('~')?.parse::<u64>().ok();
+    let mut theirs = perf.split(' ');
+    let words = hitm.split(' ').map(|ours| {
+        let is_near = |it: &&str| mean(it).zip(mean(ours)).is_some_and(|(a, b)| a.abs_diff(b) == 1);
+        theirs.next().filter(is_near).unwrap_or(ours)
+    });
+    Vec::from_iter(words).join(" ")
 }
 
 #[test]
@@ -135,11 +156,28 @@ fn what_does_not_depend_on_the_level_agrees_for_any_source() {
 
 #[test]
 #[ignore = "needs perf"]
-fn call_chains_are_drawn_as_perf_draws_them() {
-    let events = [Event::loads(), Event::stores()].map(|event| event.with(sample_type::CALLCHAIN));
-    let mut case =
-        Case::new("x86", &recordings::x86(Synth::x86().events(events), &[L3 | HIT | HITM]));
+fn call_chains_have_the_shares_that_perf_gives_them() {
+    let mut case = Case::new("x86", &recordings::x86(with_call_chains(), &[L3 | HIT | HITM]));
     for flags in ["--stdio", "--stdio -g", "--stdio -g graph,0,callee", "--stdio -g none"] {
         compare(&mut case, flags, Faults { totals: true, ..Faults::default() });
+    }
+}
+
+fn with_call_chains() -> Synth {
+    let events = [Event::loads(), Event::stores()];
+    Synth::x86().events(events.map(|event| event.with(sample_type::CALLCHAIN)))
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn call_chains_are_drawn_as_perf_draws_them() {
+    let chains: [&[u64]; 5] = [&[0xa, 0xb, 0xc], &[0xa, 0xb, 0xd, 0xe], &[0xf, 0xc], &[0xa], &[]];
+    let load = Access::load(0x4000).by(7, 7).pc(0x1000).source(Source::PeerCore);
+    let loads = (0..).zip(chains).flat_map(|(n, chain)| vec![load.clone().callers(chain); 1 << n]);
+    let case = Case::new("chains", &with_call_chains().process(7, "server").accesses(loads));
+    for command in ["c2c report --stdio", "c2c report --stdio -g"] {
+        let drawing =
+            |report: String| report.rsplit_once("??:0").unwrap().1.trim_start().to_owned();
+        case.assert_same(&drawing(case.perf(command)), &drawing(case.hitm(command)));
     }
 }

@@ -13,6 +13,8 @@ fn comparable(report: &str) -> String {
     // perf adds an empty column for instructions per cycle to some tables.
     let extras = [",ipc_null", "IPC   [IPC Coverage]", "-      -  "];
     let report = extras.iter().fold(report.to_owned(), |report, extra| report.replace(extra, ""));
+    // It cuts the name of a process short.
+    let report = report.replace("a client", "a clien");
     let tables = report.split("# Samples: ").skip(1).map(|table| {
         let is_kept =
             |line: &&str| line.len() > 1 && !line.starts_with("# .") && !line.contains("(Tip");
@@ -40,11 +42,11 @@ fn keys_group_as_in_perf() {
         "-s sym,dso",
         "-s comm,pid,cpu",
         "-s tgid,tlb,locked,blocked",
-        "-s symbol_daddr,dso_daddr -p",
+        "-s symbol_daddr,dso_daddr,sym -p",
         "-s dcacheline --data-page-size",
         "-s symbol_iaddr,weight",
         "-s local_weight,local_ins_lat,p_stage_cyc",
-        "-s srcline",
+        "-s srcline,symbol_iaddr",
         "-s sample,sym",
         "-F sample,period,weight1,overhead -s cpu",
         "-F +period -s dso,sym --field-separator=,",

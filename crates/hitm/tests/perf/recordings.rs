@@ -42,9 +42,11 @@ pub fn all(variety: Variety) -> Vec<Case> {
 
 /// Every source value of the core's table, and some beyond, but for two.
 ///
-/// perf takes HIP12's other cluster for another socket, so those have tests of their own.
+/// perf takes HIP12's other cluster for another socket, so those have tests of their own. So
+/// does its remote HITM, which `perf c2c` counts as no peer load, but [`Variety::Everything`] has it.
 pub fn spe(midr: u64, variety: Variety) -> Synth {
-    let is_misread = |source: &u16| midr == midr::HISILICON_HIP12 && matches!(source, 4 | 5);
+    let misread: &[u16] = if variety == Variety::Sources { &[4, 5, 7] } else { &[4, 5] };
+    let is_misread = |source: &u16| midr == midr::HISILICON_HIP12 && misread.contains(source);
     let sources = Vec::from_iter((0..20).chain([31, 0x109]).filter(|source| !is_misread(source)));
     let event_filter_mask = if midr == midr::AMPERE_ONE { SNOOPED | MODIFIED } else { 0 };
     let options = Options { chunk_size: 8 << 10, event_filter_mask, ..Options::default() };

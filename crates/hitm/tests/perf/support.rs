@@ -20,6 +20,9 @@ impl Case {
     pub fn of_bytes(name: impl Into<String>, recording: &[u8]) -> Self {
         let home = tempfile::tempdir().unwrap();
         std::fs::write(home.path().join("perf.data"), recording).unwrap();
+        // With libdw, perf finds no source lines in a position-independent program.
+        std::fs::write(home.path().join(".perfconfig"), "[addr2line]\nstyle = addr2line\n")
+            .unwrap();
         Self { name: name.into(), home }
     }
 
@@ -72,9 +75,15 @@ fn perf() -> PathBuf {
 }
 
 /// A line's words, one space apart, but for those at some positions.
+///
+/// What stands in for the source line of code without DWARF depends on perf's tool for it.
 pub fn words_without(line: &str, positions: &[usize]) -> String {
+    let is_no_line = |word: &str| {
+        let offset = word.rsplit_once('+').map(|(_, offset)| offset.parse::<u64>());
+        word.ends_with(":0") || matches!(offset, Some(Ok(_)))
+    };
     let words = line.split_whitespace().enumerate().filter(|(at, _)| !positions.contains(at));
-    Vec::from_iter(words.map(|(_, word)| word)).join(" ")
+    Vec::from_iter(words.map(|(_, word)| if is_no_line(word) { "?" } else { word })).join(" ")
 }
 
 pub fn sorted(lines: impl Iterator<Item = String>) -> String {

@@ -1,6 +1,6 @@
 //! perf's counters, and which of them a sample adds to.
 
-use std::ops::{AddAssign, Index};
+use std::ops::{AddAssign, Index, IndexMut};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -202,6 +202,12 @@ impl Index<Counter> for Counts {
 
     fn index(&self, counter: Counter) -> &u64 {
         &self.0[counter as usize]
+    }
+}
+
+impl IndexMut<Counter> for Counts {
+    fn index_mut(&mut self, counter: Counter) -> &mut u64 {
+        &mut self.0[counter as usize]
     }
 }
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::calls::RowCalls;
 use super::lines::{LineSums, RowSums, code_of};
-use super::{CodeNames, Context, Counter, Cycles, Grouping, Home, Line, Metric, NodeUse, Row};
+use super::{Context, Counter, Cycles, Grouping, Home, Line, Metric, NodeUse, Row, RowCode};
 use crate::module::ModuleAddress;
 use crate::views::labels::{self, Labels};
 use crate::wording::share;
@@ -58,17 +58,13 @@ pub(super) fn describe(
     lines.into_par_iter().map(describe_line).collect()
 }
 
-fn name_sites(
-    context: Context,
-    labels: &Labels,
-    sites: Vec<Site>,
-) -> HashMap<Site, Arc<CodeNames>> {
+fn name_sites(context: Context, labels: &Labels, sites: Vec<Site>) -> HashMap<Site, Arc<RowCode>> {
     let has_code = context.options.grouping.contains(&Grouping::Instruction);
     let sources = (has_code && context.options.source)
         .then(|| labels.source_lines(&Vec::from_iter(sites.iter().map(|site| site.1))));
     let name = |(index, (ip, at)): (usize, Site)| {
         let function = labels.symbol(at).map(|symbol| symbol.name);
-        let names = CodeNames {
+        let names = RowCode {
             symbol: labels::marked(labels::mode(ip), function, at.map_or(ip, |at| at.offset)),
             object: labels.object(at.map(|at| at.module)),
             source: sources.as_ref().map(|sources| sources[index].clone()),
@@ -121,7 +117,10 @@ fn row_order(metric: Metric, grouping: &[Grouping], a: &Row, b: &Row) -> Orderin
             Grouping::Process => b.pid.cmp(&a.pid),
             Grouping::Thread => a.tid.cmp(&b.tid),
             Grouping::Instruction => a.ip.cmp(&b.ip),
-            Grouping::Object => a.code.object.cmp(&b.code.object),
+            Grouping::Object => {
+                let is_unknown = |row: &Row| row.code.object == labels::NO_OBJECT;
+                (is_unknown(a), &a.code.object).cmp(&(is_unknown(b), &b.code.object))
+            }
         })
     });
     order.then((a.ip, a.tid).cmp(&(b.ip, b.tid)))

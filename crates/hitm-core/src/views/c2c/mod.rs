@@ -14,7 +14,7 @@ mod mapped;
 mod model;
 
 pub use counts::{Counter, Counts};
-pub use model::{C2c, Calls, CodeNames, Cycles, Home, Line, NodeUse, Row};
+pub use model::{C2c, Calls, Cycles, Home, Line, NodeUse, Row, RowCode};
 
 use super::labels::Labels;
 use crate::symbols::SymbolPaths;

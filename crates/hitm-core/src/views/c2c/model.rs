@@ -76,7 +76,7 @@ pub struct Row {
     /// The instruction's address.
     pub ip: u64,
     /// Its names.
-    pub code: Arc<CodeNames>,
+    pub code: Arc<RowCode>,
     /// Sums over its samples.
     pub counts: Counts,
     /// Its loads' mean latencies.
@@ -91,7 +91,7 @@ pub struct Row {
 
 /// The names of an instruction.
 #[derive(Clone, Debug)]
-pub struct CodeNames {
+pub struct RowCode {
     /// Its mode and function, such as `[.] main`.
     pub symbol: String,
     /// The program or library.

@@ -5,7 +5,8 @@ use crate::data_src::DataSrc;
 use crate::machine::is_kernel;
 use crate::module::{ModuleAddress, ModuleId};
 use crate::perf::sample::field;
-use crate::timeline::{MappingCursor, Space};
+use crate::timeline::{Mapping, MappingCursor, Space};
+use crate::views::labels::Labels;
 use crate::{Nanos, Recording, Sample};
 
 /// One number of a sample.
@@ -93,6 +94,7 @@ impl Layout {
     pub fn read(
         &self,
         recording: &Recording,
+        labels: &Labels,
         cursor: &mut MappingCursor,
         sample: Sample,
         word: DataSrc,
@@ -130,7 +132,7 @@ impl Layout {
                 set(Fact::CodeOffset, code.map_or(ip, |at| at.offset));
             }
             if self.needs_data {
-                read_data(recording, space, sample.data_address(), time, set);
+                read_data(recording, labels, space, sample.data_address(), time, set);
             }
         }
         facts
@@ -140,6 +142,7 @@ impl Layout {
 #[inline]
 fn read_data(
     recording: &Recording,
+    labels: &Labels,
     space: Space,
     address: u64,
     time: Nanos,
@@ -147,10 +150,17 @@ fn read_data(
 ) {
     let timeline = recording.timeline();
     let mapping = timeline.mapping(space, address, time);
-    let in_file = mapping.filter(|it| !it.is_anonymous()).map(|it| it.module_address(address));
+    // The kernel's recorded mapping can end before its variables.
+    let named = || {
+        timeline
+            .module_address(space, address, time)
+            .filter(|&at| labels.symbol(Some(at)).is_some())
+    };
+    let place = mapping.map(|it| it.module_address(address)).or_else(named);
+    let in_file = place.filter(|_| !mapping.is_some_and(Mapping::is_anonymous));
     let location = timeline.locate(space, address, time);
     let line_of = |offset: u64| offset & !(recording.line_size().bytes() - 1);
-    set(Fact::DataModule, mapping.map_or(NO_MODULE, |it| it.module.0.into()));
+    set(Fact::DataModule, place.map_or(NO_MODULE, |at| at.module.0.into()));
     set(Fact::DataOffset, in_file.map_or(NO_FILE, |at| at.offset));
     set(
         Fact::Memory,

@@ -8,6 +8,7 @@ use hashbrown::HashTable;
 use super::MemSelection;
 use super::facts::{Fact, Layout};
 use crate::timeline::MappingCursor;
+use crate::views::labels::Labels;
 use crate::{DecodeFaults, Recording, Result, Sample};
 
 /// What is summed. The weight is the latency, or 1.
@@ -129,6 +130,7 @@ struct Worker<'a> {
 
 pub(super) fn gather(
     recording: &Recording,
+    labels: &Labels,
     layout: &Layout,
     selection: &MemSelection,
 ) -> Result<Gathered> {
@@ -144,7 +146,7 @@ pub(super) fn gather(
         |worker, sample| {
             worker.samples += 1;
             let Some(word) = selection.data_src(sample) else { return };
-            let all = layout.read(recording, &mut worker.cursor, sample, word);
+            let all = layout.read(recording, labels, &mut worker.cursor, sample, word);
             let of = |fact: Fact| all[fact as usize];
             let event = match sample {
                 Sample::Spe(_) => spe,

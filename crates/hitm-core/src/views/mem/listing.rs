@@ -78,8 +78,7 @@ impl<'a> Listing<'a> {
         let paths = Vec::from_iter(timeline.modules().iter().map(path));
         self.samples.for_each_batch(|batch| {
             batch.iter().try_for_each(|sample| {
-                let pid = sample.pid.known().unwrap_or(Pid(sample.tid.0));
-                let space = timeline.space(pid, sample.time);
+                let space = timeline.space_of_thread(sample.pid, sample.tid, sample.time);
                 let code = timeline.module_address(space, sample.ip, sample.time);
                 let function = self.labels.symbol(code).map(|symbol| symbol.name);
                 if self.only_named && function.is_none() {

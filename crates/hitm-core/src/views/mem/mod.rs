@@ -104,9 +104,9 @@ impl Recording {
     /// The result is the same for any number of threads.
     pub fn mem(&self, options: &MemOptions) -> Result<Mem> {
         let layout = facts::Layout::new(options);
-        let gathered = gather::gather(self, &layout, &options.selection)?;
-        self.require_data_sources(gathered.all_samples, &gathered.faults)?;
         let labels = Labels::new(&self.timeline, &options.selection.symbols);
+        let gathered = gather::gather(self, &labels, &layout, &options.selection)?;
+        self.require_data_sources(gathered.all_samples, &gathered.faults)?;
         let names = self.events().iter().map(|event| &*event.name).chain([super::SPE_EVENT]);
         let tables = names.enumerate().filter_map(|(event, name)| {
             Table::new(name, gathered.sums(event, &layout), options, &labels)

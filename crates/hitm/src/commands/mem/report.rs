@@ -79,7 +79,7 @@ impl Args {
             page_size: common.data_page_size,
             separator: self.field_separator.as_deref(),
         };
-        self.input.read(|recording| -> Result<_> {
+        self.input.stream(|recording| {
             let listing = Listing::new(recording, selection)?;
             let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
             format.write_heading(&mut out)?;
