@@ -389,6 +389,8 @@ pub struct AccessUse {
     pub transfers: Option<Transfers>,
     /// The instruction's address in the lowest pid.
     pub ip: Address,
+    /// The build ID of the file that holds it.
+    pub build_id: Option<String>,
     /// The file that holds it.
     pub module: Option<String>,
     /// Its offset in that file, or its address in the kernel or in generated code.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{bundle, c2c, diff, doctor, dump, info, mem, record, report, script};
+use crate::commands::{bundle, c2c, diff, doctor, dump, export, info, mem, record, report, script};
 
 /// Shows which data the cores fight over, and what to change.
 #[derive(Parser)]
@@ -22,6 +22,7 @@ pub enum Command {
     Diff(diff::Args),
     Doctor(doctor::Args),
     Bundle(bundle::Args),
+    Export(export::Args),
     Info(info::Args),
     C2c(c2c::Args),
     Mem(mem::Args),
@@ -37,6 +38,7 @@ impl Command {
             Self::Diff(args) => return args.run(),
             Self::Doctor(args) => return args.run(),
             Self::Bundle(args) => args.run()?,
+            Self::Export(args) => args.run()?,
             Self::Info(args) => args.run()?,
             Self::C2c(args) => return args.run(),
             Self::Mem(args) => return args.run(),

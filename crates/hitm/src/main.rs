@@ -2,10 +2,12 @@
 
 mod cli;
 mod commands;
+mod export;
 mod input;
 mod output;
 mod perf_text;
 mod progress;
+mod put;
 mod record;
 mod saved;
 mod text;

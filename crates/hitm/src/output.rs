@@ -36,12 +36,20 @@ fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()
 
 /// Formats parts of the output on all threads of the current pool, and writes them in order.
 pub fn in_parallel<T: Sync>(parts: &[T], format: impl Fn(&T, &mut Vec<u8>) + Sync) -> Result<()> {
+    in_parallel_to(io::stdout(), parts, format).context(CANNOT_WRITE)
+}
+
+pub fn in_parallel_to<T: Sync>(
+    mut out: impl Write + Send,
+    parts: &[T],
+    format: impl Fn(&T, &mut Vec<u8>) + Sync,
+) -> io::Result<()> {
     let format = |part: usize, text: &mut Vec<u8>| {
         text.clear();
         format(&parts[part], text);
         Ok(())
     };
-    in_turn(parts.len(), format, |text| io::stdout().write_all(text)).context(CANNOT_WRITE)
+    in_turn(parts.len(), format, |text| out.write_all(text))
 }
 
 /// Says on standard error what is happening.

@@ -232,6 +232,7 @@ impl Entry {
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
         let frames = at.map_or(&[][..], |at| &names.code[&at].frames);
         let name = self.name();
+        let module = at.map(|at| &context.timeline.modules()[at.module.0 as usize]);
         AccessUse {
             offset: self.offset,
             size: operand.and_then(|operand| operand.size),
@@ -248,7 +249,8 @@ impl Entry {
             p99_cycles,
             transfers: self.offset.map(|_| row.transfers),
             ip: Address(self.code.address),
-            module: at.map(|at| context.timeline.modules()[at.module.0 as usize].name()),
+            module: module.map(|module| module.name()),
+            build_id: module.and_then(|module| Some(module.build_id.as_ref()?.to_string())),
             module_offset: at.map(|at| Address(at.offset)),
             frame: frames.first().cloned().unwrap_or_default(),
             inlined_into: frames.iter().skip(1).cloned().collect(),

@@ -7,6 +7,7 @@ mod decoder;
 mod encoding;
 mod metadata;
 mod packet;
+mod payloads;
 mod record;
 mod shape;
 mod sources;
@@ -22,6 +23,7 @@ pub(crate) use encoding::PerfEncoding;
 pub(crate) use metadata::Metadata;
 pub(crate) use packet::is_piece_of_trace;
 pub use packet::{Packet, PacketKind};
+pub use payloads::Payloads;
 pub use record::{Field, Operation, Record, event};
 pub(crate) use sources::SourceMap;
 

@@ -232,6 +232,11 @@ impl<'a> RecordSample<'a> {
         from.words(count.checked_mul(3)?)
     }
 
+    /// Its period, unless the kernel varied that and did not record it.
+    pub fn known_period(self) -> Option<u64> {
+        (self.word(field::PERIOD).is_some() || !self.event.attr.freq()).then(|| self.period())
+    }
+
     /// How many events it stands for.
     #[inline(always)]
     pub fn period(self) -> u64 {

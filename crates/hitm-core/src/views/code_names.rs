@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::labels::{self, Labels};
-use crate::module::{Module, ModuleId, ModuleKind};
+use crate::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 use crate::symbols::{Symbol, SymbolPaths};
 use crate::{Nanos, Pid, Recording, Tid};
 
@@ -19,8 +19,8 @@ pub struct CodeNames<'a> {
 pub struct CodeName<'a> {
     /// The function.
     pub symbol: Option<Symbol<'a>>,
-    /// The mapped object's position in [`crate::Timeline::modules`], and its name.
-    pub object: Option<(usize, &'a str)>,
+    /// Where in which mapped object it is, and the object's name.
+    pub object: Option<(ModuleAddress, &'a str)>,
 }
 
 impl<'a> CodeNames<'a> {
@@ -40,17 +40,27 @@ impl<'a> CodeNames<'a> {
         name.map_or_else(|| labels::command(None, tid).into(), Cow::from)
     }
 
-    /// What holds an address of a process.
+    /// What holds the code at an address of a process.
     pub fn at(&self, pid: Pid, address: u64, time: Nanos) -> CodeName<'_> {
         let Labels { timeline, symbols } = &self.labels;
-        let space = timeline.space(pid, time);
-        let Some(at) = timeline.module_address(space, address, time) else {
-            return CodeName::default();
-        };
-        let (symbol, module) = (symbols.symbol(at), at.module.0 as usize);
+        if let object @ Some((at, _)) = self.mapped_at(pid, address, time) {
+            return CodeName { symbol: symbols.symbol(at), object };
+        }
         // Kernel code can lie outside the kernel's recorded mapping, but then it has a name.
-        let is_mapped = symbol.is_some() || timeline.mapping(space, address, time).is_some();
-        CodeName { symbol, object: is_mapped.then(|| (module, &*self.objects[module])) }
+        let at = timeline.module_address(timeline.space(pid, time), address, time);
+        let symbol = at.and_then(|at| symbols.symbol(at));
+        CodeName { symbol, object: symbol.and(at).map(|at| self.object(at)) }
+    }
+
+    /// Where in which object an address of a process is, if it is mapped, and the object's name.
+    pub fn mapped_at(&self, pid: Pid, address: u64, time: Nanos) -> Option<(ModuleAddress, &str)> {
+        let timeline = self.labels.timeline;
+        let mapping = timeline.mapping(timeline.space(pid, time), address, time)?;
+        Some(self.object(mapping.module_address(address)))
+    }
+
+    fn object(&self, at: ModuleAddress) -> (ModuleAddress, &str) {
+        (at, &self.objects[at.module.0 as usize])
     }
 
     /// A sentence for each file that was at hand but could not be used.

@@ -1,4 +1,4 @@
-//! perf's own views of a recording, with perf's definitions.
+//! perf's own views of a recording, with perf's definitions, and its samples as rows.
 
 pub mod c2c;
 mod code_names;
@@ -7,6 +7,7 @@ pub mod dump;
 mod in_turn;
 mod labels;
 pub mod mem;
+pub mod rows;
 pub mod script;
 mod time_order;
 

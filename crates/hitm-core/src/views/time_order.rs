@@ -13,7 +13,7 @@ use crate::workers::share_tasks;
 use crate::{DecodeFaults, Error, Recording, Result, Sample};
 
 /// More than this waits in a temporary file.
-const MEMORY_BUDGET: usize = 48 << 20;
+const MEMORY_BUDGET: usize = 16 << 20;
 /// The first pass keeps the key of one sample in this many.
 const STRIDE: u64 = 256;
 /// A key's low bits number the sample in its stream.

@@ -39,6 +39,10 @@ const C2C: &str = "hitm c2c report --stdio -i FILE";
 const MEM: &str = "hitm mem report -s mem,sym --stdio -i FILE";
 const PERF_MEM: &str = "perf mem report -s mem,sym --stdio -i FILE";
 const PERF_SCRIPT: &str = "perf script -i FILE";
+const EXPORT: &str = "hitm export -o target/bench/export FILE";
+/// One line for each record, with the fields that perf has of the export's.
+const PERF_SCRIPT_OF_RECORDS: &str =
+    "perf script --itrace=M -F+pid,+addr,+data_src,+weight,+phys_addr -i FILE";
 const CAT: &str = "cat FILE";
 
 pub const ROWS: &[Row] = &[
@@ -57,4 +61,5 @@ pub const ROWS: &[Row] = &[
     Row("hitm script FILE", PERF_SCRIPT, unpadded(Wide, 2), Faster(8.0), Some(200)),
     Row("hitm script FILE", PERF_SCRIPT, unpadded(WideX86, 2), Faster(8.0), Some(200)),
     Row("hitm dump FILE", "perf report -D -i FILE", unpadded(Wide, 2), Faster(8.0), Some(200)),
+    Row(EXPORT, PERF_SCRIPT_OF_RECORDS, unpadded(Wide, 2), Faster(2.0), Some(300)),
 ];

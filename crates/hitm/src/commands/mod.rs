@@ -5,6 +5,7 @@ pub mod c2c;
 pub mod diff;
 pub mod doctor;
 pub mod dump;
+pub mod export;
 pub mod info;
 pub mod mem;
 pub mod record;

@@ -2,7 +2,7 @@
 
 use hitm_core::views::dump::{ChunkHeader, LINE_BYTES, Slice};
 
-use super::put::Put;
+use crate::put::Put;
 
 pub fn write(slice: &Slice, out: &mut Vec<u8>) {
     if slice.start == 0 {

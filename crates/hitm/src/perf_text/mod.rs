@@ -6,5 +6,4 @@ mod calls;
 pub mod dump;
 mod grid;
 pub mod mem;
-mod put;
 pub mod script;

@@ -6,7 +6,7 @@ use hitm_core::views::script::Column::*;
 use hitm_core::views::script::{Columns, Entry, Line, Script};
 use hitm_core::views::{CodeName, data_src_text};
 
-use super::put::Put;
+use crate::put::Put;
 
 /// Enough to make the hand-over between threads cheap, and few enough to stay in a core's cache.
 const TASK_ENTRIES: usize = 512;
@@ -207,10 +207,7 @@ impl<'a> Printer<'a> {
 
 /// A process or thread ID, which perf prints as signed.
 fn id(out: &mut Vec<u8>, id: u32, width: usize) -> &mut Vec<u8> {
-    match id as i32 {
-        negative @ ..0 => out.show(format_args!("{negative:width$}")),
-        _ => out.decimal(id.into(), width),
-    }
+    out.signed((id as i32).into(), width)
 }
 
 fn object(name: CodeName, out: &mut Vec<u8>) {
@@ -231,9 +228,9 @@ fn pages(entry: &Entry, line: Line, out: &mut Vec<u8>) {
     if columns.has(PhysAddr) {
         out.hex(line.physical, 16);
     }
-    for (column, size) in [DataPageSize, CodePageSize].into_iter().zip(entry.page_sizes()) {
+    for (which, column) in [DataPageSize, CodePageSize].into_iter().enumerate() {
         if columns.has(column) {
-            out.put(" ").put(page_size(size));
+            out.put(" ").put(page_size(entry.page_sizes()[which]));
         }
     }
 }

@@ -5,6 +5,7 @@ mod containers;
 mod damage;
 mod diff;
 mod dump;
+mod export;
 mod identity;
 mod mem;
 mod names;

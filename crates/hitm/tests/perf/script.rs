@@ -119,3 +119,16 @@ fn every_kind_of_recording_and_code_is_listed_the_same() {
         assert_agree(&case, if number == 3 { "-F +addr" } else { "" });
     }
 }
+
+#[test]
+#[ignore = "needs perf and real recordings"]
+fn real_memory_samples_are_listed_the_same() {
+    let folder = std::path::Path::new(&std::env::var_os("HITM_RECORDINGS").unwrap()).join("mem");
+    let files = Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    assert!(!files.is_empty());
+    for file in files {
+        let case = Case::of_bytes(file.display().to_string(), &std::fs::read(&file).unwrap());
+        // Otherwise perf would take names from this machine's kernel and libraries.
+        assert_agree(&case, "--symfs .");
+    }
+}

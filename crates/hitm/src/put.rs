@@ -45,6 +45,15 @@ pub trait Put {
         self.number::<10>(value, width, b' ')
     }
 
+    /// `%*d`
+    #[inline]
+    fn signed(&mut self, value: i64, width: usize) -> &mut Self {
+        match u64::try_from(value) {
+            Ok(value) => self.decimal(value, width),
+            Err(_) => self.show(format_args!("{value:width$}")),
+        }
+    }
+
     /// `%*x`
     #[inline]
     fn hex(&mut self, value: u64, width: usize) -> &mut Self {
