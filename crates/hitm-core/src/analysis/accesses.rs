@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 
 use super::Context;
+use super::callers::Chains;
 use super::causes::CodeKey;
 use super::data_names::{FieldKey, Named, Namer, name_by_neighbours};
 use super::instructions::Instructions;
@@ -14,7 +15,7 @@ use super::remote::CodeUse;
 use super::touch::Spot;
 use crate::module::{ModuleAddress, ModuleKind};
 use crate::naming::DataName;
-use crate::report::{AccessUse, Address, Frame, Operation};
+use crate::report::{AccessUse, Address, Callers, Frame, Operation};
 use crate::symbols::Code;
 use crate::timeline::Space;
 use crate::wording::{file_name, share};
@@ -34,6 +35,7 @@ pub(super) struct Entry {
     /// Whether it is the first, and the second, of the two accesses that explain a finding.
     pub is_side: [bool; 2],
     pub named: Option<Named>,
+    callers: Vec<Callers>,
 }
 
 /// The entries of a line or a finding.
@@ -75,7 +77,15 @@ impl Entries {
         }
         let list = sums.into_iter().take(most).map(|(key, (used, code))| {
             let row = Row { loads: used.tally.count, cycles: used.tally.cycles, ..Row::default() };
-            Entry { key, offset: None, code, row, is_side: [false; 2], named: None }
+            Entry {
+                key,
+                offset: None,
+                code,
+                row,
+                is_side: [false; 2],
+                named: None,
+                callers: Vec::new(),
+            }
         });
         let pids = spaces.into_iter().filter_map(|space| context.timeline.owner(space).known());
         Self { list: list.collect(), pids: pids.collect(), omitted }
@@ -93,6 +103,7 @@ impl Entries {
                     row: Row::default(),
                     is_side: [false; 2],
                     named: None,
+                    callers: Vec::new(),
                 });
                 entries.list.len() - 1
             });
@@ -187,6 +198,21 @@ impl Entry {
         self.named.as_ref()?.name.as_deref()
     }
 
+    pub fn set_callers(&mut self, namer: &mut Namer, chains: &Chains) {
+        self.callers = chains.iter().map(|(_, callers)| callers.clone()).collect();
+        // Callers that are not listed may have passed something else.
+        let has_all = self.callers.iter().map(|callers| callers.samples).sum::<u64>()
+            == self.row.loads + self.row.stores;
+        if let (true, None, Some(code), Some(data)) =
+            (has_all, self.field_key(), self.exact_code(), self.row.data)
+            && let Some(named) = &mut self.named
+        {
+            named.name = namer
+                .name_by_callers(code, chains.iter().map(|(call, _)| *call), data.address)
+                .or(named.name.take());
+        }
+    }
+
     pub fn field_key(&self) -> Option<FieldKey> {
         FieldKey::of(self.name()?)
     }
@@ -255,7 +281,7 @@ impl Entry {
             frame: frames.first().cloned().unwrap_or_default(),
             inlined_into: frames.iter().skip(1).cloned().collect(),
             code: label_of(context, self.key, frames),
-            callers: Vec::new(),
+            callers: self.callers.clone(),
             variable: name.and_then(|name| name.variable.clone()),
             type_name: name.and_then(|name| name.type_name.clone()),
             field: name.and_then(|name| {

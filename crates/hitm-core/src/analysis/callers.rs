@@ -20,6 +20,9 @@ use crate::{Result, Sample};
 const DEPTH: usize = 4;
 const CHAINS_PER_ACCESS: usize = 3;
 
+/// The commonest chains of an instruction, each with the last byte of the call that starts it.
+pub(super) type Chains = Vec<(Option<ModuleAddress>, Callers)>;
+
 type Chain = [Option<CodeKey>; DEPTH];
 
 pub(super) fn are_recorded(context: Context) -> bool {
@@ -30,7 +33,7 @@ pub(super) fn are_recorded(context: Context) -> bool {
 pub(super) fn collect(
     context: Context,
     wanted: &HashMap<Location, Vec<usize>>,
-) -> Result<HashMap<(usize, CodeKey), Vec<Callers>>> {
+) -> Result<HashMap<(usize, CodeKey), Chains>> {
     let (workers, _) = context.recording.scan(
         "reading callers",
         HashMap::<(usize, CodeKey, Chain), u64>::new,
@@ -73,10 +76,10 @@ pub(super) fn collect(
     };
     let mut callers = HashMap::<_, Vec<_>>::new();
     for &((number, code, chain), samples) in commonest {
-        callers
-            .entry((number, code))
-            .or_default()
-            .push(Callers { samples, chain: chain.into_iter().flatten().map(label).collect() });
+        callers.entry((number, code)).or_default().push((
+            chain[0].and_then(CodeKey::module_address),
+            Callers { samples, chain: chain.into_iter().flatten().map(label).collect() },
+        ));
     }
     Ok(callers)
 }

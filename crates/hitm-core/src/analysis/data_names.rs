@@ -14,6 +14,7 @@ use crate::timeline::{MappingCursor, Region, Space};
 
 /// Each inference reads a function's DWARF and code, so only the costliest instructions get one.
 const MOST_INFERRED: usize = 1024;
+const MOST_IMAGES: usize = 1 << 14;
 /// An inference depends on no more of the address than its offset in a page.
 const PAGE_SIZE: u64 = 4096;
 
@@ -169,6 +170,29 @@ impl<'a> Namer<'a> {
         pair
     }
 
+    /// Names an access by what its callers passed, if they all agree.
+    pub fn name_by_callers(
+        &mut self,
+        code: ModuleAddress,
+        calls: impl Iterator<Item = Option<ModuleAddress>>,
+        address: u64,
+    ) -> Option<Arc<DataName>> {
+        self.allowed.get(&code)?;
+        let mut names = calls.map(|call| {
+            let call = call?;
+            self.names.infer_from_caller(
+                code,
+                ModuleAddress { offset: call.offset + 1, ..call },
+                address,
+            )
+        });
+        let first = names.next()??;
+        let key = FieldKey::of(&first)?;
+        names
+            .all(|name| name.as_ref().and_then(FieldKey::of).is_some_and(|other| other == key))
+            .then(|| Arc::new(first))
+    }
+
     /// The variables that overlap a line.
     pub fn globals(&mut self, line: Spot) -> Vec<Global> {
         let addresses = line.address..line.address.saturating_add(self.context.line_size);
@@ -186,6 +210,9 @@ impl<'a> Namer<'a> {
         let find = || {
             timeline.image_start(space, address, time).map(|(at, runtime)| Image { at, runtime })
         };
+        if self.images.len() > MOST_IMAGES {
+            self.images.clear();
+        }
         match self.cursor.mapping(space, address, time) {
             Some(mapping) if !crate::machine::is_kernel(address) => {
                 *self.images.entry((space, mapping.region)).or_insert_with(find)

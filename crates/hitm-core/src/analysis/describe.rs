@@ -66,6 +66,9 @@ pub(super) fn describe(
     let mut drafts: Vec<Draft> = findings.chain(listed).collect();
 
     name_data(context, namer, &mut drafts, finding_count);
+    if callers::are_recorded(context) {
+        add_callers(context, namer, &mut drafts, &ranking, lines)?;
+    }
     let shown = drafts.iter().flat_map(|draft| draft.entries.instructions());
     let names = CodeNames::of(context, &gathered.instructions, shown);
     let all_cycles = gathered.sums.retired(AccessKind::waits).total().cycles;
@@ -77,9 +80,6 @@ pub(super) fn describe(
         usage.pids = entries.pids.iter().copied().collect();
     });
     home::infer(context, drafts.iter_mut().map(|draft| (&mut draft.usage, draft.location)))?;
-    if callers::are_recorded(context) {
-        add_callers(context, &mut drafts, &ranking, lines)?;
-    }
 
     let lines = drafts
         .split_off(finding_count)
@@ -119,6 +119,7 @@ fn name_data(context: Context, namer: &mut Namer, drafts: &mut [Draft], finding_
 
 fn add_callers(
     context: Context,
+    namer: &mut Namer,
     drafts: &mut [Draft],
     ranking: &Ranking,
     lines: &[Judged],
@@ -136,8 +137,11 @@ fn add_callers(
     }
     let callers = callers::collect(context, &wanted)?;
     for (number, draft) in drafts.iter_mut().enumerate() {
-        for (entry, access) in draft.entries.list.iter().zip(&mut draft.usage.accesses) {
-            access.callers = callers.get(&(number, entry.key)).cloned().unwrap_or_default();
+        for entry in &mut draft.entries.list {
+            callers
+                .get(&(number, entry.key))
+                .into_iter()
+                .for_each(|chains| entry.set_callers(namer, chains));
         }
     }
     Ok(())
@@ -270,7 +274,11 @@ impl Draft {
                 .zip(&self.usage.accesses)
                 .find(|(entry, _)| entry.is_side[number])?;
             // On a single line, the entry was named with the help of all its neighbours.
-            let named = entry.named.clone().filter(|_| self.line_count == 1).unwrap_or(named);
+            let named = entry
+                .named
+                .clone()
+                .filter(|_| self.line_count == 1 || named.name.is_none())
+                .unwrap_or(named);
             Some(Side {
                 named,
                 writes: access.operation != Operation::Read,

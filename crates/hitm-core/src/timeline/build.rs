@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::history::ObjectId;
 use super::ranges::{Entry, RangeIndex, RangeSet};
@@ -19,7 +19,7 @@ use crate::{Nanos, Pid, printable};
 impl Timeline {
     /// `build_ids` are those of the file's header, by path.
     pub(crate) fn build(mut history: History, build_ids: &HashMap<Vec<u8>, BuildId>) -> Self {
-        let object_count = history.object_count();
+        let object_count = history.forget_objects();
         let mut modules = history.modules.into_values();
         let is_kernel = |module: &Module| matches!(module.kind, ModuleKind::Kernel { .. });
         let kernel_module = modules.iter().position(is_kernel).unwrap_or_else(|| {
@@ -34,7 +34,12 @@ impl Timeline {
         for module in modules.iter_mut().filter(|module| module.build_id.is_none()) {
             module.build_id = build_ids.get(module.path.as_os_str().as_bytes()).cloned();
         }
+        let code = history.mappings.iter().filter(|mapping| mapping.executable);
+        let code = HashSet::from_iter(code.map(|mapping| &modules[mapping.module.0 as usize].path));
+        let has_code = modules.iter().map(|module| code.contains(&module.path)).collect();
+        history.mappings.shrink_to_fit();
         let mut timeline = Self {
+            has_code,
             tasks: HashMap::default(),
             processes: HashMap::default(),
             thread_names: history.thread_names.into_values().iter().map(printable).collect(),
@@ -250,10 +255,12 @@ impl MapReplay {
                 Piece { range: new.range, mapping: position, is_intact: kept.is_empty() },
             );
         }
-        self.exceptional.extend(exceptions.iter().map(|entry| entry.range.clone()));
+        self.exceptional
+            .extend(HashSet::from_iter(exceptions.iter().map(|entry| entry.range.clone())));
         let maps = &mut timeline.spaces[space.0 as usize];
-        (maps.mappings, maps.exceptions) =
-            (RangeIndex::new(&mappings), RangeIndex::new(&exceptions));
+        drop(pieces);
+        maps.mappings = RangeIndex::new(mappings);
+        maps.exceptions = RangeIndex::new(exceptions);
     }
 }
 

@@ -189,8 +189,10 @@ impl History {
         ObjectId(self.objects.number(key))
     }
 
-    pub(super) fn object_count(&self) -> usize {
-        self.objects.0.len()
+    /// Frees what telling objects apart took, and returns how many there were.
+    pub(super) fn forget_objects(&mut self) -> usize {
+        self.first_generations = HashMap::default();
+        std::mem::take(&mut self.objects).0.len()
     }
 }
 

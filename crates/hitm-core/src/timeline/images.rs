@@ -31,7 +31,9 @@ impl Timeline {
             match self.mapping(space, at, time) {
                 Some(mapping) if mapping.object == ObjectId::ANONYMOUS => {}
                 Some(mapping)
-                    if mapping.shared || file.is_some_and(|file| path(file) != path(mapping)) =>
+                    if mapping.shared
+                        || !self.has_code[mapping.module.0 as usize]
+                        || file.is_some_and(|file| path(file) != path(mapping)) =>
                 {
                     return None;
                 }

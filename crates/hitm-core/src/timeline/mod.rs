@@ -177,6 +177,8 @@ pub struct Timeline {
     mappings: Vec<Mapping>,
     modules: Vec<Module>,
     kernel_module: ModuleId,
+    /// By module: whether a file of its path is ever mapped as code.
+    has_code: Vec<bool>,
     /// By object: whether any process can write to it through a shared mapping.
     is_shared_writably: Vec<bool>,
     /// The addresses at which any process ever has shared memory.

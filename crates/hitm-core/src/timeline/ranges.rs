@@ -3,6 +3,7 @@ use std::ops::Range;
 use crate::Nanos;
 
 /// A value that holds for some addresses from some time on, until a later one covers them.
+#[derive(Clone)]
 pub(super) struct Entry<T> {
     pub range: Range<u64>,
     pub since: Nanos,
@@ -18,19 +19,27 @@ pub(super) struct RangeIndex<T> {
     entries: Vec<(Nanos, T)>,
     /// By gap: the last entry to cover it, plus one, or 0. It answers most questions.
     latest: Vec<u32>,
-    /// Sorted pairs of a node and an entry that covers all its gaps. Empty if none overlap.
-    covers: Vec<(u32, u32)>,
+    /// Node by node, the entries that cover all its gaps, in order. Empty if none overlap.
+    covers: Vec<u32>,
+    /// By node: where its entries end in `covers`.
+    cover_ends: Vec<u32>,
 }
 
 impl<T> Default for RangeIndex<T> {
     fn default() -> Self {
-        Self { bounds: Vec::new(), entries: Vec::new(), latest: Vec::new(), covers: Vec::new() }
+        Self {
+            bounds: Vec::new(),
+            entries: Vec::new(),
+            latest: Vec::new(),
+            covers: Vec::new(),
+            cover_ends: Vec::new(),
+        }
     }
 }
 
 impl<T: Copy> RangeIndex<T> {
     /// Entries that overlap must be in time order.
-    pub fn new(entries: &[Entry<T>]) -> Self {
+    pub fn new(entries: Vec<Entry<T>>) -> Self {
         let mut bounds = Vec::from_iter(entries.iter().flat_map(|e| [e.range.start, e.range.end]));
         bounds.sort_unstable();
         bounds.dedup();
@@ -39,7 +48,7 @@ impl<T: Copy> RangeIndex<T> {
         let leaf = |address| gaps + bounds.partition_point(|&bound| bound < address);
 
         let (mut covers, mut latest) = (Vec::new(), vec![0; 2 * gaps]);
-        for (position, entry) in (0..).zip(entries) {
+        for (position, entry) in (0..).zip(&entries) {
             let (mut low, mut high) = (leaf(entry.range.start), leaf(entry.range.end));
             while low < high {
                 for node in [(low % 2 == 1).then_some(low), (high % 2 == 1).then_some(high - 1)]
@@ -55,12 +64,16 @@ impl<T: Copy> RangeIndex<T> {
         for node in 2..latest.len() {
             latest[node] = latest[node].max(latest[node / 2]);
         }
+        let mut cover_ends = vec![0; latest.len()];
         if entries.iter().all(|entry| entry.since == Nanos(0)) {
-            covers = Vec::new();
+            (covers, cover_ends) = Default::default();
         }
         covers.sort_unstable();
+        covers.iter().for_each(|&(node, _)| cover_ends[node as usize] += 1);
+        (1..cover_ends.len()).for_each(|node| cover_ends[node] += cover_ends[node - 1]);
+        let covers = covers.iter().map(|&(_, entry)| entry).collect();
         let entries = entries.iter().map(|entry| (entry.since, entry.value)).collect();
-        Self { bounds, entries, latest: latest[gaps..].to_vec(), covers }
+        Self { bounds, entries, latest: latest[gaps..].to_vec(), covers, cover_ends }
     }
 
     #[inline]
@@ -87,11 +100,13 @@ impl<T: Copy> RangeIndex<T> {
     }
 
     fn get_earlier(&self, gap: usize, time: Nanos) -> Option<T> {
-        let leaf = (self.latest.len() + gap) as u32;
+        let leaf = self.latest.len() + gap;
         let candidates = (0..=leaf.ilog2()).map(|level| leaf >> level).filter_map(|node| {
-            let key = |&(node, entry): &(u32, u32)| (node, self.entries[entry as usize].0);
-            let count = self.covers.partition_point(|cover| key(cover) <= (node, time));
-            self.covers[..count].last().filter(|cover| cover.0 == node).map(|cover| cover.1)
+            let covers = &self.covers
+                [*self.cover_ends.get(node - 1)? as usize..self.cover_ends[node] as usize];
+            covers[..covers.partition_point(|&entry| self.entries[entry as usize].0 <= time)]
+                .last()
+                .copied()
         });
         candidates.max().map(|entry| self.entries[entry as usize].1)
     }
@@ -134,7 +149,7 @@ mod tests {
             let entries = Vec::from_iter((0..).zip(ranges).map(|(value, (start, len))| {
                 Entry { range: start..start + len, since: Nanos(value / 2), value }
             }));
-            let index = RangeIndex::new(&entries);
+            let index = RangeIndex::new(entries.clone());
             for (address, time) in (0..56).flat_map(|address| (0..16).map(move |time| (address, Nanos(time)))) {
                 let expected = entries.iter().rfind(|e| e.range.contains(&address) && e.since <= time);
                 prop_assert_eq!(index.get(address, time), expected.map(|entry| entry.value));

@@ -227,6 +227,17 @@ fn callers_are_shown_where_samples_have_call_chains() {
 }
 
 #[test]
+fn a_helper_without_types_is_named_by_what_its_caller_passed() {
+    let program = Program::with_flags(&["-g", "-fno-semantic-interposition"]);
+    let events = [Event::loads(), Event::stores()].map(|event| event.with(CALLCHAIN));
+    let write = program.write(2, "poke", LINE + 8).callers(&[program.at("after_poke")]);
+    let synth = program
+        .load(Synth::x86().events(events))
+        .repeat(10, &[program.read(1, "peek", LINE + 8), write]);
+    assert_eq!(report(&synth)["findings"][0]["fields"], json!(["lock"]));
+}
+
+#[test]
 fn a_bundle_names_the_data_once_the_binary_is_gone() {
     let program = Program::new();
     let bytes = program.start().repeat(10, &program.conn_traffic()).to_bytes();
