@@ -29,7 +29,10 @@ const DEVELOPMENT: &[Case] = &[
     ("sparse_store", "", FALSE),
     ("overwritten_base", "", FALSE),
     ("unseen_pointer", "", FALSE),
+    ("many_objects", "", FALSE),
+    ("short_threads", "", FALSE),
     ("shared_counter", "", TRUE),
+    ("shared_mutex", "", TRUE),
     ("read_only", "", None),
     ("phases", "", None),
     ("phases", "-DSTEPS=100000", None),
@@ -38,16 +41,16 @@ const DEVELOPMENT: &[Case] = &[
     ("pointer_chase", "", None),
 ];
 
-/// Programs that were written after the thresholds were fixed.
+/// Programs that have led to no change in the method. One that does moves to the list above.
 const HELD_OUT: &[Case] = &[
     ("histogram", "", FALSE),
     ("random_states", "", FALSE),
     ("spin_locks", "", FALSE),
-    ("many_objects", "", FALSE),
-    ("short_threads", "", FALSE),
+    ("row_sums", "", FALSE),
+    ("flag_beside_counter", "", FALSE),
     ("processes", "", FALSE),
     ("reference_count", "", TRUE),
-    ("shared_mutex", "", TRUE),
+    ("shared_rwlock", "", TRUE),
     ("array_halves", "", None),
     ("double_buffer", "", None),
     ("private_malloc", "", None),

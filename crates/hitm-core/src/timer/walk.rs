@@ -80,16 +80,56 @@ impl Walker {
         }
     }
 
-    /// The instruction that ran before this one, if the flags leave only one that can have.
+    /// The instruction that ran before this one, if the registers leave only one that can have.
     #[inline]
     fn came_from(&mut self, image: Image, id: NodeId, state: &State) -> Option<NodeId> {
         self.code.link_entries(image, id);
-        let is_possible =
-            |entry: &&Entry| state.takes(&self.code[entry.from].decision) != Some(!entry.by_jump);
-        let mut possible = self.code.entries(id).iter().filter(is_possible);
-        let only = possible.next().filter(|_| possible.next().is_none())?.from;
+        let mut only = None;
+        for position in 0..self.code.entries(id).len() {
+            let entries = self.code.entries(id);
+            let entry = entries[position];
+            // Looking further costs time, so it is done only where a stall is at stake.
+            let is_at_stake = entries.len() > 1
+                && self.behind.is_empty()
+                && self.code[entries[0].from].step.access.is_some();
+            let is_possible = match state.takes(&self.code[entry.from].decision) {
+                Some(is_taken) => is_taken == entry.by_jump,
+                None => !is_at_stake || self.last_branch_agrees(image, entry, state) != Some(false),
+            };
+            if is_possible && only.replace(entry.from).is_some() {
+                return None;
+            }
+        }
         // What a called function did is unknown.
-        (!matches!(self.code[only].step.flow, Flow::Call(_))).then_some(only)
+        only.filter(|&only| !matches!(self.code[only].step.flow, Flow::Call(_)))
+    }
+
+    /// Whether the last branch on the way in by `entry` would have gone that way.
+    fn last_branch_agrees(
+        &mut self,
+        image: Image,
+        mut entry: Entry,
+        state: &State,
+    ) -> Option<bool> {
+        let mut state = state.clone();
+        for _ in 0..BEHIND {
+            self.code.link_entries(image, entry.from);
+            let &[earlier] = self.code.entries(entry.from) else { return None };
+            let (node, before) = (&self.code[entry.from], &self.code[earlier.from]);
+            match node.step.flow {
+                Flow::Call(_) => return None,
+                Flow::Branch(_) => {
+                    if let Decision::Compares(_) = before.decision {
+                        state.undo(&before.step, &before.decision);
+                        state.apply(&before.step, &before.decision, |_| None);
+                    }
+                    return Some(state.takes(&node.decision)? == entry.by_jump);
+                }
+                _ => state.undo(&node.step, &node.decision),
+            }
+            entry = earlier;
+        }
+        None
     }
 
     /// An interrupt is taken once the instruction in progress is done, so that is the one before

@@ -128,6 +128,31 @@ fn a_store_that_was_jumped_over_is_not_charged() {
 }
 
 #[test]
+fn where_paths_join_the_registers_say_which_was_taken() {
+    let with = |ecx| verdicts(|_| [load(8), ("after_either_way", LINE, ecx)]);
+    assert_eq!([with(1), with(0)], [json!(["false-sharing"]), json!([])]);
+}
+
+#[test]
+fn bytes_that_pass_from_a_thread_to_its_successor_are_not_shared() {
+    let program = Program::new();
+    let report = report(&program.record(|period| {
+        let is_early = period < PERIODS / 2;
+        [Some(atomic(0)), is_early.then_some(atomic(8)), (!is_early).then_some(atomic(8))]
+    }));
+    assert_eq!(each(&report["findings"], "verdict"), json!(["false-sharing"]));
+}
+
+#[test]
+fn a_locks_read_of_its_own_kind_is_no_false_sharing() {
+    let locking = |period: u64| match period % 3 {
+        0 => [atomic(0); 2],
+        _ => [("after_read_of_kind", LINE, 1); 2],
+    };
+    assert_eq!(verdicts(locking), json!(["true-sharing"]));
+}
+
+#[test]
 fn a_rare_visitor_neither_makes_nor_changes_a_verdict() {
     assert_eq!(verdicts(|period| [atomic(0), now_and_then(period, 100, atomic(8))]), json!([]));
     let watched = |period| [atomic(0), atomic(8), now_and_then(period, 100, load(0))];

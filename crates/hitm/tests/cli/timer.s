@@ -41,6 +41,22 @@ in_work:
 after_optional_store:
         ret
 
+# Updates unless ecx is zero. The flags at the label no longer say which.
+        test ecx, ecx
+        je 3f
+        lock inc qword ptr [rdi]
+after_either_way:
+        ret
+3:      inc rax
+        jmp after_either_way
+
+        .type pthread_mutex_lock, @function
+pthread_mutex_lock:
+        mov eax, [rdi + 16]
+after_read_of_kind:
+        ret
+        .size pthread_mutex_lock, . - pthread_mutex_lock
+
         .data
 pointer: .quad 0
         .section .note.GNU-stack, "", @progbits

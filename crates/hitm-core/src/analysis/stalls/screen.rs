@@ -10,11 +10,13 @@ use hashbrown::{HashMap, HashSet};
 
 use super::timing::{Distances, Probes, Timing};
 use super::{Census, Context, Touch, scramble};
+use crate::analysis::touch::Spot;
 use crate::buckets::Buckets;
 use crate::line_filter::BUCKETS;
+use crate::time_span::TimeSpan;
 use crate::timeline::Location;
 use crate::workers::share_tasks;
-use crate::{AccessKind, Place, Result, Source, Tid};
+use crate::{AccessKind, Nanos, Place, Result, Source, Tid};
 
 /// The fewest samples that must wait for a line, and that must show a write and a second thread.
 pub(super) const LEAST_STALLS: u64 = 20;
@@ -25,6 +27,8 @@ const STALLS_PER_CONFLICT: u64 = 50;
 /// The lines of one instruction must hold these thousandths of their threads' samples.
 const LEAST_STALL_PERMILLE: u64 = 10;
 const LEAST_CONFLICT_PERMILLE: u64 = 2;
+/// How many of a thread's mean gaps between samples are cut from each end of its period.
+const TRIMMED_GAPS: u64 = 3;
 
 /// One thread's accesses by one instruction at one offset.
 #[derive(Clone, Copy, Default)]
@@ -34,12 +38,15 @@ struct Use {
     writes: u64,
     /// Those that stand for their sample.
     samples: u64,
+    span: TimeSpan,
 }
 
 #[derive(Default)]
 struct Line {
     /// By thread, offset and instruction.
     uses: HashMap<(Tid, u64, u64), Use>,
+    /// The instructions that wait to read it.
+    readers: HashMap<u64, Spot>,
     probes: Probes,
 }
 
@@ -52,6 +59,10 @@ pub(super) struct Contended {
     victim: u64,
     /// The threads and offsets that are used often enough to matter.
     regulars: HashSet<(Tid, u64)>,
+    /// Each thread's period on the line, less its ends.
+    periods: HashMap<Tid, (Nanos, Nanos)>,
+    /// The reads that the C library's locks make of their own fields.
+    lock_reads: HashSet<u64>,
     timing: Timing,
 }
 
@@ -62,9 +73,13 @@ impl Line {
         used.count += 1;
         used.stalls += u64::from(touch.kind.is(AccessKind::STALLED));
         used.samples += u64::from(!touch.kind.is(AccessKind::REPEATED));
+        used.span.add(touch.time);
         if touch.kind.writes() {
             used.writes += 1;
             self.probes.offer(touch.time, touch.tid);
+        } else if touch.kind.is(AccessKind::STALLED) {
+            let code = Spot { address: touch.ip, ..touch.spot() };
+            self.readers.entry(code.address).and_modify(|it| *it = code.min(*it)).or_insert(code);
         }
     }
 
@@ -102,15 +117,41 @@ impl Line {
         counts.into_iter().filter(|&(at, count)| is_regular(at.1, count)).map(|it| it.0).collect()
     }
 
-    fn into_contended(self, period: u64) -> Option<Contended> {
+    /// Periods are widened when lines are judged. Left whole, that of a thread would overlap that
+    /// of its successor, and the bytes that it handed on would look shared.
+    fn periods(&self) -> HashMap<Tid, (Nanos, Nanos)> {
+        let mut threads = HashMap::<Tid, (TimeSpan, u64)>::new();
+        for (&(tid, ..), used) in &self.uses {
+            let (span, samples) = threads.entry(tid).or_default();
+            (*span, *samples) = (span.union(used.span), *samples + used.samples);
+        }
+        let trimmed = |(tid, (span, samples)): (Tid, (TimeSpan, u64))| {
+            let (Nanos(first), Nanos(last)) = span.ends()?;
+            let end = (last - first) / samples.max(4 * TRIMMED_GAPS) * TRIMMED_GAPS;
+            Some((tid, (Nanos(first + end), Nanos(last - end))))
+        };
+        threads.into_iter().filter_map(trimmed).collect()
+    }
+
+    /// A mutex reads its kind before its lock word. That read takes the miss, and cannot be moved.
+    fn lock_reads(&self, context: Context) -> HashSet<u64> {
+        let is_lock = |code: &Spot| {
+            let symbol = code.module_address(context).and_then(|at| context.symbols.symbol(at));
+            symbol.is_some_and(|symbol| symbol.name.trim_start_matches('_').starts_with("pthread_"))
+        };
+        self.readers.iter().filter(|(_, code)| is_lock(code)).map(|(&ip, _)| ip).collect()
+    }
+
+    fn into_contended(self, context: Context, period: u64) -> Option<Contended> {
         let total = |amount: fn(&Use) -> u64| self.uses.values().map(amount).sum::<u64>();
         let stalls = Some(total(|used| used.stalls)).filter(|&stalls| stalls >= LEAST_STALLS)?;
         let writes = total(|used| used.writes);
         let conflicts = self.conflicts(writes).filter(|it| it * STALLS_PER_CONFLICT >= stalls)?;
         let by_instruction = self.sum_by(|(.., ip)| ip, |used| used.stalls).into_iter();
         let victim = by_instruction.max_by_key(|&(ip, stalls)| (stalls, Reverse(ip)))?.0;
-        let (regulars, timing) = (self.regulars(), self.probes.into_timing(period));
-        Some(Contended { stalls, writes, conflicts, victim, regulars, timing })
+        let (regulars, periods) = (self.regulars(), self.periods());
+        let (lock_reads, timing) = (self.lock_reads(context), self.probes.into_timing(period));
+        Some(Contended { stalls, writes, conflicts, victim, regulars, periods, lock_reads, timing })
     }
 }
 
@@ -122,11 +163,13 @@ impl Contended {
     #[inline]
     pub fn weigh(&self, touch: &Touch, context: Context) -> Option<Touch> {
         let is_drawn = || (scramble(touch.time.0 ^ touch.ip) >> 8) % self.writes < self.stalls / 2;
-        let counts = touch.kind.is(AccessKind::STALLED) || touch.kind.writes() && is_drawn();
+        let is_stall =
+            touch.kind.is(AccessKind::STALLED) && !self.lock_reads.contains(&{ touch.ip });
+        let counts = is_stall || touch.kind.writes() && is_drawn();
         let source = if counts { Source::transfer(Place::PeerCore) } else { Source::UNKNOWN };
-        self.regulars
-            .contains(&(touch.tid, touch.offset(context)))
-            .then_some(Touch { source, ..*touch })
+        let &(first, last) = self.periods.get(&{ touch.tid })?;
+        let weighed = Touch { source, time: Nanos::clamp(touch.time, first, last), ..*touch };
+        self.regulars.contains(&(touch.tid, touch.offset(context))).then_some(weighed)
     }
 }
 
@@ -140,7 +183,8 @@ pub(super) fn screen(
         candidates.read(bucket, |block| {
             block.iter().for_each(|it| lines.entry(it.line(context)).or_default().add(it, context));
         })?;
-        let passed = |(at, line): (_, Line)| Some((at, line.into_contended(census.period)?));
+        let passed =
+            |(at, line): (_, Line)| Some((at, line.into_contended(context, census.period)?));
         let mut lines = HashMap::<_, _>::from_iter(lines.into_iter().filter_map(passed));
         candidates.read(bucket, |block| {
             for touch in block.iter().filter(|touch| !touch.kind.is(AccessKind::REPEATED)) {

@@ -42,4 +42,6 @@ fn false_sharing_is_found_and_then_gone_after_a_rebuild_at_the_same_path() {
     let functions = support::each(&before["findings"][0]["accesses"], "function");
     assert_eq!(functions, json!(["receiver", "sender"]));
     assert_eq!(after["findings"], json!([]));
+    let diff = support::json(home.hitm("diff --json before.data after.data").output().unwrap());
+    assert_eq!(support::each(&diff["changes"], "status"), json!(["fixed"]), "{diff}");
 }
