@@ -19,6 +19,8 @@ const TIME_SLICE: u64 = 3_000;
 const MIGRATION: u64 = 250_000;
 /// Code addresses of each kind: load or store, on the stack or not.
 const SITES: usize = 16_384;
+/// The same for timer samples, each of which stands for the few dozen instructions around it.
+const TIMER_SITES: usize = 1024;
 /// Loads, and as many stores, that touch one shared line.
 const SITES_PER_LINE: u64 = 8;
 
@@ -90,8 +92,9 @@ impl Workload {
         let path = path.to_str().context("the library's path is not UTF-8")?;
         let synth = synth.machine(machine).process(PID, "workload");
         let synth = start_threads(binary.load(synth, PID, path, LIBRARY & user_space)?, user_space);
+        let sites = if self == Self::Timer { TIMER_SITES } else { SITES };
         let mut generator =
-            Generator { workload: self, code: Code::of(&binary)?, random: Random(seed) };
+            Generator { workload: self, code: Code::of(&binary, sites)?, random: Random(seed) };
         let accesses = (0..records).map(|record| {
             let access = generator.access(record);
             let (address, pc) = (access.address & user_space, access.pc & user_space);
@@ -108,9 +111,12 @@ fn timer() -> Synth {
     synth.step(Step::Tick(Event::TIMER_PERIOD / CPUS))
 }
 
-/// The sample after an access. Every register points at the data, so nearby code touches it too.
+/// The sample after an access. Every register but the stack pointer points at the data, so nearby
+/// code touches it too.
 fn timer_sample(access: Access) -> Access {
-    Access { pc: access.pc + 4, registers: vec![access.address; 32], ..access }
+    let mut registers = vec![access.address; 32];
+    registers[31] = STACKS + u64::from(access.task.tid - tid(0)) * THREAD_STRIDE;
+    Access { pc: access.pc + 4, registers, ..access }
 }
 
 /// The load event with the lowest threshold that Intel allows, since the workloads have L1 hits.
@@ -139,12 +145,12 @@ fn tid(thread: u64) -> u32 {
 struct Code([[Vec<u64>; 2]; 2]);
 
 impl Code {
-    fn of(binary: &Binary) -> Result<Self> {
+    fn of(binary: &Binary, sites: usize) -> Result<Self> {
         let all = binary.instructions()?;
         let spread = |op, on_stack| {
             let found: Vec<_> =
                 all.iter().filter(|i| i.op == op && i.on_stack == on_stack).collect();
-            let stride = found.len().div_ceil(SITES).max(1);
+            let stride = found.len().div_ceil(sites).max(1);
             found.iter().step_by(stride).map(|i| LIBRARY + i.address).collect::<Vec<_>>()
         };
         let code = [Op::Load, Op::Store].map(|op| [false, true].map(|stack| spread(op, stack)));

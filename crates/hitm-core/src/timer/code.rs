@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use crate::instruction::{Architecture, Decision, Flow, Registers, Step};
+use crate::instruction::{Architecture, Decision, Effect, Flow, Registers, Step};
 use crate::module::ModuleId;
 use crate::symbols::elf::Elf;
 
@@ -16,8 +16,9 @@ const NEAR_BLOCKS: u64 = 2;
 const RUN_UP: u64 = 64;
 /// The most instructions of padding that can lie unused between two of code.
 const MOST_PADDING: usize = 16;
-/// A worker forgets what it has decoded once it holds this many instructions.
+/// A worker forgets what it has decoded once it holds this many instructions, or blocks.
 const MOST_NODES: usize = 100_000;
+const MOST_BLOCKS: usize = 30_000;
 
 /// A binary's code. Addresses are those that it was linked for.
 #[derive(Clone, Copy)]
@@ -36,6 +37,9 @@ pub(super) struct Node {
     pub address: u64,
     pub step: Step,
     pub decision: Decision,
+    /// Its first effect, and whether it has more. Few have, and the rest run faster for it.
+    pub effect: Option<Effect>,
+    pub has_more_effects: bool,
     /// The next instruction, and the one that it jumps to.
     after: [Option<NodeId>; 2],
     /// Its part of [`Code::entries`].
@@ -85,6 +89,9 @@ impl Code {
             self.entries.clear();
             self.by_address.clear();
         }
+        if self.blocks.len() > MOST_BLOCKS {
+            self.blocks.clear();
+        }
     }
 
     pub fn at(&mut self, image: Image, address: u64) -> Option<NodeId> {
@@ -92,9 +99,12 @@ impl Code {
             return Some(id);
         }
         let (bytes, id) = (image.elf.bytes_at(address)?, NodeId(self.nodes.len() as u32));
+        let step = image.architecture.step(bytes, address)?;
         self.nodes.push(Node {
             address,
-            step: image.architecture.step(bytes, address)?,
+            step,
+            effect: step.effects().next(),
+            has_more_effects: step.effects().count() > 1,
             decision: image.architecture.decision(bytes)?,
             after: [None; 2],
             entries: None,
@@ -105,16 +115,17 @@ impl Code {
     }
 
     /// The next instruction or, given its `target`, the one that this one jumps to.
-    #[inline]
+    #[inline(always)]
     pub fn after(&mut self, image: Image, id: NodeId, target: Option<u64>) -> Option<NodeId> {
-        let (node, way) = (&self[id], usize::from(target.is_some()));
-        node.after[way].or_else(|| {
-            let node = &self[id];
-            let next = node.address.wrapping_add(node.step.length.into());
-            let found = self.at(image, target.unwrap_or(next));
-            self.nodes[id.0 as usize].after[way] = found;
-            found
-        })
+        self[id].after[usize::from(target.is_some())].or_else(|| self.link(image, id, target))
+    }
+
+    #[cold]
+    fn link(&mut self, image: Image, id: NodeId, target: Option<u64>) -> Option<NodeId> {
+        let next = self[id].address.wrapping_add(self[id].step.length.into());
+        let found = self.at(image, target.unwrap_or(next));
+        self.nodes[id.0 as usize].after[usize::from(target.is_some())] = found;
+        found
     }
 
     /// Finds the ways to reach an instruction, for [`Self::entries`].

@@ -7,6 +7,7 @@ mod code;
 mod habits;
 mod origin;
 mod overlap;
+mod reader;
 mod registers;
 #[cfg(test)]
 mod tests;
@@ -15,22 +16,25 @@ mod walk;
 use std::sync::Mutex;
 
 use code::{Code, Image};
-use habits::{Habits, Observations, ThreadHabits};
+use habits::{Habits, Observations};
 use origin::Origin;
 use overlap::{Overlap, Stretches};
-use registers::State;
-use walk::{Sighting, Walker};
+use reader::Reader;
+use registers::Layout;
+pub(crate) use walk::Extent;
 
-use crate::machine::is_kernel;
+use crate::instruction::Architecture;
+use crate::line_filter::scramble;
 use crate::module::{ModuleAddress, ModuleId};
 use crate::perf::event::Event;
-use crate::perf::fields::words;
 use crate::perf::sample::field;
+use crate::stream::Stream;
 use crate::symbols::Symbols;
 use crate::timeline::Space;
-use crate::{
-    Access, AccessKind, DecodeFaults, Nanos, RecordSample, Recording, Result, Sample, Source, Tid,
-};
+use crate::{Access, DecodeFaults, Nanos, RecordSample, Recording, Result, Sample, Tid};
+
+/// Habits are learnt from about this much of a recording, spread evenly: some 70,000 samples.
+const SURVEYED_BYTES: u64 = 16 << 20;
 
 impl Event {
     /// The nanoseconds between its samples, if it is a timer that samples user registers.
@@ -61,12 +65,12 @@ impl Recording {
 pub(crate) struct Tick<'a> {
     pub time: Nanos,
     pub tid: Tid,
-    space: Space,
-    /// Whether another thread was running.
-    pub is_kept: bool,
-    pub sight: Sight,
+    /// What was found, or `None` if no other thread was running and so nothing was looked for.
+    pub sight: Option<Sight>,
     /// The access that it waited for, with a latency of 1, and then the others around it.
     pub accesses: &'a [Access],
+    /// The stack pointer, or 0.
+    pub stack: u64,
 }
 
 /// What became of the search for a sample's accesses.
@@ -90,10 +94,12 @@ pub(crate) struct Timer<'a> {
     event: usize,
     /// Nanoseconds between a running thread's samples.
     pub period: u64,
+    /// For AArch64, and for x86-64.
+    layouts: [Layout; 2],
     overlap: Overlap,
     habits: Habits,
     /// Decoded code is kept from one pass to the next.
-    walkers: Mutex<Vec<Walker>>,
+    readers: Mutex<Vec<Reader<'a>>>,
 }
 
 impl<'a> Timer<'a> {
@@ -101,18 +107,34 @@ impl<'a> Timer<'a> {
     /// Returns `None` unless timer samples are the recording's best evidence.
     pub fn survey(recording: &'a Recording, symbols: &'a Symbols) -> Result<Option<Self>> {
         let Some((event, period)) = recording.timer() else { return Ok(None) };
-        let (overlap, habits, walkers) = Default::default();
-        let timer = Self { recording, symbols, event, period, overlap, habits, walkers };
-        let (workers, _) = timer.scan_with_walker(
+        let mask = recording.events()[event].attr.sample_regs_user.get();
+        let layouts = [Architecture::Aarch64, Architecture::X86_64].map(|it| Layout::new(it, mask));
+        let (overlap, habits, readers) = Default::default();
+        let timer = Self { recording, symbols, event, period, layouts, overlap, habits, readers };
+        let (stretches, observations) = timer.observe()?;
+        let mut code = Code::default();
+        let habits = observations.into_habits(|space, ip| timer.origin(&mut code, space, ip));
+        Ok(Some(Self { overlap: stretches.into_overlap(period), habits, ..timer }))
+    }
+
+    fn observe(&self) -> Result<(Stretches, Observations)> {
+        let bytes: u64 = self.recording.streams.iter().map(Stream::len).sum();
+        let highest_surveyed = u64::MAX / (1 + bytes / SURVEYED_BYTES);
+        let (workers, _) = self.scan_with_reader(
             "reading code",
             <(Stretches, Observations)>::default,
-            |(stretches, observations), walker, sample| {
-                let tick = timer.follow(walker, sample);
-                // The idle task has no thread of its own.
-                if tick.tid != Tid(0) {
-                    stretches.add(tick.tid, tick.time, period);
+            |(stretches, observations), reader, record| {
+                let sample = Sample::Record(record);
+                let ((pid, tid), time) = (sample.task(), sample.time());
+                // Thread 0 is the idle task of every CPU.
+                if tid != Tid(0) {
+                    stretches.add(tid, time, self.period);
                 }
-                observations.add(tick.space, tick.tid, &walker.sightings);
+                if scramble(time.0) <= highest_surveyed {
+                    reader.read(self, record, Extent::All);
+                    let space = self.recording.timeline.space(pid, time);
+                    observations.add(space, tid, reader.sightings());
+                }
             },
         )?;
         let (mut stretches, mut observations) = <(Stretches, Observations)>::default();
@@ -120,9 +142,7 @@ impl<'a> Timer<'a> {
             stretches.merge(worker.0);
             observations.merge(worker.1);
         }
-        let mut code = Code::default();
-        let habits = observations.into_habits(|space, ip| timer.origin(&mut code, space, ip));
-        Ok(Some(Self { overlap: stretches.into_overlap(period), habits, ..timer }))
+        Ok((stretches, observations))
     }
 
     fn origin(&self, code: &mut Code, space: Space, ip: u64) -> Option<Origin> {
@@ -136,77 +156,41 @@ impl<'a> Timer<'a> {
     pub fn scan<S: Send>(
         &self,
         stage: &'static str,
+        extent: Extent,
         new_state: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, Tick) + Sync,
     ) -> Result<(Vec<S>, DecodeFaults)> {
-        let (workers, faults) = self.scan_with_walker(
-            stage,
-            || (new_state(), Vec::new()),
-            |(state, accesses), walker, sample| {
-                let tick = self.follow(walker, sample);
-                self.list_accesses(Sample::Record(sample), &walker.sightings, accesses);
-                visit(state, Tick { accesses, ..tick });
-            },
-        )?;
-        Ok((workers.into_iter().map(|worker| worker.0).collect(), faults))
+        self.scan_with_reader(stage, new_state, |state, reader, record| {
+            let sample = Sample::Record(record);
+            let (time, tid) = (sample.time(), sample.task().1);
+            let sight = self.overlap.covers(time).then(|| reader.read(self, record, extent));
+            let stack = reader.stack;
+            let accesses =
+                if sight.is_some() { reader.accesses(self, sample, extent) } else { &[] };
+            visit(state, Tick { time, tid, sight, accesses, stack });
+        })
     }
 
-    fn scan_with_walker<S: Send>(
+    fn scan_with_reader<S: Send>(
         &self,
         stage: &'static str,
         new_state: impl Fn() -> S + Sync,
-        visit: impl Fn(&mut S, &mut Walker, RecordSample) + Sync,
+        visit: impl Fn(&mut S, &mut Reader<'a>, RecordSample) + Sync,
     ) -> Result<(Vec<S>, DecodeFaults)> {
-        let idle = || self.walkers.lock().expect("no holder panics");
+        let idle = || self.readers.lock().expect("no holder panics");
         let (workers, faults) = self.recording.scan(
             stage,
-            || (new_state(), idle().pop().unwrap_or_default()),
-            |(state, walker), sample| match sample {
+            || (new_state(), idle().pop().unwrap_or_else(|| Reader::new(&self.recording.timeline))),
+            |(state, reader), sample| match sample {
                 Sample::Record(sample) if sample.event_index == self.event => {
-                    visit(state, walker, sample);
+                    visit(state, reader, sample);
                 }
                 _ => {}
             },
         )?;
-        let (states, walkers): (Vec<S>, Vec<Walker>) = workers.into_iter().unzip();
-        idle().extend(walkers);
+        let (states, readers): (Vec<S>, Vec<Reader>) = workers.into_iter().unzip();
+        idle().extend(readers);
         Ok((states, faults))
-    }
-
-    /// Leaves a sample's accesses with the walker.
-    fn follow(&self, walker: &mut Walker, record: RecordSample) -> Tick<'static> {
-        let sample = Sample::Record(record);
-        let ((pid, tid), time) = (sample.task(), sample.time());
-        let space = self.recording.timeline.space(pid, time);
-        walker.sightings.clear();
-        let sight = self.walk(walker, record, space).unwrap_or(Sight::Elsewhere);
-        Tick { time, tid, space, is_kept: self.overlap.covers(time), sight, accesses: &[] }
-    }
-
-    fn walk(&self, walker: &mut Walker, record: RecordSample, space: Space) -> Option<Sight> {
-        const ABI_64: u64 = 2;
-        let sample = Sample::Record(record);
-        let mask = self.recording.events()[self.event].attr.sample_regs_user.get();
-        // In the kernel, the user registers are those of an earlier moment.
-        let ip = Some(sample.ip()).filter(|&ip| !is_kernel(ip))?;
-        let mut registers = record.field(field::REGS_USER)?;
-        registers.u64().filter(|abi| abi & ABI_64 != 0)?;
-        let values = words(registers.words(mask.count_ones().into())?);
-
-        let mapping = self.recording.timeline.mapping(space, ip, sample.time())?;
-        let at = mapping.module_address(ip);
-        let recall = ThreadHabits(&self.habits, space, sample.task().1);
-        let walked = self.image(at).and_then(|(image, pc)| {
-            let mut state = State::sampled(image.architecture, mask, values);
-            state.bias = ip.wrapping_sub(pc);
-            walker.walk(image, pc, &mut state, &recall)
-        });
-        let lost = walker.sightings.iter().find(|it| it.is_stall && it.address.is_none());
-        Some(match (walked, lost) {
-            (None, _) => Sight::NoBinary(at.module),
-            (_, Some(lost)) => Sight::LostAddress(mapping.module_address(lost.ip)),
-            (_, None) => Sight::Clear,
-        })
     }
 
     /// The code that holds a place in a module, and the address that the place was linked for.
@@ -215,34 +199,5 @@ impl<'a> Timer<'a> {
         let elf = binary.image()?;
         let image = Image { module: at.module, architecture: elf.architecture()?, elf };
         Some((image, binary.address(at.offset)?))
-    }
-
-    /// The distinct accesses among the sightings, the stall first.
-    fn list_accesses(&self, sample: Sample, sightings: &[Sighting], accesses: &mut Vec<Access>) {
-        accesses.clear();
-        let (tags, (pid, tid)) = (self.recording.machine.pointer_tags(), sample.task());
-        for sighting in sightings.iter().find(|it| it.is_stall).into_iter().chain(sightings) {
-            let Sighting { ip, address: Some(address), operand, .. } = *sighting else { continue };
-            let address = tags.strip(address);
-            if is_kernel(address) || accesses.iter().any(|it| (it.ip, it.address) == (ip, address))
-            {
-                continue;
-            }
-            accesses.push(Access {
-                time: sample.time(),
-                ip,
-                address,
-                physical: 0,
-                pid,
-                tid,
-                cpu: sample.cpu(),
-                latency: sighting.is_stall.into(),
-                source: Source::UNKNOWN,
-                kind: AccessKind::LOAD
-                    .with(AccessKind::STORE, operand.writes)
-                    .with(AccessKind::ATOMIC, operand.atomic)
-                    .with(AccessKind::STALLED, sighting.is_stall),
-            });
-        }
     }
 }

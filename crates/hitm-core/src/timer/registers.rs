@@ -1,16 +1,39 @@
 //! What is known of a thread's registers, and how an instruction changes that.
 
+use super::code::Node;
 use crate::instruction::{
     Architecture, Comparison, Condition, Decision, Effect, Flags, Register, Registers, Step, Sum,
     Term,
 };
 
-/// The DWARF numbers of perf's x86 registers, by their bit in `sample_regs_user`.
-const X86_NUMBERS: [u8; 24] = {
-    const NO: u8 = u8::MAX;
-    [0, 3, 2, 1, 4, 5, 6, 7, NO, NO, NO, NO, NO, NO, NO, NO, 8, 9, 10, 11, 12, 13, 14, 15]
-};
+/// The bit in `sample_regs_user` of each x86 register, by DWARF number, and of the flags.
+const X86_BITS: [u32; 16] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23];
 const X86_FLAGS: u32 = 9;
+
+/// Where an event's samples keep each register. On AArch64 perf has no flags.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    positions: [u8; Register::COUNT],
+    present: u32,
+    flags: Option<usize>,
+}
+
+impl Layout {
+    pub fn new(architecture: Architecture, mask: u64) -> Self {
+        let position =
+            |bit: u32| (mask >> bit & 1 == 1).then(|| (mask & ((1 << bit) - 1)).count_ones() as u8);
+        let (bits, flags) = match architecture {
+            Architecture::Aarch64 => (Vec::from_iter(0..Register::COUNT as u32), None),
+            Architecture::X86_64 => (X86_BITS.into(), position(X86_FLAGS)),
+        };
+        let mut layout = Self { positions: [0; _], present: 0, flags: flags.map(usize::from) };
+        for (number, position) in bits.into_iter().map(position).enumerate() {
+            layout.positions[number] = position.unwrap_or(0);
+            layout.present |= u32::from(position.is_some()) << number;
+        }
+        layout
+    }
+}
 
 /// A register's value.
 #[derive(Clone, Copy)]
@@ -55,32 +78,16 @@ pub(super) struct State {
 }
 
 impl State {
-    /// From a sample's registers, one for each bit of `mask`. On AArch64 perf has no flags.
+    /// Takes a sample's registers.
     #[inline]
-    pub fn sampled(
-        architecture: Architecture,
-        mut mask: u64,
-        values: impl Iterator<Item = u64>,
-    ) -> Self {
-        let mut state = Self::default();
-        for value in values {
-            let bit = mask.trailing_zeros();
-            mask &= mask.wrapping_sub(1);
-            let number = match architecture {
-                Architecture::Aarch64 => bit as u8,
-                Architecture::X86_64 => {
-                    if bit == X86_FLAGS {
-                        state.flags = Some(Flags::of_rflags(value));
-                    }
-                    X86_NUMBERS.get(bit as usize).copied().unwrap_or(u8::MAX)
-                }
-            };
-            if usize::from(number) < Register::COUNT {
-                state.values[usize::from(number)] = value;
-                state.known |= 1 << number;
-            }
+    pub fn load(&mut self, layout: &Layout, values: &[[u8; 8]]) {
+        let value = |position: usize| values.get(position).copied().map(u64::from_le_bytes);
+        let count = (u32::BITS - layout.present.leading_zeros()) as usize;
+        for (slot, position) in self.values.iter_mut().zip(layout.positions).take(count) {
+            *slot = value(position.into()).unwrap_or(0);
         }
-        state
+        (self.known, self.recalled) = (layout.present, 0);
+        self.flags = layout.flags.and_then(value).map(Flags::of_rflags);
     }
 
     #[inline]
@@ -103,12 +110,12 @@ impl State {
         self.known &= !registers.0;
     }
 
-    #[inline]
+    #[inline(always)]
     fn term(&self, term: Term) -> Option<Value> {
         Some(self.get(term.register)?.map(|bits| term.of(bits as i64) as u64))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sum(&self, sum: &Sum) -> Option<Value> {
         let bias = if sum.is_pc_relative { self.bias } else { 0 };
         let mut total = Value::exact(bias.wrapping_add_signed(sum.constant));
@@ -121,46 +128,55 @@ impl State {
         Some(total)
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare(&self, comparison: &Comparison) -> Option<Flags> {
         let (left, right) = (self.get(comparison.left)?, self.sum(&comparison.right)?);
         (!left.is_recalled && !right.is_recalled).then(|| comparison.flags(left.bits, right.bits))
     }
 
     /// Whether a branch is taken from here, if that is known.
-    #[inline]
+    #[inline(always)]
     pub fn takes(&self, decision: &Decision) -> Option<bool> {
         let Decision::Branches(condition @ Condition { own, .. }) = decision else { return None };
         condition.holds(own.as_ref().map_or(self.flags, |own| self.compare(own))?)
     }
 
     /// Moves past an instruction. `load` gives the 8 bytes at an offset in its access.
-    #[inline]
-    pub fn apply(&mut self, step: &Step, decision: &Decision, load: impl Fn(u8) -> Option<Value>) {
-        match decision {
+    #[inline(always)]
+    pub fn apply(&mut self, node: &Node, load: impl Fn(u8) -> Option<Value>) {
+        match &node.decision {
             Decision::Compares(comparison) => self.flags = self.compare(comparison),
             Decision::ChangesFlags => self.flags = None,
             Decision::None | Decision::Branches(_) => {}
         }
-        if step.written.0 == 0 {
-            return;
+        if node.has_more_effects {
+            return self.apply_all(&node.step, &load);
         }
+        let result = node.effect.as_ref().and_then(|effect| self.result(effect, load));
+        self.forget(node.step.written);
+        if let Some((to, value)) = result {
+            self.set(to, value);
+        }
+    }
+
+    #[inline(never)]
+    fn apply_all(&mut self, step: &Step, load: &dyn Fn(u8) -> Option<Value>) {
         let mut results = [None; 3];
         for (result, effect) in results.iter_mut().zip(step.effects()) {
-            *result = self.result(effect, &load);
+            *result = self.result(&effect, load);
         }
         self.forget(step.written);
         results.into_iter().flatten().for_each(|(to, value)| self.set(to, value));
     }
 
-    #[inline]
+    #[inline(always)]
     fn result(
         &self,
-        effect: Effect,
+        effect: &Effect,
         load: impl Fn(u8) -> Option<Value>,
     ) -> Option<(Register, Value)> {
-        Some(match effect {
-            Effect::Set { to, sum, narrow } => (to, self.sum(&sum)?.cut(narrow)),
+        Some(match *effect {
+            Effect::Set { to, ref sum, narrow } => (to, self.sum(sum)?.cut(narrow)),
             Effect::And { to, from, mask } => (to, self.get(from)?.map(|bits| bits & mask)),
             Effect::MultiplyAdd { to, base, factors: [first, second], narrow } => {
                 let product = self.term(first)?.join(self.term(second)?, u64::wrapping_mul);
@@ -175,7 +191,7 @@ impl State {
 
     /// Moves back before an instruction, solving its copies and additions for their source.
     #[inline]
-    pub fn undo(&mut self, step: &Step, decision: &Decision) {
+    pub fn undo(&mut self, Node { step, decision, .. }: &Node) {
         if matches!(decision, Decision::Compares(_) | Decision::ChangesFlags) {
             self.flags = None;
         }

@@ -10,8 +10,8 @@ use std::process::Command;
 use super::code::{Code, Image};
 use super::habits::{Habits, ThreadHabits};
 use super::origin::origin;
-use super::registers::State;
-use super::walk::{AHEAD, BEHIND, Walker};
+use super::registers::{Layout, State};
+use super::walk::{AHEAD, BEHIND, Extent, Walker};
 use crate::Tid;
 use crate::instruction::Architecture::Aarch64;
 use crate::module::{Module, ModuleId, ModuleKind};
@@ -99,8 +99,10 @@ fn score(compiler: &str) -> Score {
     let image = Image { module: ModuleId(0), architecture: Aarch64, elf: binary.image().unwrap() };
     let (mut walker, habits, mut score) = (Walker::default(), Habits::default(), Score::default());
     for (now, (pc, values)) in states.iter().enumerate().skip(1) {
-        let mut state = State::sampled(Aarch64, u32::MAX.into(), values.iter().copied());
-        walker.walk(image, *pc, &mut state, &ThreadHabits(&habits, Space::KERNEL, Tid(1))).unwrap();
+        let (mut state, layout) = (State::default(), Layout::new(Aarch64, u32::MAX.into()));
+        state.load(&layout, &Vec::from_iter(values.iter().map(|value| value.to_le_bytes())));
+        let recall = ThreadHabits(&habits, Space::KERNEL, Tid(1));
+        walker.walk(image, *pc, &mut state, Extent::All, &recall).unwrap();
         score.states += 1;
         score.stalls += usize::from(truth[now - 1].1.is_some());
         let near = &truth[now.saturating_sub(2 * BEHIND)..truth.len().min(now + AHEAD)];

@@ -3,13 +3,21 @@
 //! Only what the sampled registers decide is followed, so a store that seldom runs is seldom seen,
 //! however near it lies.
 
-use super::code::{Code, Entry, Image, NodeId};
+use super::code::{Code, Entry, Image, Node, NodeId};
 use super::registers::{State, Value};
 use crate::instruction::{Architecture, Decision, Effect, Flow, MemoryOperand, Register, Step};
 
 /// The most instructions to follow back from a sample, and on from it.
 pub(super) const BEHIND: usize = 8;
 pub(super) const AHEAD: usize = 32;
+
+/// Which of a sample's accesses to work out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    /// The one that it waited for, which takes a fraction of the time.
+    Stall,
+    All,
+}
 
 /// An access that the thread had just made, or was about to.
 #[derive(Clone, Copy)]
@@ -53,19 +61,22 @@ impl Walker {
         image: Image,
         pc: u64,
         state: &mut State,
+        extent: Extent,
         recall: &impl Recall,
     ) -> Option<()> {
         self.sightings.clear();
         self.code.trim();
         let (sampled, flags) = (self.code.at(image, pc)?, state.flags);
-        self.rewind(image, sampled, state);
+        self.rewind(image, sampled, state, extent);
         self.replay(state, recall);
-        state.flags = flags.or(state.flags);
-        self.run_on(image, sampled, state, recall);
+        if extent == Extent::All {
+            state.flags = flags.or(state.flags);
+            self.run_on(image, sampled, state, recall);
+        }
         Some(())
     }
 
-    fn rewind(&mut self, image: Image, mut id: NodeId, state: &mut State) {
+    fn rewind(&mut self, image: Image, mut id: NodeId, state: &mut State, extent: Extent) {
         self.behind.clear();
         self.results.clear();
         while self.behind.len() < BEHIND {
@@ -75,7 +86,10 @@ impl Walker {
             for register in node.step.written.iter() {
                 self.results.extend(state.get(register).map(|value| (register, value)));
             }
-            state.undo(&node.step, &node.decision);
+            state.undo(node);
+            if extent == Extent::Stall && self.behind.len() == 1 && is_settled(node, state) {
+                break;
+            }
             id = previous;
         }
     }
@@ -120,12 +134,12 @@ impl Walker {
                 Flow::Call(_) => return None,
                 Flow::Branch(_) => {
                     if let Decision::Compares(_) = before.decision {
-                        state.undo(&before.step, &before.decision);
-                        state.apply(&before.step, &before.decision, |_| None);
+                        state.undo(before);
+                        state.apply(before, |_| None);
                     }
                     return Some(state.takes(&node.decision)? == entry.by_jump);
                 }
-                _ => state.undo(&node.step, &node.decision),
+                _ => state.undo(node),
             }
             entry = earlier;
         }
@@ -164,7 +178,6 @@ impl Walker {
         self.calls.clear();
         let (mut id, pc) = (sampled, self.code[sampled].address);
         for _ in 0..AHEAD {
-            let stack = state.get(image.architecture.stack_pointer());
             self.execute(id, state, recall);
             let node = &self.code[id];
             let target = match node.step.flow {
@@ -181,6 +194,7 @@ impl Walker {
                     None => return,
                 },
                 Flow::Call(Some(target)) => {
+                    let stack = state.get(image.architecture.stack_pointer());
                     self.calls.push((id, stack));
                     let pushed = if image.architecture == Architecture::X86_64 { 8 } else { 0 };
                     move_stack(image, state, stack, pushed);
@@ -205,7 +219,7 @@ impl Walker {
         let node = &self.code[id];
         // Thread-local storage is at an address that no sampled register holds.
         let Some(access) = node.step.access.as_ref().filter(|it| it.segment.is_none()) else {
-            state.apply(&node.step, &node.decision, |_| None);
+            state.apply(node, |_| None);
             return false;
         };
         let ip = node.address.wrapping_add(state.bias);
@@ -213,11 +227,20 @@ impl Walker {
         let address = computed.map(|value| value.bits).or_else(|| recall.address(ip));
         let operand = access.operand;
         self.sightings.push(Sighting { ip, address, operand, is_stall: false, loaded: None });
-        state.apply(&node.step, &node.decision, |offset| {
+        state.apply(node, |offset| {
             let bits = recall.pointer(address?.wrapping_add(offset.into()))?;
             Some(Value { bits, is_recalled: true })
         });
         true
+    }
+}
+
+/// Whether going further back can add nothing about a stall at this instruction.
+#[inline]
+fn is_settled(node: &Node, before: &State) -> bool {
+    match &node.step.access {
+        Some(access) => access.address.as_ref().is_none_or(|sum| before.sum(sum).is_some()),
+        None => !matches!(node.decision, Decision::Branches(_)),
     }
 }
 

@@ -29,19 +29,18 @@ impl Census {
         Self { period, ..Self::default() }
     }
 
+    /// Adds a sample whose only access is its stall.
     #[inline]
     pub fn add(&mut self, tick: &Tick) {
         self.samples += 1;
         self.span.add(tick.time);
-        if !tick.is_kept {
-            return;
-        }
+        let Some(sight) = tick.sight else { return };
         self.kept += 1;
         *self.by_thread.entry(tick.tid).or_default() += 1;
-        if tick.sight != Sight::Clear {
-            *self.blind.entry(tick.sight).or_default() += 1;
+        if sight != Sight::Clear {
+            *self.blind.entry(sight).or_default() += 1;
         }
-        if let Some(stall) = tick.accesses.first().filter(|it| it.kind.is(AccessKind::STALLED)) {
+        if let Some(stall) = tick.accesses.first() {
             self.loads += u64::from(!stall.kind.is(AccessKind::STORE));
             self.stores += u64::from(stall.kind.is(AccessKind::STORE));
             self.atomics += u64::from(stall.kind.is(AccessKind::ATOMIC));

@@ -23,13 +23,18 @@ use super::touch::Touch;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::{BUCKETS, scramble};
 use crate::timeline::Location;
-use crate::timer::{Tick, Timer};
+use crate::timer::{Extent, Timer};
 use crate::workers::share_tasks;
 use crate::{AccessKind, DecodeFaults, Result};
 
+/// Waiting within this many bytes above a thread's stack pointer makes no line busy. Those lines
+/// take most accesses, and a thread that does share one waits for it too.
+const OWN_FRAMES: u64 = 16 << 10;
+
 pub(super) fn gather<'a>(context: Context<'a>, timer: Timer) -> Result<(Gathered<'a>, Census)> {
-    let busy = BusyLines::find(context, &timer)?;
-    let (candidates, census, faults) = collect(context, &timer, &busy)?;
+    let (busy, census, faults) = count(context, &timer)?;
+    let candidates = collect(context, &timer, &busy)?;
+    drop(timer);
     let contended = screen::screen(context, &candidates, &census)?;
     let gathered = Gathered {
         touches: select(context, &candidates, &contended)?,
@@ -42,43 +47,53 @@ pub(super) fn gather<'a>(context: Context<'a>, timer: Timer) -> Result<(Gathered
     Ok((gathered, census))
 }
 
-/// A kept sample's accesses, each with its line.
-#[inline]
-fn touches<'a>(context: Context<'a>, tick: &Tick<'a>) -> impl Iterator<Item = (Touch, Location)> {
-    let accesses = if tick.is_kept { tick.accesses } else { &[] };
-    accesses.iter().map(move |access| {
-        let touch = Touch::of(context, access);
-        (touch, touch.line(context))
-    })
+/// Counts the samples, and the stalls on each line.
+fn count(context: Context, timer: &Timer) -> Result<(BusyLines, Census, DecodeFaults)> {
+    let busy = BusyLines::new(context.recording);
+    let (workers, faults) =
+        timer.scan("finding busy lines", Extent::Stall, Census::default, |census, tick| {
+            census.add(&tick);
+            let stall = tick.accesses.first();
+            if let Some(stall) =
+                stall.filter(|it| it.address.wrapping_sub(tick.stack) >= OWN_FRAMES)
+            {
+                busy.add_stall(Touch::of(context, stall).line(context));
+            }
+        })?;
+    let mut census = Census::new(timer.period);
+    workers.into_iter().for_each(|part| census.merge(part));
+    Ok((busy, census, faults))
 }
 
-/// Counts all samples, and keeps the accesses to busy lines.
-fn collect(
-    context: Context,
-    timer: &Timer,
-    busy: &BusyLines,
-) -> Result<(Buckets<Touch>, Census, DecodeFaults)> {
+/// Keeps the accesses to busy lines.
+fn collect(context: Context, timer: &Timer, busy: &BusyLines) -> Result<Buckets<Touch>> {
     let candidates = Buckets::new(TOUCH_BUDGET / 2);
-    let (workers, faults) = timer.scan(
+    let (workers, _) = timer.scan(
         "collecting lines",
-        <(BucketWriter<Touch>, Census, Vec<Location>)>::default,
-        |(writer, census, lines), tick| {
-            census.add(&tick);
+        Extent::All,
+        <(BucketWriter<Touch>, Vec<Location>)>::default,
+        |(writer, lines), tick| {
+            let Some(first) = tick.accesses.first() else { return };
+            let space = context.timeline.space_of(first);
             lines.clear();
-            for (mut touch, line) in touches(context, &tick).filter(|it| busy.may_hold(it.1)) {
-                touch.kind = touch.kind.with(AccessKind::REPEATED, lines.contains(&line));
-                lines.push(line);
-                let pair = line.offset & !context.pair_bit();
-                candidates.push(writer, (scramble(pair) >> 56) as usize % BUCKETS, touch);
+            for access in tick.accesses {
+                let place = context.timeline.locate(space, access.address, tick.time);
+                let line = place.aligned(context.line_size);
+                if busy.may_hold(line) {
+                    let kind = access.kind.with(AccessKind::REPEATED, lines.contains(&line));
+                    let bucket = (scramble(line.offset & !context.pair_bit()) >> 56) as usize;
+                    candidates.push(
+                        writer,
+                        bucket % BUCKETS,
+                        Touch { kind, ..Touch::of(context, access) },
+                    );
+                    lines.push(line);
+                }
             }
         },
     )?;
-    let mut census = Census::new(timer.period);
-    for (writer, part, _) in workers {
-        candidates.finish(writer)?;
-        census.merge(part);
-    }
-    Ok((candidates, census, faults))
+    workers.into_iter().try_for_each(|(writer, _)| candidates.finish(writer))?;
+    Ok(candidates)
 }
 
 /// The accesses that the verdicts of the contended lines rest on.

@@ -1,0 +1,101 @@
+//! From one sample record to its accesses.
+
+use super::habits::ThreadHabits;
+use super::registers::State;
+use super::walk::{Extent, Sighting, Walker};
+use super::{Sight, Timer};
+use crate::instruction::Architecture;
+use crate::machine::is_kernel;
+use crate::perf::sample::field;
+use crate::timeline::MappingCursor;
+use crate::{Access, AccessKind, RecordSample, Sample, Source, Timeline};
+
+/// One worker's tools, and what they found in the last sample.
+pub(super) struct Reader<'a> {
+    cursor: MappingCursor<'a>,
+    walker: Walker,
+    state: State,
+    accesses: Vec<Access>,
+    /// The stack pointer, or 0.
+    pub stack: u64,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(timeline: &'a Timeline) -> Self {
+        let (walker, state, accesses) = Default::default();
+        Self { cursor: MappingCursor::new(timeline), walker, state, accesses, stack: 0 }
+    }
+
+    pub fn read(&mut self, timer: &Timer, record: RecordSample, extent: Extent) -> Sight {
+        self.walker.sightings.clear();
+        self.walk(timer, record, extent).unwrap_or(Sight::Elsewhere)
+    }
+
+    #[inline]
+    fn walk(&mut self, timer: &Timer, record: RecordSample, extent: Extent) -> Option<Sight> {
+        const ABI_64: u64 = 2;
+        let sample = Sample::Record(record);
+        let ((pid, tid), time) = (sample.task(), sample.time());
+        // In the kernel, the user registers are those of an earlier moment.
+        let ip = Some(sample.ip()).filter(|&ip| !is_kernel(ip))?;
+        let mut registers = record.field(field::REGS_USER)?;
+        registers.u64().filter(|abi| abi & ABI_64 != 0)?;
+
+        let space = timer.recording.timeline.space(pid, time);
+        let mapping = self.cursor.mapping(space, ip, time)?;
+        let at = mapping.module_address(ip);
+        let walked = timer.image(at).and_then(|(image, pc)| {
+            let layout = &timer.layouts[usize::from(image.architecture == Architecture::X86_64)];
+            self.state.load(layout, registers.0.as_chunks().0);
+            self.state.bias = ip.wrapping_sub(pc);
+            self.stack = self.state.get(image.architecture.stack_pointer()).map_or(0, |it| it.bits);
+            let recall = ThreadHabits(&timer.habits, space, tid);
+            self.walker.walk(image, pc, &mut self.state, extent, &recall)
+        });
+        let lost = self.sightings().iter().find(|it| it.is_stall && it.address.is_none());
+        Some(match (walked, lost) {
+            (None, _) => Sight::NoBinary(at.module),
+            (_, Some(lost)) => Sight::LostAddress(mapping.module_address(lost.ip)),
+            (_, None) => Sight::Clear,
+        })
+    }
+
+    #[inline]
+    pub fn sightings(&self) -> &[Sighting] {
+        &self.walker.sightings
+    }
+
+    /// The distinct accesses among the sightings, the stall first.
+    #[inline]
+    pub fn accesses(&mut self, timer: &Timer, sample: Sample, extent: Extent) -> &[Access] {
+        let (accesses, sightings) = (&mut self.accesses, &self.walker.sightings);
+        accesses.clear();
+        let (tags, (pid, tid)) = (timer.recording.machine.pointer_tags(), sample.task());
+        let (time, cpu) = (sample.time(), sample.cpu());
+        let others = if extent == Extent::All { &sightings[..] } else { &[] };
+        for sighting in sightings.iter().find(|it| it.is_stall).into_iter().chain(others) {
+            let Sighting { ip, address: Some(address), operand, .. } = *sighting else { continue };
+            let address = tags.strip(address);
+            if is_kernel(address) || accesses.iter().any(|it| (it.ip, it.address) == (ip, address))
+            {
+                continue;
+            }
+            accesses.push(Access {
+                time,
+                ip,
+                address,
+                physical: 0,
+                pid,
+                tid,
+                cpu,
+                latency: sighting.is_stall.into(),
+                source: Source::UNKNOWN,
+                kind: AccessKind::LOAD
+                    .with(AccessKind::STORE, operand.writes)
+                    .with(AccessKind::ATOMIC, operand.atomic)
+                    .with(AccessKind::STALLED, sighting.is_stall),
+            });
+        }
+        accesses
+    }
+}
