@@ -20,7 +20,7 @@ const MIGRATION: u64 = 250_000;
 /// Code addresses of each kind: load or store, on the stack or not.
 const SITES: usize = 16_384;
 /// The same for timer samples, each of which stands for the few dozen instructions around it.
-const TIMER_SITES: usize = 1024;
+const TIMER_SITES: usize = 256;
 /// Loads, and as many stores, that touch one shared line.
 const SITES_PER_LINE: u64 = 8;
 
@@ -59,7 +59,7 @@ pub enum Workload {
     WideX86,
     /// SPE: everything on 100 shared lines.
     Narrow,
-    /// Timer samples on AArch64, each just after an access of `wide`.
+    /// Timer samples on AArch64, each just after an access of `wide`, with two shared lines.
     Timer,
 }
 
@@ -207,7 +207,7 @@ impl Generator {
                 (35, Region::Stack),
                 (40, Region::Heap),
                 (20, Region::Table),
-                (5, Region::Shared(5_000)),
+                (5, Region::Shared(if is_timed { 2 } else { 5_000 })),
             ]),
         };
         let own = thread * THREAD_STRIDE;

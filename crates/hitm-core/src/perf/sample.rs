@@ -94,6 +94,12 @@ impl SampleLayout {
         Self::of(attr, &[0; 8 * ORDER.len()]).filter(|_| !attr.samples(VARIABLE))
     }
 
+    /// Whether an event's samples of one length have one layout, since only one field varies.
+    #[inline]
+    pub fn follows_from_length(attr: &Attr) -> bool {
+        !attr.samples(VARIABLE & !field::REGS_USER)
+    }
+
     /// The layout of one sample, or `None` if its fields overrun it.
     pub fn of(attr: &Attr, body: &[u8]) -> Option<Self> {
         let mut offsets = [u16::MAX; ORDER.len()];

@@ -31,8 +31,8 @@ pub(super) struct RecordReader<'a> {
     rest: Extent,
     tags: PointerTags,
     meanings: Meanings,
-    /// The layout of the current sample, if its event has no fixed one.
-    own_layout: Option<SampleLayout>,
+    /// The event and layout of the last sample whose event has no fixed one.
+    own_layout: Option<(usize, SampleLayout)>,
     malformed: u64,
 }
 
@@ -100,7 +100,17 @@ impl<'a> RecordReader<'a> {
         let (event_index, event) = self.recording.events.of_sample(body)?;
         let layout = match &event.fixed_layout {
             Some(layout) => (layout.len == body.len()).then_some(layout)?,
-            None => self.own_layout.insert(SampleLayout::of(&event.attr, body)?),
+            None => {
+                let fits = |(index, layout): &(usize, SampleLayout)| {
+                    *index == event_index
+                        && layout.len == body.len()
+                        && SampleLayout::follows_from_length(&event.attr)
+                };
+                if !self.own_layout.as_ref().is_some_and(fits) {
+                    self.own_layout = Some((event_index, SampleLayout::of(&event.attr, body)?));
+                }
+                &self.own_layout.as_ref()?.1
+            }
         };
         let data_src = layout.find(field::DATA_SRC, body).and_then(|mut from| from.u64());
         let meaning = self.meanings.of(DataSrc(data_src.unwrap_or(0)));

@@ -17,7 +17,7 @@ const RUN_UP: u64 = 64;
 /// The most instructions of padding that can lie unused between two of code.
 const MOST_PADDING: usize = 16;
 /// A worker forgets what it has decoded once it holds this many instructions, or blocks.
-const MOST_NODES: usize = 100_000;
+const MOST_NODES: usize = 150_000;
 const MOST_BLOCKS: usize = 30_000;
 
 /// A binary's code. Addresses are those that it was linked for.

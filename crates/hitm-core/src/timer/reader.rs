@@ -26,6 +26,7 @@ impl<'a> Reader<'a> {
         Self { cursor: MappingCursor::new(timeline), walker, state, accesses, stack: 0 }
     }
 
+    #[inline]
     pub fn read(&mut self, timer: &Timer, record: RecordSample, extent: Extent) -> Sight {
         self.walker.sightings.clear();
         self.walk(timer, record, extent).unwrap_or(Sight::Elsewhere)

@@ -54,7 +54,7 @@ pub const ROWS: &[Row] = &[
     Row(REPORT, CAT, unpadded(Wide, 10), Within(8.0), Some(200)),
     Row(REPORT, CAT, padded(Wide, 10), Within(8.0), Some(200)),
     Row(REPORT, CAT, unpadded(Wide, 100), Within(8.0), Some(256)),
-    Row(REPORT, "perf report --stdio -i FILE", unpadded(Timer, 1), Faster(1.0), Some(300)),
+    Row(REPORT, "perf report --stdio -i FILE", unpadded(Timer, 1), Faster(3.0), Some(300)),
     Row("hitm report --json FILE", PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
     Row(C2C, PERF_C2C, unpadded(Wide, 2), Faster(150.0), Some(200)),
     Row(MEM, PERF_MEM, unpadded(Wide, 2), Faster(25.0), Some(200)),
