@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod bench;
+mod seeds;
 
 use std::fs::File;
 use std::io::BufWriter;
@@ -35,6 +36,8 @@ enum Command {
     },
     /// Write examples/server/perf.data again; run it from the repository's root
     Example,
+    /// Write the inputs from which fuzzing starts, in a folder for each target
+    Seeds { corpus: PathBuf },
     /// Time hitm beside its rivals and print a Markdown table
     Bench(bench::Options),
     /// Check that reports stay exact and small on recordings of awkward shapes
@@ -51,6 +54,7 @@ fn main() -> Result<()> {
             workload.write(BufWriter::new(file), &library, records, padded, seed)
         }
         Command::Example => Ok(example::server(Path::new("."))?.write(example::RECORDING)?),
+        Command::Seeds { corpus } => Ok(seeds::write(&corpus)?),
         Command::Bench(options) => bench::run(&options),
         Command::Scale(options) => bench::scale::run(&options),
         Command::Accuracy(options) => accuracy::run(&options),
