@@ -1,4 +1,4 @@
-//! Finds cache-line contention in Linux perf recordings.
+#![doc = include_str!("../README.md")]
 
 mod access;
 mod analysis;
@@ -12,10 +12,12 @@ mod filter;
 mod id_table;
 mod ids;
 mod info;
+#[doc(hidden)]
 pub mod instruction;
 mod line_filter;
 mod machine;
 pub mod module;
+#[doc(hidden)]
 pub mod naming;
 mod perf;
 mod printable;
@@ -31,7 +33,9 @@ pub mod symbols;
 mod time_span;
 pub mod timeline;
 mod timer;
+#[doc(hidden)]
 pub mod views;
+#[doc(hidden)]
 pub mod wording;
 mod workers;
 

@@ -3,9 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{bundle, c2c, diff, doctor, dump, export, info, mem, record, report, script};
+use crate::commands::{
+    bundle, c2c, completions, diff, doctor, dump, export, info, man, mem, record, report, script,
+};
 
 /// Shows which data the cores fight over, and what to change.
 #[derive(Parser)]
@@ -28,6 +30,8 @@ pub enum Command {
     Mem(mem::Args),
     Script(script::Args),
     Dump(dump::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 impl Command {
@@ -44,7 +48,35 @@ impl Command {
             Self::Mem(args) => return args.run(),
             Self::Script(args) => args.run()?,
             Self::Dump(args) => args.run()?,
+            Self::Completions(args) => args.run(Cli::command())?,
+            Self::Man(args) => args.run(Cli::command())?,
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_has_examples(command: &clap::Command, name: &str) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let (_, examples) = help.split_once("Example").unwrap_or_default();
+        assert!(examples.contains(name), "`{name} --help` has no example");
+        for example in examples.lines().filter(|line| line.starts_with("  hitm ")) {
+            let words = shlex::split(example).unwrap();
+            let words = words.iter().take_while(|word| !matches!(word.as_str(), "|" | ">"));
+            if let Err(error) = Cli::try_parse_from(words) {
+                panic!("{example}: {error}");
+            }
+        }
+        for inner in command.get_subcommands() {
+            assert_has_examples(inner, &format!("{name} {}", inner.get_name()));
+        }
+    }
+
+    #[test]
+    fn every_command_has_an_example_and_every_example_parses() {
+        assert_has_examples(&Cli::command(), "hitm");
     }
 }

@@ -2,11 +2,13 @@
 
 pub mod bundle;
 pub mod c2c;
+pub mod completions;
 pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod export;
 pub mod info;
+pub mod man;
 pub mod mem;
 pub mod record;
 mod record_as_perf;

@@ -1,12 +1,14 @@
 //! Runs the `hitm` command as its users do, on recordings that the tests build.
 
 mod c2c;
+mod changing;
 mod containers;
 mod damage;
 mod diff;
 mod dump;
 mod export;
 mod identity;
+mod install;
 mod mem;
 mod names;
 mod record;
@@ -15,7 +17,6 @@ mod script;
 mod sources;
 mod support;
 mod text;
-#[cfg(target_arch = "x86_64")]
 mod timer;
 mod trace;
 mod verdicts;

@@ -25,14 +25,10 @@ impl Program {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("names.so");
         let mut cc = Command::new("cc");
-        cc.args([
-            "-O2",
-            "-shared",
-            "-fPIC",
-            "-fcf-protection=none",
-            "-Wl,--build-id",
-            "crates/hitm/tests/cli/names.c",
-        ]);
+        cc.args(["-O2", "-shared", "-fPIC", "-Wl,--build-id", "crates/hitm/tests/cli/names.c"]);
+        // Each function must start with its access, and not with a landing pad.
+        let is_arm = cfg!(target_arch = "aarch64");
+        cc.arg(if is_arm { "-mbranch-protection=none" } else { "-fcf-protection=none" });
         stdout(cc.args(flags).arg("-o").arg(&path).current_dir(root()).output().unwrap());
         Self { binary: Binary::open(&path).unwrap(), path, folder }
     }

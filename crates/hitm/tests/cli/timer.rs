@@ -1,11 +1,11 @@
-//! Timer evidence, from made-up samples of the code in `timer.s`.
+//! Timer evidence, from made-up samples of the code in `timer.s`, or `timer_aarch64.s` on Arm.
 
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::process::Command;
 
-use hitm_synth::{Access, Arch, Binary, Event, Step, Synth};
+use hitm_synth::{Access, Binary, Event, Machine, Step, Synth};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -16,7 +16,11 @@ const SECRET: u64 = 0x5ec2_e75e_c2e7_5ec2;
 const ZERO_FLAG: u64 = 0x40;
 const PERIODS: u64 = 2000;
 
-/// A sample: its label, RDI, and RCX, from which the zero flag follows.
+const IS_ARM: bool = cfg!(target_arch = "aarch64");
+const SOURCE: &str =
+    if IS_ARM { "crates/hitm/tests/cli/timer_aarch64.s" } else { "crates/hitm/tests/cli/timer.s" };
+
+/// A sample: its label, a pointer in RDI or X0, and a count in RCX or X1.
 type At = (&'static str, u64, u64);
 
 const OWN_WORK: At = ("in_work", 0, 1000);
@@ -32,22 +36,22 @@ impl Program {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("timer.so");
         let mut cc = Command::new("cc");
-        cc.args(["-shared", "-Wl,--build-id", "crates/hitm/tests/cli/timer.s", "-o"]).arg(&path);
+        cc.args(["-shared", "-Wl,--build-id", SOURCE, "-o"]).arg(&path);
         stdout(cc.current_dir(root()).output().unwrap());
         Self { binary: Binary::open(&path).unwrap(), path, _folder: folder }
     }
 
     /// A recording in which, each period, threads 101 and on are where `samples` says.
     fn record<const N: usize>(&self, samples: impl Fn(u64) -> [Option<At>; N]) -> Synth {
-        let synth = server(Synth::x86().events([Event::timer(Arch::X86_64)]));
+        let arch = self.binary.arch().unwrap();
+        let machine = if IS_ARM { Machine::neoverse_v2() } else { Machine::x86() };
+        let synth = server(Synth::x86().machine(machine).events([Event::timer(arch)]));
         let synth = self.binary.load(synth, PID, self.path.to_str().unwrap(), BASE).unwrap();
         let mut labels = std::collections::HashMap::new();
-        let mut sample = |thread, (label, rdi, rcx): At| {
+        let mut sample = |thread, (label, pointer, count): At| {
             let pc =
                 labels.entry(label).or_insert_with(|| self.binary.symbol(label).unwrap().start);
-            let mut registers = vec![SECRET; 20];
-            (registers[2], registers[5]) = (rcx, rdi);
-            registers[9] = if rcx == 0 { ZERO_FLAG } else { 0 };
+            let registers = registers(pointer, count);
             Step::Access(Access { registers, ..by(thread, Access::load(0)).pc(BASE + *pc) })
         };
         (0..PERIODS).fold(synth, |synth, period| {
@@ -56,6 +60,18 @@ impl Program {
             synth.at(2 * Synth::START + period * Event::TIMER_PERIOD).steps(steps)
         })
     }
+}
+
+/// The registers in perf's order. Only x86 samples have flags, and those follow from the count.
+fn registers(pointer: u64, count: u64) -> Vec<u64> {
+    let mut registers = vec![SECRET; if IS_ARM { 33 } else { 20 }];
+    if IS_ARM {
+        (registers[0], registers[1]) = (pointer, count);
+    } else {
+        (registers[2], registers[5]) = (count, pointer);
+        registers[9] = if count == 0 { ZERO_FLAG } else { 0 };
+    }
+    registers
 }
 
 #[track_caller]
@@ -225,7 +241,7 @@ fn a_missing_or_rebuilt_binary_is_explained_and_not_used() {
     let program = Program::new();
     let recording = program.record(neighbours);
     let mut rebuilt = Command::new("cc");
-    rebuilt.args(["-shared", "-Wl,--build-id=0x1234", "crates/hitm/tests/cli/timer.s", "-o"]);
+    rebuilt.args(["-shared", "-Wl,--build-id=0x1234", SOURCE, "-o"]);
     stdout(rebuilt.arg(&program.path).current_dir(root()).output().unwrap());
     let after_rebuild = report(&recording);
     assert_warns(&after_rebuild, "is not the recorded build");

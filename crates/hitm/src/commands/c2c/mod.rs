@@ -11,6 +11,7 @@ use crate::record::source::Accesses;
 /// perf's view of cache-to-cache transfers, with perf's flags
 #[derive(clap::Args)]
 #[command(infer_subcommands = true)]
+#[command(after_help = "Example:\n  hitm c2c record -- ./server\n  hitm c2c report")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

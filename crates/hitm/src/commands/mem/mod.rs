@@ -13,6 +13,7 @@ use crate::record::source::Accesses;
 /// perf's view of memory accesses, with perf's flags
 #[derive(clap::Args)]
 #[command(infer_subcommands = true, args_override_self = true)]
+#[command(after_help = "Example:\n  hitm mem record -- ./server\n  hitm mem report")]
 pub struct Args {
     #[command(flatten)]
     common: Common,
