@@ -121,7 +121,20 @@ impl<T: Plain> Buckets<T> {
 
     /// A bucket's values.
     pub fn load(&self, bucket: usize) -> Result<Vec<T>> {
-        let mut values = Vec::new();
+        let len = |block: &Block<T>| match block {
+            Block::Held(values) => values.len(),
+            Block::Spilled { len, .. } => *len,
+        };
+        let count = self
+            .blocks
+            .read()
+            .expect("no holder panics")
+            .get(bucket)
+            .into_iter()
+            .flatten()
+            .map(len)
+            .sum();
+        let mut values = Vec::with_capacity(count);
         self.read(bucket, |block| values.extend_from_slice(block))?;
         Ok(values)
     }

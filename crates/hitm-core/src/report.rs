@@ -387,7 +387,7 @@ pub struct AccessUse {
     pub p99_cycles: Option<u32>,
     /// Those that another core's cache served.
     pub transfers: Option<Transfers>,
-    /// The instruction's address in the lowest pid.
+    /// The instruction's address in one of the processes.
     pub ip: Address,
     /// The build ID of the file that holds it.
     pub build_id: Option<String>,

@@ -29,8 +29,8 @@ const STORE_COST: u64 = 100;
 pub(super) struct Entry {
     pub key: CodeKey,
     pub offset: Option<u64>,
-    /// The instruction in the lowest pid.
-    pub code: Spot,
+    /// The instruction's address in one process.
+    ip: u64,
     pub row: Row,
     /// Whether it is the first, and the second, of the two accesses that explain a finding.
     pub is_side: [bool; 2],
@@ -47,13 +47,14 @@ pub(super) struct Entries {
 }
 
 impl Entries {
-    pub fn of_lines(context: Context, rows: HashMap<RowKey, Row>) -> Self {
-        Self::merge(
-            context,
-            rows.into_iter().filter_map(|(key, row)| {
-                Some((Spot::new(key.space, key.ip, row.data?.time), Some(key.offset), row))
-            }),
-        )
+    pub fn of_lines(rows: HashMap<RowKey, Row>, pids: BTreeSet<Pid>) -> Self {
+        let mut merged = HashMap::<_, Row>::new();
+        rows.into_iter()
+            .for_each(|(key, row)| *merged.entry((key.code, key.offset)).or_default() += row);
+        let list = merged.into_iter().filter_map(|((key, offset), row)| {
+            Some(Entry::new(key, Some(offset), row.first?.1, row))
+        });
+        Self { list: list.collect(), pids, omitted: 0 }
     }
 
     /// There can be very many instructions, so only the costliest become entries.
@@ -77,42 +78,10 @@ impl Entries {
         }
         let list = sums.into_iter().take(most).map(|(key, (used, code))| {
             let row = Row { loads: used.tally.count, cycles: used.tally.cycles, ..Row::default() };
-            Entry {
-                key,
-                offset: None,
-                code,
-                row,
-                is_side: [false; 2],
-                named: None,
-                callers: Vec::new(),
-            }
+            Entry::new(key, None, code.address, row)
         });
         let pids = spaces.into_iter().filter_map(|space| context.timeline.owner(space).known());
         Self { list: list.collect(), pids: pids.collect(), omitted }
-    }
-
-    fn merge(context: Context, rows: impl Iterator<Item = (Spot, Option<u64>, Row)>) -> Self {
-        let (mut entries, mut positions) = (Self::default(), HashMap::new());
-        for (code, offset, row) in rows {
-            let key = CodeKey::of(context, code);
-            let position = *positions.entry((key, offset)).or_insert_with(|| {
-                entries.list.push(Entry {
-                    key,
-                    offset,
-                    code,
-                    row: Row::default(),
-                    is_side: [false; 2],
-                    named: None,
-                    callers: Vec::new(),
-                });
-                entries.list.len() - 1
-            });
-            let entry = &mut entries.list[position];
-            entry.code = entry.code.lower(code, context);
-            entry.row += row;
-            entries.pids.extend(context.timeline.owner(code.space).known());
-        }
-        entries
     }
 
     /// Keeps the causes, and then the costliest.
@@ -125,7 +94,7 @@ impl Entries {
 
     pub fn name(&mut self, context: Context, namer: &mut Namer) {
         let line_of = |entry: &Entry| {
-            entry.row.data.map(|data| {
+            entry.row.data().map(|data| {
                 context
                     .timeline
                     .locate(data.space, data.address, data.time)
@@ -135,7 +104,7 @@ impl Entries {
         self.list.sort_unstable_by_key(|entry| (line_of(entry), entry.offset, entry.key));
         for entries in self.list.chunk_by_mut(|a, b| line_of(a) == line_of(b)) {
             entries.iter_mut().for_each(|entry| {
-                entry.named = entry.row.data.map(|data| namer.name(entry.exact_code(), data))
+                entry.named = entry.row.data().map(|data| namer.name(entry.exact_code(), data))
             });
             name_by_neighbours(&mut Vec::from_iter(
                 entries.iter_mut().filter_map(|entry| entry.named.as_mut()),
@@ -185,6 +154,10 @@ impl Entries {
 }
 
 impl Entry {
+    fn new(key: CodeKey, offset: Option<u64>, ip: u64, row: Row) -> Self {
+        Self { key, offset, ip, row, is_side: [false; 2], named: None, callers: Vec::new() }
+    }
+
     fn is_cause(&self) -> bool {
         self.is_side.contains(&true)
     }
@@ -204,7 +177,7 @@ impl Entry {
         let has_all = self.callers.iter().map(|callers| callers.samples).sum::<u64>()
             == self.row.loads + self.row.stores;
         if let (true, None, Some(code), Some(data)) =
-            (has_all, self.field_key(), self.exact_code(), self.row.data)
+            (has_all, self.field_key(), self.exact_code(), self.row.data())
             && let Some(named) = &mut self.named
         {
             named.name = namer
@@ -274,7 +247,7 @@ impl Entry {
             p50_cycles,
             p99_cycles,
             transfers: self.offset.map(|_| row.transfers),
-            ip: Address(self.code.address),
+            ip: Address(self.ip),
             module: module.map(|module| module.name()),
             build_id: module.and_then(|module| Some(module.build_id.as_ref()?.to_string())),
             module_offset: at.map(|at| Address(at.offset)),

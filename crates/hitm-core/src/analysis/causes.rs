@@ -28,7 +28,12 @@ pub(super) enum CodeKey {
 
 impl CodeKey {
     pub fn of(context: Context, code: Spot) -> Self {
-        code.module_address(context).map_or(Self::Unmapped(code.space, code.address), Self::Mapped)
+        Self::new(code.module_address(context), code)
+    }
+
+    #[inline]
+    pub fn new(at: Option<ModuleAddress>, code: Spot) -> Self {
+        at.map_or(Self::Unmapped(code.space, code.address), Self::Mapped)
     }
 
     pub fn module_address(self) -> Option<ModuleAddress> {

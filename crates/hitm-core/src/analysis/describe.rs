@@ -181,7 +181,7 @@ impl Draft {
             accesses: Vec::new(),
             omitted_accesses: 0,
         };
-        let entries = Entries::of_lines(context, profile.rows);
+        let entries = Entries::of_lines(profile.rows, profile.pids);
         Self {
             usage,
             entries,
@@ -229,7 +229,7 @@ impl Draft {
 
     fn of_remote(context: Context, gathered: &Gathered, area: Area, remote: RemoteUse) -> Self {
         let (cycles, (_, spot)) = (remote.cycles(), remote.costliest.expect("an area has a line"));
-        let profile = Profile { sources: remote.sources, ..Profile::default() };
+        let profile = Profile::of_sources(remote.sources);
         let mut draft = Self::new(context, spot, Verdict::RemoteMemory, profile, &remote.routes);
         draft.usage.cycles = Some(cycles);
         let nodes = context.recording.machine().nodes.iter();

@@ -1,5 +1,6 @@
 //! Who does what on the lines and findings that are shown.
 
+use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
 use hashbrown::{HashMap, HashSet};
@@ -7,24 +8,24 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Context;
-use super::causes::Ranking;
+use super::causes::{CodeKey, Ranking};
 use super::gather::Gathered;
 use super::judge::Judged;
 use super::tally::{self, Latencies, Routes, Sources, Tally};
 use super::touch::{Spot, Touch};
 use crate::line_filter::BUCKETS;
 use crate::report::Transfers;
-use crate::timeline::{Location, Space};
+use crate::timeline::{Location, MappingCursor, Space};
 use crate::workers::share_tasks;
-use crate::{AccessKind, Node, Result, Tid};
+use crate::{AccessKind, Node, Pid, Result, Tid};
 
 const TIME_SLICES: usize = 40;
 
 /// The samples of one instruction at one offset.
 #[derive(Clone, Default)]
 pub(super) struct Row {
-    /// The least of its touches' data addresses, and when that was.
-    pub data: Option<Spot>,
+    /// The first of its touches by process and address: the data, and the instruction's address.
+    pub first: Option<(Spot, u64)>,
     pub loads: u64,
     pub stores: u64,
     pub atomics: u64,
@@ -38,11 +39,16 @@ pub(super) struct Row {
 }
 
 impl Row {
+    pub fn data(&self) -> Option<Spot> {
+        self.first.map(|(data, _)| data)
+    }
+
     #[inline(always)]
     fn add(&mut self, touch: &Touch) {
-        let data = self.data.get_or_insert(touch.spot());
-        if (touch.address, touch.time) < (data.address, data.time) {
-            *data = touch.spot();
+        let first = self.first.get_or_insert((touch.spot(), touch.ip));
+        if (touch.space, touch.address, touch.time) < (first.0.space, first.0.address, first.0.time)
+        {
+            *first = (touch.spot(), touch.ip);
         }
         self.loads += u64::from(!touch.kind.is(AccessKind::STORE));
         self.stores += u64::from(touch.kind.is(AccessKind::STORE));
@@ -60,10 +66,10 @@ impl Row {
 
 impl AddAssign for Row {
     fn add_assign(&mut self, other: Self) {
-        if self.data.is_none() {
+        if self.first.is_none() {
             return *self = other;
         }
-        self.data = self.data.min(other.data.or(self.data));
+        self.first = self.first.min(other.first.or(self.first));
         self.loads += other.loads;
         self.stores += other.stores;
         self.atomics += other.atomics;
@@ -78,8 +84,7 @@ impl AddAssign for Row {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct RowKey {
-    pub space: Space,
-    pub ip: u64,
+    pub code: CodeKey,
     pub offset: u64,
     /// The node of the CPU, and of the memory.
     nodes: (Node, Node),
@@ -90,12 +95,19 @@ pub(super) struct RowKey {
 pub(super) struct Profile {
     pub rows: HashMap<RowKey, Row>,
     pub sources: Sources,
+    pub pids: BTreeSet<Pid>,
+    last_space: Option<Space>,
 
     /// Transfers by slice of time. Empty if none has a time.
     pub over_time: Vec<u64>,
 }
 
 impl Profile {
+    /// For loads that are not kept line by line.
+    pub fn of_sources(sources: Sources) -> Self {
+        Self { sources, ..Self::default() }
+    }
+
     pub fn routes(&self) -> Routes {
         let mut routes = Routes::default();
         for (RowKey { nodes: (user, home), .. }, row) in &self.rows {
@@ -106,10 +118,20 @@ impl Profile {
     }
 
     #[inline(always)]
-    fn add(&mut self, context: Context, touch: &Touch, slice: Option<usize>) {
+    fn add(
+        &mut self,
+        context: Context,
+        cursor: &mut MappingCursor,
+        touch: &Touch,
+        slice: Option<usize>,
+    ) {
+        let spot = Spot { address: touch.ip, ..touch.spot() };
+        let at = cursor.module_address(touch.space, touch.ip, touch.time);
+        if self.last_space.replace(touch.space) != Some(touch.space) {
+            self.pids.extend(context.timeline.owner(touch.space).known());
+        }
         let key = RowKey {
-            space: touch.space,
-            ip: touch.ip,
+            code: CodeKey::new(at, spot),
             offset: touch.offset(context),
             nodes: (touch.node, touch.home),
         };
@@ -132,6 +154,7 @@ impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
         tally::merge(&mut self.rows, other.rows);
         self.sources += &other.sources;
+        self.pids.extend(other.pids);
 
         self.over_time.resize(self.over_time.len().max(other.over_time.len()), 0);
         self.over_time.iter_mut().zip(other.over_time).for_each(|(sum, count)| *sum += count);
@@ -186,10 +209,11 @@ pub(super) fn profile(
             if wanted.is_empty() {
                 return Ok(());
             }
+            let mut cursor = MappingCursor::new(context.timeline);
             gathered.touches.read(bucket, |touches| {
                 for touch in touches {
                     if let Some(&position) = wanted.get(&touch.line(context)) {
-                        profiles[position].add(context, touch, slice_of(touch.time));
+                        profiles[position].add(context, &mut cursor, touch, slice_of(touch.time));
                     }
                 }
             })

@@ -57,6 +57,7 @@ pub(crate) struct SideBand {
     /// By CPU.
     pub switches: Buckets<Switch>,
     pub switch_writer: BucketWriter<Switch>,
+    last_switch: Option<(Cpu, Tid, Tid)>,
     /// Kept only if `needs_stretches`, since a busy task has one for every switch.
     pub stretches: HashMap<Owner, Vec<Stretch>>,
     pub needs_stretches: bool,
@@ -71,6 +72,7 @@ impl SideBand {
             history: History::default(),
             switches: Buckets::new(SWITCH_BUDGET),
             switch_writer: BucketWriter::default(),
+            last_switch: None,
             stretches: HashMap::default(),
             needs_stretches: false,
             gaps: HashMap::default(),
@@ -158,7 +160,10 @@ impl SideBand {
         self.history.meet(id.pid, id.tid);
         let (before, after) =
             if header.has(misc::SWITCH_OUT) { (id.tid, other) } else { (other, id.tid) };
-        if id.cpu.0 < MAX_CPUS {
+        // A CPU-wide recording tells each switch twice, on the way out and on the way in.
+        let is_repeat =
+            self.last_switch.replace((id.cpu, before, after)) == Some((id.cpu, before, after));
+        if id.cpu.0 < MAX_CPUS && !is_repeat {
             let switch = Switch { time: id.time, before, after };
             self.switches.push(&mut self.switch_writer, id.cpu.0 as usize, switch);
         }

@@ -83,12 +83,7 @@ impl Timeline {
     }
 
     fn add_space(&mut self, pid: Pid, parent: Option<(Space, Nanos)>) -> Space {
-        self.spaces.push(SpaceMaps {
-            pid,
-            parent,
-            mappings: RangeIndex::default(),
-            exceptions: RangeIndex::default(),
-        });
+        self.spaces.push(SpaceMaps { pid, parent, mappings: None, exceptions: None });
         Space(self.spaces.len() as u32 - 1)
     }
 
@@ -259,15 +254,16 @@ impl MapReplay {
             .extend(HashSet::from_iter(exceptions.iter().map(|entry| entry.range.clone())));
         let maps = &mut timeline.spaces[space.0 as usize];
         drop(pieces);
-        maps.mappings = RangeIndex::new(mappings);
-        maps.exceptions = RangeIndex::new(exceptions);
+        maps.mappings = Some(Box::new(RangeIndex::new(mappings)));
+        maps.exceptions = (!exceptions.is_empty()).then(|| Box::new(RangeIndex::new(exceptions)));
     }
 }
 
 /// What a child had from its parent at either end of a new mapping.
 fn inherited_piece(timeline: &Timeline, space: Space, new: &Mapping) -> Option<Piece> {
     let find = |address| {
-        timeline.inherited(space, new.since, |maps, time| maps.mappings.get(address, time))
+        timeline
+            .inherited(space, new.since, |maps, time| maps.mappings.as_ref()?.get(address, time))
     };
     let mapping = find(new.range.start).or_else(|| find(new.range.end - 1))?;
     let old = &timeline.mappings[mapping as usize].range;

@@ -43,7 +43,7 @@ impl<'a> MappingCursor<'a> {
     #[inline(never)]
     fn seek(&mut self, space: Space, address: u64, time: Nanos) -> Option<&'a Mapping> {
         let maps = self.timeline.spaces.get(space.0 as usize).filter(|_| !is_kernel(address));
-        match maps.and_then(|maps| maps.mappings.latest(address)) {
+        match maps.and_then(|maps| maps.mappings.as_ref()?.latest(address)) {
             Some((range, since, position)) if since <= time => {
                 let mapping = &self.timeline.mappings[position as usize];
                 self.last = Some((mapping, space, range, since));

@@ -57,6 +57,6 @@ impl Timeline {
         let own = self.spaces.get(space.0 as usize);
         let family =
             std::iter::successors(own, |maps| Some(&self.spaces[maps.parent?.0.0 as usize]));
-        family.filter_map(|maps| maps.mappings.bound_below(address)).max()
+        family.filter_map(|maps| maps.mappings.as_ref()?.bound_below(address)).max()
     }
 }

@@ -140,10 +140,10 @@ struct SpaceMaps {
     /// The space that it was forked from, and when.
     parent: Option<(Space, Nanos)>,
     /// Positions in [`Timeline::mappings`].
-    mappings: RangeIndex<u32>,
+    mappings: Option<Box<RangeIndex<u32>>>,
     /// Only where an address is not simply this space's own: the memory, and what to add to the
-    /// address. It is empty in most spaces.
-    exceptions: RangeIndex<(Memory, u64)>,
+    /// address. Most spaces have none.
+    exceptions: Option<Box<RangeIndex<(Memory, u64)>>>,
 }
 
 /// Values in time order. The first also holds before its time, since clocks and records can lag.
@@ -301,7 +301,7 @@ impl Timeline {
     pub fn mapping(&self, space: Space, address: u64, time: Nanos) -> Option<&Mapping> {
         let space = if is_kernel(address) { Space::KERNEL } else { space };
         let position =
-            self.inherited(space, time, |maps, time| maps.mappings.get(address, time))?;
+            self.inherited(space, time, |maps, time| maps.mappings.as_ref()?.get(address, time))?;
         Some(&self.mappings[position as usize])
     }
 
@@ -337,7 +337,7 @@ impl Timeline {
 
     fn locate_exception(&self, space: Space, address: u64, time: Nanos) -> Location {
         let exception = self.inherited(space, time, |maps, time| {
-            let (memory, bias) = maps.exceptions.get(address, time)?;
+            let (memory, bias) = maps.exceptions.as_ref()?.get(address, time)?;
             // A child gets its own copy of what its parent had mapped privately.
             let is_own = std::ptr::eq(maps, &self.spaces[space.0 as usize]);
             Some(if is_own || memory.is_shared() { (memory, bias) } else { (Memory(space.0), 0) })

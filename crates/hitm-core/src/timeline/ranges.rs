@@ -25,18 +25,6 @@ pub(super) struct RangeIndex<T> {
     cover_ends: Vec<u32>,
 }
 
-impl<T> Default for RangeIndex<T> {
-    fn default() -> Self {
-        Self {
-            bounds: Vec::new(),
-            entries: Vec::new(),
-            latest: Vec::new(),
-            covers: Vec::new(),
-            cover_ends: Vec::new(),
-        }
-    }
-}
-
 impl<T: Copy> RangeIndex<T> {
     /// Entries that overlap must be in time order.
     pub fn new(entries: Vec<Entry<T>>) -> Self {

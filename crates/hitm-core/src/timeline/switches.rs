@@ -23,7 +23,10 @@ pub(crate) struct Schedule {
 
 impl Schedule {
     pub fn new(mut switches: Vec<Switch>) -> Self {
-        switches.sort_by_key(|switch| switch.time);
+        // They nearly always are, and sorting would take half their size again.
+        if !switches.is_sorted_by_key(|switch| switch.time) {
+            switches.sort_by_key(|switch| switch.time);
+        }
         Self { switches, passed: Cell::new(0) }
     }
 
