@@ -25,7 +25,18 @@ static inline uint64_t work(uint64_t x, int rounds) {
     return x;
 }
 
+/* On a busy machine the scheduler may otherwise leave both threads on one CPU. */
+static void pin(int id) {
+    cpu_set_t allowed, own;
+    CPU_ZERO(&own);
+    if (sched_getaffinity(0, sizeof allowed, &allowed)) abort();
+    for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &allowed) && seen++ % 2 == id) CPU_SET(cpu, &own);
+    if (sched_setaffinity(0, sizeof own, &own)) abort();
+}
+
 static void *start(void *id) {
+    pin((int)(intptr_t)id);
     run((int)(intptr_t)id);
     return NULL;
 }

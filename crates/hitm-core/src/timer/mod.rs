@@ -18,7 +18,8 @@ use std::sync::Mutex;
 use code::{Code, Image};
 use habits::{Habits, Observations};
 use origin::Origin;
-use overlap::{Overlap, Stretches};
+pub(crate) use overlap::Overlap;
+use overlap::Stretches;
 use reader::Reader;
 use registers::Layout;
 pub(crate) use walk::Extent;
@@ -96,7 +97,7 @@ pub(crate) struct Timer<'a> {
     pub period: u64,
     /// For AArch64, and for x86-64.
     layouts: [Layout; 2],
-    overlap: Overlap,
+    pub overlap: Overlap,
     habits: Habits,
     /// Decoded code is kept from one pass to the next.
     readers: Mutex<Vec<Reader<'a>>>,

@@ -49,15 +49,25 @@ impl Stretches {
                 extend(&mut together, pair[0].0..pair[1].0, 0);
             }
         }
+        // Where one thread merely follows another, their periods overlap by less than one.
+        together.retain(|range| range.end - range.start > period.saturating_add(period / 2));
         Overlap(together)
     }
 }
 
 /// The times at which at least two threads were running.
 #[derive(Default)]
-pub(super) struct Overlap(Vec<Range<u64>>);
+pub(crate) struct Overlap(Vec<Range<u64>>);
 
 impl Overlap {
+    /// How many of the nanoseconds within `reach` of a time it covers.
+    pub fn around(&self, Nanos(time): Nanos, reach: u64) -> u64 {
+        let (start, end) = (time.saturating_sub(reach), time.saturating_add(reach));
+        let ranges = self.0[self.0.partition_point(|range| range.end <= start)..].iter();
+        let met = ranges.take_while(|range| range.start < end);
+        met.map(|range| range.end.min(end) - range.start.max(start)).sum()
+    }
+
     #[inline]
     pub fn covers(&self, time: Nanos) -> bool {
         let started = self.0.partition_point(|range| range.start <= time.0);

@@ -187,6 +187,21 @@ fn threads_that_take_turns_are_not_rivals() {
 }
 
 #[test]
+fn taking_turns_is_seen_when_threads_run_only_now_and_then() {
+    let program = Program::new();
+    let in_bursts = program.record(|period| {
+        let turns = if period % 4 < 2 { [atomic(0), OWN_WORK] } else { [OWN_WORK, atomic(8)] };
+        turns.map(|at| (period % 100 < 12).then_some(at))
+    });
+    let one_after_another = program.record(|period| {
+        [(period % 8 <= 4).then_some(atomic(0)), (period % 8 >= 4).then_some(atomic(8))]
+    });
+    for recording in [in_bursts, one_after_another] {
+        assert_eq!(report(&recording)["findings"], json!([]));
+    }
+}
+
+#[test]
 fn many_lines_that_each_cost_little_are_one_finding() {
     let program = Program::new();
     let report = report(&program.record(|period| {

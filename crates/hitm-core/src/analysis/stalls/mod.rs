@@ -34,8 +34,8 @@ const OWN_FRAMES: u64 = 16 << 10;
 pub(super) fn gather<'a>(context: Context<'a>, timer: Timer) -> Result<(Gathered<'a>, Census)> {
     let (busy, census, faults) = count(context, &timer)?;
     let candidates = collect(context, &timer, &busy)?;
-    drop(timer);
-    let contended = screen::screen(context, &candidates, &census)?;
+    let overlap = { timer }.overlap;
+    let contended = screen::screen(context, &candidates, &census, &overlap)?;
     let gathered = Gathered {
         touches: select(context, &candidates, &contended)?,
         sums: Sums::of_timer(census.kept, census.span),

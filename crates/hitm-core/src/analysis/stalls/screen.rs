@@ -15,6 +15,7 @@ use crate::buckets::Buckets;
 use crate::line_filter::BUCKETS;
 use crate::time_span::TimeSpan;
 use crate::timeline::Location;
+use crate::timer::Overlap;
 use crate::workers::share_tasks;
 use crate::{AccessKind, Nanos, Place, Result, Source, Tid};
 
@@ -142,7 +143,7 @@ impl Line {
         self.readers.iter().filter(|(_, code)| is_lock(code)).map(|(&ip, _)| ip).collect()
     }
 
-    fn into_contended(self, context: Context, period: u64) -> Option<Contended> {
+    fn into_contended(self, context: Context, period: u64, overlap: &Overlap) -> Option<Contended> {
         let total = |amount: fn(&Use) -> u64| self.uses.values().map(amount).sum::<u64>();
         let stalls = Some(total(|used| used.stalls)).filter(|&stalls| stalls >= LEAST_STALLS)?;
         let writes = total(|used| used.writes);
@@ -150,7 +151,8 @@ impl Line {
         let by_instruction = self.sum_by(|(.., ip)| ip, |used| used.stalls).into_iter();
         let victim = by_instruction.max_by_key(|&(ip, stalls)| (stalls, Reverse(ip)))?.0;
         let (regulars, periods) = (self.regulars(), self.periods());
-        let (lock_reads, timing) = (self.lock_reads(context), self.probes.into_timing(period));
+        let (lock_reads, timing) =
+            (self.lock_reads(context), self.probes.into_timing(period, overlap));
         Some(Contended { stalls, writes, conflicts, victim, regulars, periods, lock_reads, timing })
     }
 }
@@ -177,14 +179,16 @@ pub(super) fn screen(
     context: Context,
     candidates: &Buckets<Touch>,
     census: &Census,
+    overlap: &Overlap,
 ) -> Result<HashMap<Location, Contended>> {
     let workers = share_tasks(BUCKETS, Vec::new, |found, bucket| {
         let mut lines = HashMap::<Location, Line>::default();
         candidates.read(bucket, |block| {
             block.iter().for_each(|it| lines.entry(it.line(context)).or_default().add(it, context));
         })?;
-        let passed =
-            |(at, line): (_, Line)| Some((at, line.into_contended(context, census.period)?));
+        let passed = |(at, line): (_, Line)| {
+            Some((at, line.into_contended(context, census.period, overlap)?))
+        };
         let mut lines = HashMap::<_, _>::from_iter(lines.into_iter().filter_map(passed));
         candidates.read(bucket, |block| {
             for touch in block.iter().filter(|touch| !touch.kind.is(AccessKind::REPEATED)) {

@@ -6,6 +6,7 @@
 use std::collections::BinaryHeap;
 
 use super::scramble;
+use crate::timer::Overlap;
 use crate::{Nanos, Tid};
 
 /// How many of a line's writes are looked at.
@@ -35,11 +36,18 @@ impl Probes {
         }
     }
 
-    pub fn into_timing(self, period: u64) -> Timing {
+    pub fn into_timing(self, period: u64, overlap: &Overlap) -> Timing {
         let mut writes = Vec::from_iter(self.0.into_iter().map(|(_, time, tid)| (time.0, tid)));
         writes.sort_unstable();
         writes.dedup();
-        Timing { writes, nearest: period / 2, distances: Distances::default() }
+        let nearest = period / 2;
+        let exposure = std::array::from_fn(|reach| {
+            let around = |write: &(u64, Tid)| {
+                overlap.around(Nanos(write.0), nearest.saturating_mul(1 << reach))
+            };
+            writes.iter().map(|write| u128::from(around(write))).sum()
+        });
+        Timing { writes, nearest, distances: Distances { pairs: [0; _], exposure } }
     }
 }
 
@@ -50,9 +58,13 @@ pub(super) struct Timing {
     pub distances: Distances,
 }
 
-/// Pairs of a write and another thread's sample, by the first reach that holds their distance.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Distances([u64; REACHES]);
+pub(super) struct Distances {
+    /// Pairs of a write and another thread's sample, by the first reach that holds their distance.
+    pairs: [u64; REACHES],
+    /// The nanoseconds within each reach of the writes for which threads ran together.
+    exposure: [u128; REACHES],
+}
 
 impl Timing {
     #[inline]
@@ -62,20 +74,26 @@ impl Timing {
         let near = self.writes[first..].iter().take_while(|it| it.0.abs_diff(time) <= farthest);
         for write in near.filter(|write| write.1 != tid) {
             let steps = write.0.abs_diff(time).div_ceil(self.nearest).next_power_of_two();
-            self.distances.0[steps.ilog2() as usize] += 1;
+            self.distances.pairs[steps.ilog2() as usize] += 1;
         }
     }
 }
 
 impl Distances {
     pub fn plus(self, other: Self) -> Self {
-        Self(std::array::from_fn(|reach| self.0[reach] + other.0[reach]))
+        Self {
+            pairs: std::array::from_fn(|reach| self.pairs[reach] + other.pairs[reach]),
+            exposure: std::array::from_fn(|reach| self.exposure[reach] + other.exposure[reach]),
+        }
     }
 
     /// `None` if there are too few to tell.
     pub fn are_simultaneous(self) -> Option<bool> {
-        let within = |reach: usize| self.0[..=reach].iter().sum::<u64>();
-        let chance = |reach: usize| within(REACHES - 1) >> (REACHES - 1 - reach);
+        let within = |reach: usize| self.pairs[..=reach].iter().sum::<u64>();
+        let chance = |reach: usize| {
+            let all = u128::from(within(REACHES - 1));
+            (all.saturating_mul(self.exposure[reach]) / self.exposure[REACHES - 1].max(1)) as u64
+        };
         let reach = (0..FARTHEST_DECIDING).find(|&reach| chance(reach) >= AMPLE);
         let reach = reach.unwrap_or(FARTHEST_DECIDING);
         (chance(reach) >= FEWEST).then(|| within(reach) * 100 >= chance(reach) * LEAST_PERCENT)
