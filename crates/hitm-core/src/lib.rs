@@ -2,6 +2,7 @@
 
 mod access;
 mod analysis;
+pub mod browse;
 mod buckets;
 mod bundle;
 mod damage;

@@ -8,6 +8,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::module::ModuleAddress;
 pub use crate::symbols::Frame;
 use crate::{Losses, Node, Pid, Place, Sampling, Tid};
 
@@ -270,6 +271,9 @@ pub struct Finding {
 pub struct Usage {
     /// The line's address in the lowest of `pids`.
     pub address: Address,
+    /// For a line of a listed finding, that finding's position in [`Report::findings`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<usize>,
     /// Why it moves.
     pub verdict: Verdict,
     /// The share of the judged transfers' latency that is true sharing. The rest is false.
@@ -332,6 +336,9 @@ pub struct FieldUse {
     pub readers: u64,
     /// How many write it.
     pub writers: u64,
+    /// The positions of those accesses in [`Usage::accesses`].
+    #[serde(default)]
+    pub accesses: Vec<usize>,
 }
 
 /// One way in which some code was reached.
@@ -395,6 +402,9 @@ pub struct AccessUse {
     pub module: Option<String>,
     /// Its offset in that file, or its address in the kernel or in generated code.
     pub module_offset: Option<Address>,
+    /// The same place, for [`crate::symbols::Symbols`] of the recording's modules.
+    #[serde(skip)]
+    pub place: Option<ModuleAddress>,
     /// The innermost function and its source line.
     #[serde(flatten)]
     pub frame: Frame,

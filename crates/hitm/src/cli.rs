@@ -7,6 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     bundle, c2c, completions, diff, doctor, dump, export, info, man, mem, record, report, script,
+    view,
 };
 
 /// Shows which data the cores fight over, and what to change.
@@ -22,6 +23,7 @@ pub enum Command {
     Record(record::Args),
     Report(report::Args),
     Diff(diff::Args),
+    View(view::Args),
     Doctor(doctor::Args),
     Bundle(bundle::Args),
     Export(export::Args),
@@ -40,6 +42,7 @@ impl Command {
             Self::Record(args) => return args.run(),
             Self::Report(args) => args.run()?,
             Self::Diff(args) => return args.run(),
+            Self::View(args) => args.run()?,
             Self::Doctor(args) => return args.run(),
             Self::Bundle(args) => args.run()?,
             Self::Export(args) => args.run()?,

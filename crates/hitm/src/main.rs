@@ -3,14 +3,18 @@
 mod cli;
 mod commands;
 mod export;
+mod html;
 mod input;
 mod output;
 mod perf_text;
+mod phrases;
 mod progress;
 mod put;
 mod record;
 mod saved;
+mod staged;
 mod text;
+mod view;
 
 use std::io;
 use std::process::ExitCode;

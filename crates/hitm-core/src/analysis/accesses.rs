@@ -251,6 +251,7 @@ impl Entry {
             module: module.map(|module| module.name()),
             build_id: module.and_then(|module| Some(module.build_id.as_ref()?.to_string())),
             module_offset: at.map(|at| Address(at.offset)),
+            place: at,
             frame: frames.first().cloned().unwrap_or_default(),
             inlined_into: frames.iter().skip(1).cloned().collect(),
             code: label_of(context, self.key, frames),

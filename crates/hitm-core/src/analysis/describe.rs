@@ -64,6 +64,9 @@ pub(super) fn describe(
         .zip(profiles.lines)
         .map(|(line, profile)| Draft::of_line(context, line, profile));
     let mut drafts: Vec<Draft> = findings.chain(listed).collect();
+    for (line, finding) in profiles.line_findings {
+        drafts[finding_count + line].usage.finding = Some(finding);
+    }
 
     name_data(context, namer, &mut drafts, finding_count);
     if callers::are_recorded(context) {
@@ -159,6 +162,7 @@ impl Draft {
         let (mapping, mapping_offset) = place_of(context, spot);
         let usage = Usage {
             address: Address(spot.address),
+            finding: None,
             verdict,
             true_share: None,
             share: 0.0,

@@ -48,14 +48,14 @@ pub(super) fn of_line<'a>(
     }
     let describe = |Placed { bytes, name }: Placed| {
         let key = FieldKey::of(&name);
-        let users = users.clone().filter(|(entry, access)| match access.offset {
+        let users = users.clone().enumerate().filter(|(_, (entry, access))| match access.offset {
             Some(offset) if is_one_line => {
                 offset < bytes.end && bytes.start < offset + u64::from(access.size.unwrap_or(1))
             }
             _ => key.is_some() && entry.field_key() == key,
         });
         let threads = |other: Operation| {
-            let users = users.clone().filter(|(_, access)| access.operation != other);
+            let users = users.clone().map(|(_, user)| user).filter(|it| it.1.operation != other);
             HashSet::<Tid>::from_iter(users.flat_map(|(_, access)| access.tids.iter().copied()))
                 .len() as u64
         };
@@ -64,6 +64,7 @@ pub(super) fn of_line<'a>(
             size: bytes.end - bytes.start,
             readers: threads(Operation::Write),
             writers: threads(Operation::Read),
+            accesses: users.clone().map(|(position, _)| position).collect(),
             variable: name.variable,
             type_name: name.type_name,
             field: name.field,

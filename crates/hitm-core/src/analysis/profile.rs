@@ -165,6 +165,8 @@ impl AddAssign for Profile {
 pub(super) struct Profiles {
     pub findings: Vec<Profile>,
     pub lines: Vec<Profile>,
+    /// The finding of each line that is in one.
+    pub line_findings: Vec<(usize, usize)>,
 }
 
 #[derive(Default)]
@@ -229,5 +231,5 @@ pub(super) fn profile(
         let own = all.line_findings.iter().filter(|(_, finding)| *finding == position);
         own.for_each(|&(line, _)| *finding += lines[line].clone());
     });
-    Ok(Profiles { findings: all.profiles, lines })
+    Ok(Profiles { findings: all.profiles, lines, line_findings: all.line_findings })
 }

@@ -5,6 +5,7 @@ mod aarch64_decision;
 mod aarch64_step;
 mod condition;
 mod step;
+mod text;
 mod x86_64;
 mod x86_64_decision;
 mod x86_64_step;

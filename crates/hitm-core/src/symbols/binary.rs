@@ -14,6 +14,7 @@ use super::note::{FileRole, ModuleNote, Problem, Problems, UsedFile};
 use super::search::{self, Search};
 use super::table::{Builder, Table};
 use super::{Code, Frame, MemoryOperand, elf_symbols, frames, kernel, plt, relocatable};
+use crate::instruction::Architecture;
 use crate::module::{Module, ModuleId, ModuleKind};
 
 /// A module and whatever was found for it.
@@ -161,6 +162,14 @@ impl Binary {
         match &self.jit {
             Some(jit) => jit.operand(offset),
             None => self.image()?.operand(self.address(offset)?),
+        }
+    }
+
+    /// The code that starts at an address.
+    pub(super) fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
+        match &self.jit {
+            Some(jit) => jit.machine_code(address),
+            None => Some((self.image()?.architecture()?, self.image()?.bytes_at(address)?)),
         }
     }
 

@@ -130,8 +130,14 @@ impl Jit {
     }
 
     pub(super) fn operand(&self, address: u64) -> Option<MemoryOperand> {
+        let (architecture, code) = self.machine_code(address)?;
+        architecture.operand(code)
+    }
+
+    /// The code from an address to the end of its function.
+    pub(super) fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
         let (function, offset) = self.function(address)?;
-        self.architecture?.operand(self.bytes[function.code.clone()].get(offset as usize..)?)
+        Some((self.architecture?, self.bytes[function.code.clone()].get(offset as usize..)?))
     }
 
     /// The file and line of an address. Some runtimes write malformed rows, and one such row

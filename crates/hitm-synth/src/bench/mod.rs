@@ -72,7 +72,7 @@ impl Options {
             _ => Path::new(word),
         });
         let mut command = Command::new(words.next().expect("a command has a first word"));
-        measure(command.args(words).env("DEBUGINFOD_URLS", ""), self.runs)
+        measure(command.args(words).env("DEBUGINFOD_URLS", ""), self.runs, line == rows::VIEW)
     }
 }
 
@@ -183,6 +183,6 @@ mod tests {
 
     #[test]
     fn a_failed_command_is_no_measurement() {
-        assert!(measure(&mut Command::new("false"), 1).is_err());
+        assert!(measure(&mut Command::new("false"), 1, false).is_err());
     }
 }

@@ -34,6 +34,8 @@ const fn padded(workload: Workload, millions: u64) -> Input {
 }
 
 const REPORT: &str = "hitm report FILE";
+pub const VIEW: &str = "hitm view FILE";
+const HTML: &str = "hitm report --html target/bench/report.html FILE";
 const PERF_C2C: &str = "perf c2c report --stdio -i FILE";
 const C2C: &str = "hitm c2c report --stdio -i FILE";
 const MEM: &str = "hitm mem report -s mem,sym --stdio -i FILE";
@@ -58,6 +60,12 @@ pub const ROWS: &[Row] = &[
     Row("hitm report --json FILE", PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
     Row(C2C, PERF_C2C, unpadded(Wide, 2), Faster(150.0), Some(200)),
     Row(MEM, PERF_MEM, unpadded(Wide, 2), Faster(25.0), Some(200)),
+    Row(VIEW, REPORT, unpadded(Wide, 2), Within(1.5), None),
+    Row(VIEW, REPORT, unpadded(Wide, 10), Within(1.5), None),
+    Row(VIEW, REPORT, unpadded(Narrow, 2), Within(1.5), None),
+    Row(HTML, REPORT, unpadded(Wide, 2), Within(1.5), None),
+    Row(HTML, REPORT, unpadded(Wide, 10), Within(1.5), None),
+    Row(HTML, REPORT, unpadded(Narrow, 2), Within(1.5), None),
     Row("hitm script FILE", PERF_SCRIPT, unpadded(Wide, 2), Faster(8.0), Some(200)),
     Row("hitm script FILE", PERF_SCRIPT, unpadded(WideX86, 2), Faster(8.0), Some(200)),
     Row("hitm dump FILE", "perf report -D -i FILE", unpadded(Wide, 2), Faster(8.0), Some(200)),

@@ -199,6 +199,7 @@ pub fn run(options: &Options) -> Result<()> {
         let measured = measure(
             Command::new("sh").args(["-c", line]).args([&options.hitm, &recording, &report]),
             1,
+            false,
         )?;
         let is_exact = shape.is_exact(&serde_json::from_slice(&fs::read(&report)?)?);
         let gigabytes = recording.metadata()?.len() as f64 / 1e9;

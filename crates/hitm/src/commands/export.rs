@@ -7,9 +7,10 @@ use hitm_core::views::rows::Rows;
 use hitm_core::wording::count;
 use hitm_core::{Error, Recording, ReportOptions, printable};
 
-use crate::export::{Format, Staged, findings, samples};
+use crate::export::{Format, findings, samples};
 use crate::input::Input;
 use crate::output;
+use crate::staged::Staged;
 
 /// Write every sample and every finding as tables, for DuckDB, Spark or a spreadsheet
 #[derive(clap::Args)]
@@ -44,7 +45,8 @@ impl Args {
         let (host, folder) = (host.as_deref(), &self.output);
         fs::create_dir_all(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
-        let stage = |table| Staged::new(folder, &format!("{table}.{}", self.format.extension()));
+        let stage =
+            |table| Staged::new(folder.join(format!("{table}.{}", self.format.extension())));
         let (sample_file, finding_file) = (stage("samples")?, stage("findings")?);
 
         let summary = {

@@ -14,3 +14,4 @@ pub mod record;
 mod record_as_perf;
 pub mod report;
 pub mod script;
+pub mod view;

@@ -1,6 +1,9 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 use hitm_core::ReportOptions;
 
+use crate::html::{self, Destination};
 use crate::input::Input;
 use crate::{output, text};
 
@@ -8,17 +11,23 @@ use crate::{output, text};
 const LISTED: usize = 10;
 const EXPLAINED: usize = 5;
 const ACCESSES: usize = 8;
+/// How many findings the page has unless told otherwise, and how many accesses of each.
+const ON_PAGE: usize = 20;
+const ACCESSES_ON_PAGE: usize = 16;
 
 /// Find the contended cache lines in a recording, and say what to change
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  hitm report\n  hitm report --symfs ./server-root --json perf.data"
+    after_help = "Examples:\n  hitm report\n  hitm report --html report.html\n  hitm report --symfs ./server-root --json perf.data"
 )]
 pub struct Args {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
-    /// How many findings and lines to show [default: 10 as text, 100 as JSON]
+    /// Write the report as one page that needs no other file; - prints it
+    #[arg(long, value_name = "OUT", conflicts_with = "json")]
+    html: Option<PathBuf>,
+    /// How many findings and lines to show [default: 10 as text, 20 as HTML, 100 as JSON]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
@@ -31,6 +40,12 @@ impl Args {
         let options = match self.top {
             Some(top) if self.json => ReportOptions { lines: top, findings: top, ..all },
             None if self.json => all,
+            top if self.html.is_some() => ReportOptions {
+                lines: 0,
+                findings: top.unwrap_or(ON_PAGE),
+                accesses_per_finding: ACCESSES_ON_PAGE,
+                ..all
+            },
             top => ReportOptions {
                 lines: 0,
                 findings: top.unwrap_or(LISTED),
@@ -38,7 +53,11 @@ impl Args {
                 ..all
             },
         };
+        let page = self.html.as_deref().map(Destination::new).transpose()?;
         let report = self.input.read(|recording| recording.report(&options))?;
+        if let Some(destination) = page {
+            return destination.write(&html::page(&self.input.name(), &report));
+        }
         if self.json {
             return output::json(&report);
         }

@@ -5,11 +5,11 @@ pub mod findings;
 #[cfg(feature = "parquet")]
 mod parquet;
 pub mod samples;
-mod staged;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-pub use staged::Staged;
+
+use crate::staged::Staged;
 
 /// Columns may be added within a version, but none changes its meaning.
 const SCHEMA_VERSION: i32 = 1;

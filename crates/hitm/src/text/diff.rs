@@ -7,11 +7,11 @@ use hitm_core::diff::{Change, Diff, Side, Status};
 use hitm_core::report::{Evidence, Report};
 use hitm_core::wording::{percent, thousands};
 
-use super::report::heading;
 use super::style::{ADVICE, ERROR, FAINT, PLAIN, STRONG, WARNING};
 use super::table::Column::{Left, Names, Right};
 use super::table::{Cell, Table};
 use super::{paragraph, warnings};
+use crate::phrases::recording::heading;
 
 /// The most changes to list for each status.
 const LISTED: usize = 10;

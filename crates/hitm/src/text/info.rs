@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use hitm_core::wording::{count, thousands};
 use hitm_core::{Format, Info, Nanos};
 
-use super::report::duration;
 use super::style::FAINT;
 use super::table::Column::{Left, Names, Right};
 use super::table::Table;
 use super::{paragraph, warnings};
+use crate::phrases::recording::duration;
 
 pub fn write(out: &mut dyn Write, name: &str, info: &Info) -> io::Result<()> {
     let format = match info.format {

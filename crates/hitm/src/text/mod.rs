@@ -6,6 +6,7 @@ pub mod report;
 pub mod style;
 pub mod table;
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anstyle::Style;
@@ -16,14 +17,17 @@ pub const WIDTH: usize = 100;
 
 /// Writes `text` after a styled label, with later lines lined up under the first.
 pub fn paragraph(out: &mut dyn Write, label: &str, style: Style, text: &str) -> io::Result<()> {
-    let options = textwrap::Options::new(WIDTH - label.width())
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
     let mut lead = format!("{style}{label}{style:#}");
-    for line in textwrap::wrap(text, options) {
+    for line in wrap(text, WIDTH - label.width()) {
         writeln!(out, "{lead}{line}")?;
         lead = " ".repeat(label.width());
     }
     Ok(())
+}
+
+pub fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let options = textwrap::Options::new(width);
+    textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
 }
 
 pub fn warnings(out: &mut dyn Write, warnings: &[String]) -> io::Result<()> {

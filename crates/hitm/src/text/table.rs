@@ -8,7 +8,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::WIDTH;
 use super::style::{FAINT, PLAIN};
 
-const GAP: &str = "  ";
+pub const GAP: &str = "  ";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Column {
@@ -27,8 +27,9 @@ impl<T: ToString> From<T> for Cell {
 }
 
 pub struct Table {
-    columns: Vec<Column>,
-    rows: Vec<Vec<Cell>>,
+    pub columns: Vec<Column>,
+    /// The headings, then the rows.
+    pub rows: Vec<Vec<Cell>>,
 }
 
 impl Table {
@@ -67,10 +68,20 @@ impl Table {
         Ok(())
     }
 
-    fn widths(&self, room: usize) -> Vec<usize> {
+    /// Each column's width within `room`, or 0 for one that is left out.
+    pub fn widths(&self, room: usize) -> Vec<usize> {
+        self.widths_of(|_| true, room)
+    }
+
+    /// The same, for only some kinds of column.
+    pub fn widths_of(&self, is_wanted: impl Fn(Column) -> bool, room: usize) -> Vec<usize> {
         let width_of = |column: usize| {
             let widest = self.rows[1..].iter().map(|row| row[column].0.width()).max().unwrap_or(0);
-            if widest == 0 { 0 } else { widest.max(self.rows[0][column].0.width()).min(room) }
+            if widest == 0 || !is_wanted(self.columns[column]) {
+                0
+            } else {
+                widest.max(self.rows[0][column].0.width()).min(room)
+            }
         };
         let mut widths = Vec::from_iter((0..self.columns.len()).map(width_of));
         let gaps = widths.iter().filter(|&&width| width > 0).count().saturating_sub(1) * GAP.len();

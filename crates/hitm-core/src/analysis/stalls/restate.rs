@@ -45,6 +45,10 @@ fn remove_hardware_terms(census: &Census, report: &mut Report) {
 
     // Any other verdict is a statement about transfers.
     let listed = report.findings.len();
+    for position in report.lines.iter_mut().filter_map(|line| line.finding.as_mut()) {
+        let before = &report.findings[..*position];
+        *position = before.iter().filter(|finding| finding.usage.verdict.is_contended()).count();
+    }
     report.findings.retain(|finding| finding.usage.verdict.is_contended());
     totals.findings -= (listed - report.findings.len()) as u64;
     totals.lines.retain(|verdict, _| verdict.is_contended());

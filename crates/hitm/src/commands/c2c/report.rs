@@ -2,9 +2,11 @@ use anyhow::Result;
 use clap::ArgAction;
 use hitm_core::views::c2c::{C2cOptions, CallGraph, Grouping, Metric, Shown};
 
+use crate::commands::view::browse;
 use crate::input::Input;
 use crate::output;
 use crate::perf_text::c2c::{self, Look, NodeDetail};
+use crate::view::{self, Start};
 
 /// List the shared cache lines, as `perf c2c report` does
 #[derive(clap::Args)]
@@ -13,7 +15,7 @@ use crate::perf_text::c2c::{self, Look, NodeDetail};
     after_help = "Examples:\n  hitm c2c report --stdio\n  hitm c2c report -NN -c pid,iaddr --full-symbols"
 )]
 pub struct Args {
-    /// Print text
+    /// Print text, even on a terminal. Otherwise that opens the browser of `hitm view`
     #[arg(long)]
     stdio: bool,
     /// Print only the sums
@@ -94,6 +96,12 @@ fn call_graph(text: &str) -> Result<Chains, String> {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        if !self.stdio && !self.stats && view::has_terminal() {
+            let notice = self
+                .shapes_the_text()
+                .then_some("Flags that shape perf's tables apply only with --stdio.");
+            return browse(&self.input, None, Start::Lines, notice);
+        }
         let options = self.options()?;
         let result = self.input.read(|recording| recording.c2c(&options))?;
         output::plain(|out| {
@@ -102,6 +110,16 @@ impl Args {
         })?;
         output::warn(&result.warnings);
         Ok(())
+    }
+
+    fn shapes_the_text(&self) -> bool {
+        let switches =
+            [self.show_all, self.double_cl, self.full_symbols, self.no_source, self.no_call_graph];
+        switches.contains(&true)
+            || self.node_info > 0
+            || self.display.is_some()
+            || self.call_graph.is_some()
+            || !matches!(self.coalesce[..], [Coalesce::Iaddr])
     }
 
     fn options(&self) -> Result<C2cOptions> {

@@ -2,7 +2,7 @@
 
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
@@ -14,12 +14,12 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub fn new(folder: &Path, name: &str) -> Result<Self> {
-        let path = folder.join(name);
+    pub fn new(path: PathBuf) -> Result<Self> {
         ensure!(!path.is_dir(), "{} is a folder", path.display());
+        let (folder, name) = path.parent().zip(path.file_name()).context("a file needs a name")?;
         // Query engines skip hidden files, should a killed run leave one. The umask still applies.
         let draft = tempfile::Builder::new()
-            .prefix(&format!(".{name}."))
+            .prefix(&format!(".{}.", name.display()))
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder);
         Ok(Self {

@@ -1,0 +1,33 @@
+//! What the text, the browser and the page all say about a report.
+
+pub mod recording;
+pub mod subject;
+pub mod tables;
+
+/// A sentence with a label, such as `Try: move flags off this line`.
+pub struct Remark {
+    pub label: String,
+    pub tone: Tone,
+    pub text: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Fact,
+    Warning,
+    Advice,
+}
+
+impl Remark {
+    pub fn new(label: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { label: label.into(), tone: Tone::Fact, text: text.into() }
+    }
+
+    fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+}
+
+pub fn join(parts: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(parts).join(", ")
+}

@@ -1,0 +1,16 @@
+//! The report, to browse in a terminal.
+
+mod browser;
+mod code;
+mod details;
+mod help;
+mod list;
+mod lists;
+mod page;
+mod paint;
+mod terminal;
+#[cfg(test)]
+mod tests;
+
+pub use browser::{Browser, Start};
+pub use terminal::{has_terminal, run};
