@@ -10,6 +10,7 @@ struct node {
 
 static void run(int id) {
     volatile struct node *node = calloc(NODES, sizeof *node);
+    if (!node) abort();
     for (long i = 0; i < NODES; i++)
         node[i].next = (struct node *)&node[(i * 40505 + 2 * id + 1) % NODES];
     for (long i = 0; i < 3000000; i++) node->visits[0]++, node = node->next;

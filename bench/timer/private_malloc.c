@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* The analyzer loses track of pointers that are stored at a computed index. */
+#pragma GCC diagnostic ignored "-Wanalyzer-malloc-leak"
+
 static void run(int id) {
     void *blocks[64] = {0};
     uint64_t x = id + 1;
@@ -10,7 +13,9 @@ static void run(int id) {
         x = work(x, 1);
         size_t size = 16 + (x >> 40) % 200;
         free(blocks[x >> 58]);
-        blocks[x >> 58] = memset(malloc(size), id + 1, size);
+        void *block = malloc(size);
+        if (!block) abort();
+        blocks[x >> 58] = memset(block, id + 1, size);
     }
     for (int i = 0; i < 64; i++) free(blocks[i]);
 }

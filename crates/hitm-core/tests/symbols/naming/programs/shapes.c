@@ -37,7 +37,7 @@ KEEP void bump(struct slot *all, int i) { all[i].spare++; }
 KEEP void push(struct table *t, long i) { t->slots[i].tail++; }
 struct lanes { long hits[8], misses[8]; };
 KEEP void miss(struct lanes *l, int i) { l->misses[i]++; }
-KEEP struct node *find(long key) { return key ? current : 0; }
+KEEP struct node *find(long key) { return key ? current : current->next; }
 KEEP void through_call(long key) { find(key)->count++; }
 KEEP long through_global(void) { return current->count; }
 KEEP long sum(volatile struct slot *all, int n) {
