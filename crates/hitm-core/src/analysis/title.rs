@@ -36,14 +36,12 @@ pub(super) fn title(
         Some((owner, field)) => field_path(Some(&owner), field.as_deref()),
         None => side.function.clone(),
     };
-    let subject = match names[..] {
-        [a, b]
-            if owner(a) == owner(b)
-                && field(a) != field(b)
-                && let (Some(owner), Some(a), Some(b)) = (owner(a), field(a), field(b)) =>
-        {
-            format!("{owner}: {a} / {b}")
-        }
+    let neighbours = match names[..] {
+        [a, b] if owner(a) == owner(b) && field(a) != field(b) => (owner(a), field(a), field(b)),
+        _ => (None, None, None),
+    };
+    let subject = match neighbours {
+        (Some(owner), Some(a), Some(b)) => format!("{owner}: {a} / {b}"),
         _ => {
             let mut parts = Vec::from_iter(sides.iter().map(whole));
             parts.dedup();
