@@ -88,12 +88,8 @@ fn the_file_is_replaced_only_by_a_whole_page() {
     let out = folder.path().join("report.html");
     fs::write(&out, "earlier").unwrap();
     let mut limited = Command::new("sh");
-    limited.args([
-        "-c",
-        r#"trap '' XFSZ; ulimit -f 4; exec "$@""#,
-        "sh",
-        env!("CARGO_BIN_EXE_hitm"),
-    ]);
+    limited.args(["-c", r#"trap '' XFSZ; ulimit -f 4; exec "$@""#, "sh"]);
+    limited.arg(hitm().get_program()).args(hitm().get_args());
     limited.current_dir(root()).args(["report", EXAMPLE, "--html"]).arg(&out);
     assert!(refusal(limited.output().unwrap(), 1).contains("cannot write"));
     assert_eq!(fs::read_to_string(&out).unwrap(), "earlier");
