@@ -1,9 +1,9 @@
 //! `perf c2c report`: the lines that saw HITMs or peer loads, and who used them.
 //!
-//! 1. [`gather`] sums all samples, and keeps those on lines that saw a transfer.
-//! 2. [`lines`] sums those by line, and then by row for the lines that are shown.
-//! 3. [`calls`] reads the rows' call chains, if there are any.
-//! 4. [`describe`] names the rows.
+//! 1. `gather` sums all samples, and keeps those on lines that saw a transfer.
+//! 2. `lines` sums those by line, and then by row for the lines that are shown.
+//! 3. `calls` reads the rows' call chains, if there are any.
+//! 4. `describe` names the rows.
 
 mod calls;
 mod counts;

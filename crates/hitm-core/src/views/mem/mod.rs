@@ -1,9 +1,9 @@
 //! `perf mem report`: memory samples, grouped by any of their properties and weighed by latency.
 //!
-//! 1. [`facts`] says which numbers of a sample the chosen fields need.
-//! 2. [`gather`] sums the samples that agree in those, in one pass.
-//! 3. [`keys`] labels each distinct value once, and ranks the labels.
-//! 4. [`table`] merges the sums that agree in their labels, and sorts them.
+//! 1. `facts` says which numbers of a sample the chosen fields need.
+//! 2. `gather` sums the samples that agree in those, in one pass.
+//! 3. `keys` labels each distinct value once, and ranks the labels.
+//! 4. `table` merges the sums that agree in their labels, and sorts them.
 
 mod breakdown;
 mod facts;
