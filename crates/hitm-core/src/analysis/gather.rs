@@ -17,7 +17,7 @@ use crate::time_span::TimeSpan;
 use crate::timeline::MappingCursor;
 use crate::{Access, AccessKind, DecodeFaults, Node, Place, Result, Source};
 
-/// Past this, kept samples go to a temporary file.
+/// Past this, less what the timeline takes, kept samples go to a temporary file.
 pub(super) const TOUCH_BUDGET: usize = 96 << 20;
 
 /// Sums over all memory samples.
@@ -199,7 +199,7 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
         |source: Source| source.is_transfer() | (source == Source::at(Place::RemoteDram));
     let filter =
         LineFilter::build(recording, context.line_size + context.pair_bit(), is_of_interest)?;
-    let touches = Buckets::new(TOUCH_BUDGET);
+    let touches = Buckets::new(TOUCH_BUDGET.saturating_sub(context.timeline.approximate_size()));
     let (workers, faults) =
         recording.scan_with("collecting lines", || Worker::new(context, &filter, &touches))?;
 

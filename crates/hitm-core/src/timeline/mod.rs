@@ -198,6 +198,11 @@ impl Timeline {
         &self.mappings
     }
 
+    /// About how many bytes it takes.
+    pub(crate) fn approximate_size(&self) -> usize {
+        2 * size_of_val(&self.mappings[..]) + 128 * (self.spaces.len() + self.tasks.len())
+    }
+
     /// The process that a thread belongs to.
     #[inline]
     pub fn pid_of(&self, tid: Tid, time: Nanos) -> Pid {
