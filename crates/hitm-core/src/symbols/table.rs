@@ -97,6 +97,7 @@ impl Builder {
                 aliases.iter().fold(reach, |reach, it| reach.max(start.saturating_add(it.size)));
         }
         Table {
+            slices: Slices::of(&starts),
             starts,
             groups,
             entries: self.entries,
@@ -109,10 +110,37 @@ impl Builder {
 /// The functions and variables of one module.
 pub(crate) struct Table {
     starts: Vec<u64>,
+    slices: Slices,
     groups: Vec<Group>,
     entries: Vec<Entry>,
     blocks: Vec<NameBlock>,
     variables_reach_next_symbol: bool,
+}
+
+/// Equal slices of a table's addresses. Searching all of a large table misses the cache at most steps.
+struct Slices {
+    base: u64,
+    shift: u32,
+    /// How many starts come before each slice, and then how many there are.
+    before: Vec<u32>,
+}
+
+impl Slices {
+    fn of(starts: &[u64]) -> Self {
+        let (base, last) = (*starts.first().unwrap_or(&0), *starts.last().unwrap_or(&0));
+        let shift = ((last - base) / (starts.len() as u64 / 4 + 1)).max(1).ilog2();
+        let mut before = vec![0; ((last - base) >> shift) as usize + 2];
+        starts.iter().for_each(|start| before[((start - base) >> shift) as usize + 1] += 1);
+        (1..before.len()).for_each(|slice| before[slice] += before[slice - 1]);
+        Self { base, shift, before }
+    }
+
+    /// The positions of the starts in an address's slice, or in the nearest one.
+    fn around(&self, address: u64) -> Range<usize> {
+        let slice = (address.saturating_sub(self.base) >> self.shift)
+            .min(self.before.len() as u64 - 2) as usize;
+        self.before[slice] as usize..self.before[slice + 1] as usize
+    }
 }
 
 /// The symbols that start at one address.
@@ -121,7 +149,7 @@ struct Group {
     first: usize,
     /// The furthest end of any symbol of a stated size that starts before these.
     earlier_reach: u64,
-    best: OnceLock<Box<(String, u64)>>,
+    best: OnceLock<(Box<str>, u64)>,
 }
 
 /// A variable as the symbol table has it.
@@ -140,7 +168,10 @@ impl Table {
             if slot.get().is_none() && self.aliases(group).all(|alias| alias.size <= offset) {
                 return None;
             }
-            let (name, size) = &**slot.get_or_init(|| Box::new(self.best(self.aliases(group))));
+            let (name, size) = slot.get_or_init(|| {
+                let (name, size) = self.best(self.aliases(group));
+                (name.into(), size)
+            });
             (offset < *size).then_some(Symbol { name, offset, size: *size })
         })
     }
@@ -183,7 +214,9 @@ impl Table {
 
     /// The groups that may hold an address, nearest first.
     fn groups_before(&self, address: u64) -> impl Iterator<Item = usize> {
-        let nearest = self.starts.partition_point(|&start| start <= address).checked_sub(1);
+        let near = self.slices.around(address);
+        let before = near.start + self.starts[near].partition_point(|&start| start <= address);
+        let nearest = before.checked_sub(1);
         let earlier = move |&group: &usize| {
             group.checked_sub(1).filter(|_| self.groups[group].earlier_reach > address)
         };
