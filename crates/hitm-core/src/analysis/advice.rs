@@ -50,9 +50,9 @@ pub(super) fn advise(
         Verdict::Mixed => format!("{}. The {} that is true sharing would remain: shard or batch it.", separate(), percent(usage.true_share.unwrap_or(0.0))),
         Verdict::RemoteMemory => place(usage, local_loads),
         Verdict::WriterUnseen if context.recording.sampling().latency_filter_drops_stores => {
-            "record without the latency filter, which drops most stores, to see whether anything writes here.".into()
+            "record without the latency filter, which drops most stores, to see whether anything writes meanwhile.".into()
         }
-        Verdict::WriterUnseen => "record for longer to see whether anything writes here. If nothing does, this is harmless.".into(),
+        Verdict::WriterUnseen => "record for longer to see whether anything writes meanwhile. If nothing does, this is harmless.".into(),
         Verdict::OneThread => "align this data to 128 bytes, away from what other threads use in the next line.".into(),
         Verdict::ReadOnly | Verdict::Unknown => "record with --switch-events, so that each sample has its thread.".into(),
     }

@@ -12,6 +12,8 @@ use crate::{DecodeFaults, Error, Place, Recording, Result};
 /// With no hit among this many samples, contention touches under 0.3% of accesses, at 95% confidence.
 const ENOUGH_SAMPLES: u64 = 1000;
 const ENOUGH_LOADS: u64 = 100;
+/// Lines without a sampled writer leave the result open if they hold this share of the latency.
+const NOTABLE_SHARE: f64 = 0.05;
 
 /// A command that records loads and stores with their addresses and threads, and drops no store.
 const RECORD_COMMAND: &str = "hitm record -- COMMAND";
@@ -50,8 +52,15 @@ fn blind_spot(
     recording: &Recording,
     gathered: &Gathered,
     totals: &Totals,
+    findings: &[Finding],
 ) -> Option<(&'static str, bool)> {
     let has_lines = |verdict| totals.lines.contains_key(&verdict);
+    let unseen = findings
+        .iter()
+        .map(|finding| &finding.usage)
+        .filter(|usage| usage.verdict == Verdict::WriterUnseen);
+    let unseen_share: f64 = unseen.map(|usage| usage.share).sum();
+    let stores_served = gathered.sums.retired(|kind| !kind.waits()).transfers().total();
     let has_sources = totals.sources.iter().any(|entry| entry.source != Place::Unknown);
     let sees_snoops =
         recording.cores.report_snoops || totals.sources.iter().any(|entry| entry.modified);
@@ -63,8 +72,11 @@ fn blind_spot(
         () if has_lines(Verdict::Unknown) => {
             ("it does not say which thread each sample is from", true)
         }
-        () if has_lines(Verdict::WriterUnseen) => {
-            ("lines move between cores, but no write to them was sampled", true)
+        () if stores_served > totals.transfers.unwrap_or_default().total() => {
+            ("other cores serve its plain stores, and only loads and atomics are judged", false)
+        }
+        () if unseen_share >= NOTABLE_SHARE => {
+            ("lines move between cores, but no write was sampled while they were read", true)
         }
         () if recording.machine().is_zen3() => {
             ("AMD Zen 3 does not report whether another core had modified a line", false)
@@ -88,7 +100,7 @@ pub(super) fn conclude(
         (count(totals.samples, "sample"), totals.transfers.unwrap_or_default().total());
     let (outcome, opening, helps) = if totals.lines.keys().any(|verdict| verdict.is_contended()) {
         (Outcome::Contended, None, false)
-    } else if let Some((reason, helps)) = blind_spot(recording, gathered, totals) {
+    } else if let Some((reason, helps)) = blind_spot(recording, gathered, totals, findings) {
         (
             Outcome::CannotTell,
             Some(format!("This recording cannot tell whether lines are contended: {reason}.")),

@@ -68,6 +68,8 @@ pub struct Event {
     /// Its name, safe to print.
     pub name: String,
     pub(crate) attr: Attr,
+    /// Whether its samples are copies of another event's.
+    pub(crate) is_copy: bool,
     /// Where the fields are, if that is the same in all its samples.
     pub(crate) fixed_layout: Option<SampleLayout>,
 }
@@ -104,8 +106,23 @@ impl Events {
         }
         ids.for_each(|id| self.by_id.insert(id, self.list.len() as u32));
         let name = format!("type {}, config {:#x}", attr.kind, attr.config.get());
-        self.list.push(Event { name, fixed_layout: SampleLayout::fixed(&attr), attr });
+        self.list.push(Event {
+            name,
+            is_copy: false,
+            fixed_layout: SampleLayout::fixed(&attr),
+            attr,
+        });
         Some(())
+    }
+
+    /// `perf inject` makes a sample of each SPE record for every one of these events that it matches.
+    pub fn mark_copies(&mut self) {
+        const PREFIXES: [&str; 5] = ["l1d-", "llc-", "tlb-", "remote-access", "instructions"];
+        if self.list.iter().any(|event| event.name == "memory") {
+            self.list.iter_mut().for_each(|event| {
+                event.is_copy = PREFIXES.iter().any(|prefix| event.name.starts_with(prefix))
+            });
+        }
     }
 
     pub fn with_id(&mut self, id: u64) -> Option<&mut Event> {

@@ -107,6 +107,7 @@ impl Index {
         for (event, name) in index.events.list.iter_mut().zip(&index.features.event_names) {
             event.name.clone_from(name);
         }
+        index.events.mark_copies();
         let side_band = &mut index.side_band;
         side_band.switches.finish(std::mem::take(&mut side_band.switch_writer))?;
         Ok(index)

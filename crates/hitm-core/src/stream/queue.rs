@@ -117,7 +117,9 @@ fn repeated_len(parts: &[Part], previous: Extent, next: Extent) -> Result<u64> {
     let padding =
         tail.iter().rev().take(CHUNK_ALIGNMENT as usize - 1).take_while(|&&byte| byte == 0).count();
     tail.truncate(tail.len() - padding);
-    if tail.iter().all(|&byte| byte == 0) {
+    // Without timestamps a loop's records can repeat, and then a match proves nothing.
+    let (earlier, last) = tail.split_at(tail.len().saturating_sub(TAIL as usize / 4));
+    if tail.iter().all(|&byte| byte == 0) || memmem::find(earlier, last).is_some() {
         return Ok(0);
     }
     // Zeros that looked like padding are the end of a timestamp if the next snapshot has them too.

@@ -113,7 +113,7 @@ impl<'a> RecordReader<'a> {
             }
         };
         let data_src = layout.find(field::DATA_SRC, body).and_then(|mut from| from.u64());
-        let meaning = self.meanings.of(DataSrc(data_src.unwrap_or(0)));
+        let meaning = self.meanings.of(DataSrc(data_src.filter(|_| !event.is_copy).unwrap_or(0)));
         Some(Sample::Record(RecordSample {
             event_index,
             event,

@@ -54,6 +54,7 @@ impl Timeline {
         };
         timeline.add_space(Pid::UNKNOWN, None);
 
+        timeline.index_shared_memory();
         history.changes.sort_by_key(|(time, _)| *time);
         let mut mapped = timeline.replay_tasks(history.changes);
         for (tid, pid) in history.met {
@@ -77,7 +78,7 @@ impl Timeline {
             );
         }
         timeline.exceptional = RangeSet::new(replay.exceptional);
-        timeline.index_shared_memory();
+
         timeline.index_final_spaces();
         timeline
     }
@@ -217,12 +218,32 @@ impl MapReplay {
                 continue;
             }
             let mut covered = pieces.cut(&new.range);
+            if !new.shared
+                && timeline.spaces[space.0 as usize].parent.is_some()
+                && timeline.shared.overlaps(&new.range)
+            {
+                // Whatever the parent shares at these addresses, the child now has its own there.
+                let (since, value) = (new.since, (Memory(space.0), 0));
+                exceptions.extend(uncovered(&new.range, &covered).map(|range| Entry {
+                    range,
+                    since,
+                    value,
+                }));
+            }
             if covered.is_empty() {
                 covered.extend(inherited_piece(timeline, space, &new));
             }
             let since = if covered.is_empty() { Nanos(0) } else { new.since };
             let (kept, replaced): (Vec<_>, Vec<_>) =
                 covered.iter().partition(|piece| continues(timeline, piece, &new));
+
+            // What perf found already mapped may be several mappings that the kernel merged. Their
+            // record then comes again whenever one of them is remapped, so it counts only once.
+            let was_merged = |piece: &&Piece| {
+                let old = &timeline.mappings[piece.mapping as usize];
+                old.since == Nanos(0) && old.object == new.object
+            };
+            let is_intact = kept.is_empty() && !replaced.iter().any(was_merged);
 
             let mut region =
                 kept.iter().map(|piece| timeline.mappings[piece.mapping as usize].region).min();
@@ -245,10 +266,9 @@ impl MapReplay {
             }
             timeline.mappings[position as usize].region = region.unwrap_or(new.region);
             mappings.push(Entry { range: new.range.clone(), since, value: position });
-            pieces.0.insert(
-                new.range.start,
-                Piece { range: new.range, mapping: position, is_intact: kept.is_empty() },
-            );
+            pieces
+                .0
+                .insert(new.range.start, Piece { range: new.range, mapping: position, is_intact });
         }
         self.exceptional
             .extend(HashSet::from_iter(exceptions.iter().map(|entry| entry.range.clone())));
@@ -257,6 +277,13 @@ impl MapReplay {
         maps.mappings = Some(Box::new(RangeIndex::new(mappings)));
         maps.exceptions = (!exceptions.is_empty()).then(|| Box::new(RangeIndex::new(exceptions)));
     }
+}
+
+/// The parts of a range outside some pieces of it, which come highest first.
+fn uncovered(range: &Range<u64>, pieces: &[Piece]) -> impl Iterator<Item = Range<u64>> {
+    let starts = pieces.iter().map(|piece| piece.range.end).chain([range.start]);
+    let ends = [range.end].into_iter().chain(pieces.iter().map(|piece| piece.range.start));
+    starts.zip(ends).map(|(start, end)| start..end).filter(|range| !range.is_empty())
 }
 
 /// What a child had from its parent at either end of a new mapping.

@@ -119,13 +119,19 @@ pub(crate) struct History {
     pub(super) thread_names: Interner<Vec<u8>>,
     /// The process of each thread that some record mentions in passing.
     pub(super) met: HashMap<Tid, Pid>,
+    last_execs: HashMap<Pid, Nanos>,
     objects: Interner<ObjectKey>,
+    /// The first file at each path, and whether it was known by its build ID.
+    first_files: HashMap<Vec<u8>, (u32, bool)>,
     /// The first generation seen of each device and inode.
     first_generations: HashMap<(u64, u64), u64>,
 }
 
 impl History {
     pub fn push(&mut self, time: Nanos, change: Change) {
+        if let Change::Name { pid, exec: true, .. } = change {
+            self.last_execs.insert(pid, time);
+        }
         self.changes.push((time, change));
     }
 
@@ -158,6 +164,12 @@ impl History {
             object: self.object_of(record, module),
         };
         let pid = (!record.is_kernel).then_some(record.pid);
+        // A record without a time describes the program that was running when it was written.
+        let time = if time == Nanos(0) {
+            self.last_execs.get(&record.pid).copied().unwrap_or(time)
+        } else {
+            time
+        };
         self.push(time, Change::Map { pid, position: self.mappings.len() as u32 });
         self.mappings.push(mapping);
     }
@@ -186,12 +198,28 @@ impl History {
             }
             None => ObjectKey::Module(module),
         };
-        ObjectId(self.objects.number(key))
+        if record.is_anonymous() || record.file.is_none() && record.build_id.is_none() {
+            return ObjectId(self.objects.number(key));
+        }
+        // The kernel gives an inode instead of a build ID whenever it cannot read that just then.
+        let by_id = record.build_id.is_some();
+        ObjectId(match self.first_files.get(record.name) {
+            Some(&(first, first_by_id)) if first_by_id != by_id => {
+                *self.objects.0.entry(key).or_insert(first)
+            }
+            Some(_) => self.objects.number(key),
+            None => {
+                self.first_files
+                    .entry(record.name.to_vec())
+                    .or_insert((self.objects.number(key), by_id))
+                    .0
+            }
+        })
     }
 
     /// Frees what telling objects apart took, and returns how many there were.
     pub(super) fn forget_objects(&mut self) -> usize {
-        self.first_generations = HashMap::default();
+        (self.first_generations, self.first_files) = Default::default();
         std::mem::take(&mut self.objects).0.len()
     }
 }

@@ -265,11 +265,12 @@ impl Timeline {
 
     #[inline(never)]
     fn space_of_task(&self, pid: Pid, tid: Tid, time: Nanos) -> Space {
-        // A thread of no known process shares memory with no other: a guess could merge two lines.
-        self.space(
-            pid.known().or_else(|| self.pid_of(tid, time).known()).unwrap_or(Pid(tid.0)),
-            time,
-        )
+        // Among several processes, a thread of none shares memory with no other: a guess could merge
+        // two lines.
+        let only_process =
+            || self.processes.keys().next().copied().filter(|_| self.processes.len() == 1);
+        let pid = pid.known().or_else(|| self.pid_of(tid, time).known()).or_else(only_process);
+        self.space(pid.unwrap_or(Pid(tid.0)), time)
     }
 
     /// The process that has an address space.

@@ -115,6 +115,11 @@ impl RangeSet {
         Self(ranges.into_iter().flat_map(|range| [range.start, range.end]).collect())
     }
 
+    pub fn overlaps(&self, range: &Range<u64>) -> bool {
+        let next = self.0.partition_point(|&bound| bound <= range.start);
+        next % 2 == 1 || self.0.get(next).is_some_and(|&start| start < range.end)
+    }
+
     #[inline(always)]
     pub fn contains(&self, address: u64) -> bool {
         !self.0.is_empty() && self.0.partition_point(|&bound| bound <= address) % 2 == 1

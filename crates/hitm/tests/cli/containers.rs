@@ -71,6 +71,15 @@ fn other_events_are_described_but_not_counted_as_memory_samples() {
 }
 
 #[test]
+fn the_copies_that_perf_inject_makes_of_an_spe_record_count_once() {
+    let events = ["l1d-miss", "memory"]
+        .map(|name| Event { name: name.into(), ..Event::loads().with(IDENTIFIER) });
+    let synth = server(Synth::x86().events(events))
+        .repeat(10, &[0, 1].map(|event| by(1, pull(LINE)).event(event)));
+    assert_eq!(report(&synth)["totals"]["samples"], 10);
+}
+
+#[test]
 fn a_recording_without_topology_still_gets_verdicts() {
     let line =
         report(&false_sharing(Synth::x86().without_feature(feature::NUMA_TOPOLOGY)))["lines"][0]

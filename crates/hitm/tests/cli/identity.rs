@@ -138,6 +138,46 @@ fn growing_or_protecting_a_mapping_keeps_its_lines() {
 }
 
 #[test]
+fn remapping_part_of_what_was_merged_before_the_recording_splits_a_line_only_once() {
+    let merged = || Mapping::anonymous(AT, 0x2000);
+    let synth = Synth::spe()
+        .at(0)
+        .map(PID, merged())
+        .at(Synth::START)
+        .thread(PID, PID + 1, "a")
+        .thread(PID, PID + 2, "b");
+    let cycle = |synth: Synth, _| {
+        synth.repeat(2, &[by(1, pull(AT)), by(2, Access::store(AT + 8))]).map(PID, merged())
+    };
+    assert_eq!(each(&report(&(0..20).fold(synth, cycle))["lines"], "cycles"), json!([3800, 200]));
+}
+
+#[test]
+fn a_childs_private_memory_is_not_what_its_parent_shares_there() {
+    let shared = || Mapping::named("/dev/shm/queue", AT, 0x1000).inode(5).shared();
+    let around = || Mapping::anonymous(AT - 0x1000, 0x3000);
+    let before = server(Synth::spe()).map(PID, shared()).fork(PID, OTHER).map(OTHER, around());
+    let after = server(Synth::spe()).fork(PID, OTHER).map(OTHER, around()).map(PID, shared());
+    for synth in [before, after] {
+        assert_eq!(across_processes(synth, AT, AT), json!(["one-thread"]));
+    }
+}
+
+#[test]
+fn a_file_is_the_same_by_inode_and_by_build_id() {
+    let file = || Mapping::named("/usr/bin/server", AT, 0x1000);
+    assert_eq!(lines_across(file().inode(5), file().build_id(&[7; 20]).prot(7)), 1);
+}
+
+#[test]
+fn threads_that_no_record_describes_belong_to_the_only_process() {
+    let synth = Synth::spe()
+        .process(PID, "server")
+        .repeat(10, &[by(1, pull(LINE)), by(2, Access::store(LINE + 8))]);
+    assert_eq!(each(&report(&synth)["lines"], "verdict"), json!(["false-sharing"]));
+}
+
+#[test]
 fn filters_choose_the_samples() {
     for synth in [Synth::spe(), Synth::x86()] {
         let other = [Access::load(AT).by(OTHER, OTHER).on(6)];

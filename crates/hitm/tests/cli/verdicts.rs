@@ -233,6 +233,13 @@ fn many_cheap_lines_with_one_cause_outrank_one_dear_line() {
 }
 
 #[test]
+fn stores_that_other_cores_serve_keep_a_recording_from_passing_as_clean() {
+    let store = |number, address| by(number, Access::store(address).source(Source::PeerCore));
+    let round = [store(1, LINE), store(2, LINE + 8), by(3, Access::load(LINE + 0x800))];
+    assert_eq!(report(&server(Synth::spe()).repeat(1000, &round))["outcome"], "cannot-tell");
+}
+
+#[test]
 fn an_empty_result_says_what_it_is_worth() {
     let outcome = |machine, samples| {
         let report = report(
