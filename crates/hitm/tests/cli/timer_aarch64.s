@@ -43,7 +43,8 @@ after_optional_store:
         ret
 
 // Updates unless the count is zero.
-        cbz w1, 3f
+        cmp w1, 0
+        b.eq 3f
         ldadd x2, x3, [x0]
 after_either_way:
         ret
