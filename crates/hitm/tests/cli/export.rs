@@ -126,12 +126,8 @@ fn a_failed_write_is_named_and_leaves_the_earlier_tables_alone() {
         let earlier = files_in(folder.path());
         // A limit on the size of files fails a write as a full disk does, and needs no privilege.
         let mut limited = Command::new("sh");
-        limited.args([
-            "-c",
-            "trap '' XFSZ; ulimit -f 8; exec \"$@\"",
-            "sh",
-            env!("CARGO_BIN_EXE_hitm"),
-        ]);
+        limited.args(["-c", "trap '' XFSZ; ulimit -f 8; exec \"$@\"", "sh"]);
+        limited.arg(hitm().get_program()).args(hitm().get_args());
         let message = refusal(limited.args(args).current_dir(root()).output().unwrap(), 1);
         assert!(message.contains(&format!("samples.{format}: File too large")), "{message}");
         assert!(files_in(folder.path()) == earlier);
