@@ -5,11 +5,14 @@ use hitm_core::symbols::Symbols;
 use crate::input::Input;
 use crate::view::{self, Browser, Start};
 
+/// Each listed line is gone over again, which takes time if it is a busy one.
+const LISTED: usize = 25;
+
 /// Browse the findings in the terminal, down to source and disassembly; ? lists the keys
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  hitm view\n  hitm view --top 500 --symfs ./server-root")]
 pub struct Args {
-    /// How many findings and lines to list [default: 100]
+    /// How many findings and lines to list [default: 25]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
@@ -30,10 +33,13 @@ pub fn browse(
     start: Start,
     notice: Option<&'static str>,
 ) -> Result<()> {
-    let mut options = ReportOptions { symbols: input.symbol_paths()?, ..ReportOptions::default() };
-    if let Some(top) = top {
-        (options.findings, options.lines) = (top, top);
-    }
+    let top = top.unwrap_or(LISTED);
+    let options = ReportOptions {
+        findings: top,
+        lines: top,
+        symbols: input.symbol_paths()?,
+        ..ReportOptions::default()
+    };
     let (report, symbols) = input.read(|recording| {
         let symbols = Symbols::new(recording.timeline().modules(), &options.symbols);
         recording.report(&options).map(|report| (report, symbols))

@@ -34,12 +34,13 @@ pub fn whereabouts(subject @ Subject { usage, finding }: Subject) -> String {
 
 fn data(finding: &Finding) -> Option<String> {
     let declared = finding.declared.as_deref().map(file_name);
-    let remarks =
-        join(declared.into_iter().chain(finding.inferred.then_some("inferred")).map(String::from));
-    let remarks = if remarks.is_empty() { remarks } else { format!(" ({remarks})") };
     let type_name = finding.type_name.as_ref().map(|name| format!("struct {name}"));
-    let data = Vec::from_iter(type_name.into_iter().chain(finding.variable.clone())).join(" ");
-    (!data.is_empty()).then(|| data + &remarks)
+    let mut names = finding.variable.clone().into_iter().chain(type_name);
+    let data = names.next()?;
+    let remarks = join(names.chain(
+        declared.into_iter().chain(finding.inferred.then_some("inferred")).map(String::from),
+    ));
+    Some(if remarks.is_empty() { data } else { format!("{data} ({remarks})") })
 }
 
 fn processes(usage: &Usage) -> String {
