@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::stream::{Sample, Stream, Visitor};
+use crate::stream::{Sample, Visitor};
 use crate::{Access, Recording, Result, Source, Timeline};
 
 /// Kept accesses are split into this many buckets, so that each is grouped within a core's cache.
@@ -34,7 +34,7 @@ pub(crate) struct LineFilter<'a> {
 impl<'a> LineFilter<'a> {
     /// A filter for aligned blocks of `block_size` bytes, with none marked.
     pub fn new(recording: &'a Recording, block_size: u64) -> Self {
-        let bytes: u64 = recording.streams.iter().map(Stream::len).sum();
+        let bytes = recording.sample_bytes();
         let words = (bytes / RECORDING_BYTES_PER_WORD).next_power_of_two().min(MOST_WORDS);
         let words = (0..words).map(|_| AtomicU64::new(0)).collect();
         Self { timeline: recording.timeline(), block_size, words }
@@ -112,7 +112,7 @@ impl<'a> LineFilter<'a> {
 fn is_dense(recording: &Recording, is_marked: impl Fn(Source) -> bool) -> Result<bool> {
     const MOST_BYTES: u64 = 256 << 20;
     const PROBES: usize = 4;
-    if recording.streams.iter().map(Stream::len).sum::<u64>() > MOST_BYTES {
+    if recording.sample_bytes() > MOST_BYTES {
         return Ok(false);
     }
     let (mut all, mut marked, count) = (0, 0, recording.stream_count());

@@ -20,6 +20,9 @@ use crate::{Access, AccessKind, DecodeFaults, Node, Place, Result, Source};
 /// Past this, less what the timeline takes, kept samples go to a temporary file.
 pub(super) const TOUCH_BUDGET: usize = 96 << 20;
 
+/// In larger recordings local loads are estimated. They only choose between two kinds of advice.
+const EXACT_LOCAL_BYTES: u64 = 64 << 20;
+
 /// Sums over all memory samples.
 pub(super) struct Sums {
     by_operation: [Sources; AccessKind::OPERATIONS],
@@ -116,6 +119,8 @@ struct Worker<'a> {
     filter: &'a LineFilter<'a>,
     touches: &'a Buckets<Touch>,
     is_numa: bool,
+    /// Local loads are counted on one line in this many, a power of two.
+    local_stride: u64,
     writer: BucketWriter<Touch>,
     sums: Sums,
     cursor: MappingCursor<'a>,
@@ -132,6 +137,7 @@ impl<'a> Worker<'a> {
             filter,
             touches,
             is_numa: context.recording.machine().nodes.len() > 1,
+            local_stride: if context.recording.sample_bytes() > EXACT_LOCAL_BYTES { 8 } else { 1 },
             writer: BucketWriter::default(),
             sums: Sums::new(),
             cursor: MappingCursor::new(timeline),
@@ -154,8 +160,10 @@ impl Visitor for Worker<'_> {
             return 0;
         };
         self.sums.add(&access);
-        let local_dram = LOCAL_DRAM * u64::from(self.is_numa & is_from(&access, Place::Dram));
-        if is_usable(&access) { self.filter.key(&access) | USABLE | local_dram } else { 0 }
+        let key = self.filter.key(&access);
+        let is_counted = self.is_numa & ((key >> 16) & (self.local_stride - 1) == 0);
+        let local_dram = LOCAL_DRAM * u64::from(is_counted & is_from(&access, Place::Dram));
+        if is_usable(&access) { key | USABLE | local_dram } else { 0 }
     }
 
     #[inline(always)]
@@ -176,7 +184,7 @@ impl Visitor for Worker<'_> {
         }
         if key & LOCAL_DRAM != 0 {
             let area = Area::at(&mut self.cursor, touch.spot());
-            *self.local_dram.entry((area, touch.node)).or_default() += 1;
+            *self.local_dram.entry((area, touch.node)).or_default() += self.local_stride;
         }
     }
 }

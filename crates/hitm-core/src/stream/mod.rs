@@ -88,6 +88,11 @@ impl Recording {
         self.streams.len()
     }
 
+    /// The size of its samples and traces.
+    pub(crate) fn sample_bytes(&self) -> u64 {
+        self.streams.iter().map(Stream::len).sum()
+    }
+
     /// A reader for the stream with this number, which is below [`Self::stream_count`].
     pub fn stream(&self, number: usize) -> Result<StreamReader<'_>> {
         let reader = match &self.streams[number] {
@@ -125,7 +130,7 @@ impl Recording {
         stage: &'static str,
         new_visitor: impl Fn() -> V + Sync,
     ) -> Result<(Vec<V>, DecodeFaults)> {
-        self.progress.begin(stage, self.streams.iter().map(Stream::len).sum());
+        self.progress.begin(stage, self.sample_bytes());
         let new_worker = || (new_visitor(), DecodeFaults::default(), Vec::new());
         let workers =
             share_tasks(self.streams.len(), new_worker, |(visitor, faults, buffer), number| {

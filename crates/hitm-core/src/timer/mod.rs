@@ -29,7 +29,6 @@ use crate::line_filter::scramble;
 use crate::module::{ModuleAddress, ModuleId};
 use crate::perf::event::Event;
 use crate::perf::sample::field;
-use crate::stream::Stream;
 use crate::symbols::Symbols;
 use crate::timeline::Space;
 use crate::{Access, DecodeFaults, Nanos, RecordSample, Recording, Result, Sample, Tid};
@@ -119,7 +118,7 @@ impl<'a> Timer<'a> {
     }
 
     fn observe(&self) -> Result<(Stretches, Observations)> {
-        let bytes: u64 = self.recording.streams.iter().map(Stream::len).sum();
+        let bytes = self.recording.sample_bytes();
         let highest_surveyed = u64::MAX / (1 + bytes / SURVEYED_BYTES);
         let (workers, _) = self.scan_with_reader(
             "reading code",

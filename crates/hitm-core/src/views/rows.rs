@@ -124,7 +124,7 @@ impl<'a> Rows<'a> {
             batch.par_iter_mut().for_each(|row| self.name(row));
             visit(batch).map(|()| batch.clear())
         };
-        recording.progress.begin("exporting", recording.streams.iter().map(Stream::len).sum());
+        recording.progress.begin("exporting", recording.sample_bytes());
         for (number, stream) in recording.streams.iter().enumerate() {
             let core = match stream {
                 Stream::Trace(queue) => Some(&*recording.cores.core(queue.cpu).name),

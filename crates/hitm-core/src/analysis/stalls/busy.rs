@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use super::screen::LEAST_STALLS;
 use crate::Recording;
 use crate::line_filter::scramble;
-use crate::stream::Stream;
 use crate::timeline::Location;
 
 /// About one slot for every sample, up to 32 MiB.
@@ -17,7 +16,7 @@ pub(super) struct BusyLines(Vec<AtomicU8>);
 
 impl BusyLines {
     pub fn new(recording: &Recording) -> Self {
-        let bytes: u64 = recording.streams.iter().map(Stream::len).sum();
+        let bytes = recording.sample_bytes();
         let slots = (bytes / RECORDING_BYTES_PER_SLOT).next_power_of_two().min(MOST_SLOTS);
         Self((0..slots).map(|_| AtomicU8::new(0)).collect())
     }
