@@ -15,7 +15,7 @@ pub struct Access {
     pub address: u64,
     /// The data's physical address, or 0.
     pub physical: u64,
-    /// The process, if the sample itself names it. [`crate::Timeline::pid_of`] knows the rest.
+    /// The process, if the sample itself names it. [`crate::Timeline::process_of`] knows the rest.
     pub pid: Pid,
     /// The thread.
     pub tid: Tid,

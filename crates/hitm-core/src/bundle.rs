@@ -33,7 +33,7 @@ struct Needs<'a> {
 impl Needs<'_> {
     fn add(&mut self, sample: Sample) {
         let ((pid, tid), time) = (sample.task(), sample.time());
-        let pid = pid.known().unwrap_or_else(|| self.timeline.pid_of(tid, time));
+        let pid = self.timeline.process_of(pid, tid, time);
         let space = self.timeline.space(pid, time);
         let mut need = |module| {
             _ = self.modules.entry(module).and_modify(|own| *own = pid.min(*own)).or_insert(pid)

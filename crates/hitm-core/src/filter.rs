@@ -134,9 +134,9 @@ impl Selection {
 
     #[inline(always)]
     pub fn accepts(&self, sample: Sample, timeline: &Timeline) -> bool {
-        let pid = || match sample.task() {
-            (crate::Pid::UNKNOWN, tid) => timeline.pid_of(tid, sample.time()),
-            (pid, _) => pid,
+        let pid = || {
+            let (pid, tid) = sample.task();
+            timeline.process_of(pid, tid, sample.time())
         };
         self.accepts_cpu(sample.cpu())
             && self.filter.tids.as_ref().is_none_or(|tids| has(tids, sample.task().1.0))

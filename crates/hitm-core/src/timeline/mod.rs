@@ -209,10 +209,10 @@ impl Timeline {
         self.tasks.get(&tid).map_or(Pid::UNKNOWN, |task| task.at(time).pid)
     }
 
-    /// The process that made an access.
+    /// A sample's process: the one that it names, or else that of its thread.
     #[inline]
-    pub fn process_of(&self, access: &Access) -> Pid {
-        access.pid.known().unwrap_or_else(|| self.pid_of(access.tid, access.time))
+    pub fn process_of(&self, pid: Pid, tid: Tid, time: Nanos) -> Pid {
+        pid.known().unwrap_or_else(|| self.pid_of(tid, time))
     }
 
     /// A thread's name, safe to print.
@@ -269,7 +269,7 @@ impl Timeline {
         // two lines.
         let only_process =
             || self.processes.keys().next().copied().filter(|_| self.processes.len() == 1);
-        let pid = pid.known().or_else(|| self.pid_of(tid, time).known()).or_else(only_process);
+        let pid = self.process_of(pid, tid, time).known().or_else(only_process);
         self.space(pid.unwrap_or(Pid(tid.0)), time)
     }
 

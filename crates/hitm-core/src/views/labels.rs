@@ -69,7 +69,7 @@ impl<'a> Labels<'a> {
 pub(super) fn path(module: &Module) -> String {
     match module.kind {
         ModuleKind::Jit { pid } => format!("/tmp/perf-{pid}.map"),
-        _ => printable(module.path.as_os_str().as_bytes()),
+        _ => module.name(),
     }
 }
 

@@ -186,7 +186,7 @@ impl<'a> Rows<'a> {
 
     fn name<'s>(&'s self, row: &mut Row<'s>) {
         let (timeline, machine) = (self.recording.timeline(), self.recording.machine());
-        row.pid = row.pid.known().unwrap_or_else(|| timeline.pid_of(row.tid, row.time));
+        row.pid = timeline.process_of(row.pid, row.tid, row.time);
         row.thread = timeline.thread_name(row.tid, row.time);
         row.node = machine.node_of_cpu(row.cpu);
         row.home_node = machine.node_of_memory(row.physical.unwrap_or(0));

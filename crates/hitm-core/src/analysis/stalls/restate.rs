@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use super::{Census, Context};
 use crate::module::{ModuleId, ModuleKind};
-use crate::printable;
 use crate::report::{Evidence, Outcome, Report, TimerSamples, Usage};
 use crate::symbols::Problem;
 use crate::timer::Sight;
@@ -154,7 +153,7 @@ fn caveats(context: Context, census: &Census, report: &Report) -> (Vec<String>, 
 }
 
 fn path(context: Context, module: ModuleId) -> String {
-    printable(context.timeline.modules()[module.0 as usize].path.as_os_str().as_encoded_bytes())
+    context.timeline.modules()[module.0 as usize].name()
 }
 
 fn unread(context: Context, module: ModuleId) -> String {

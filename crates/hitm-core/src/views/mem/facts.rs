@@ -122,7 +122,7 @@ impl Layout {
             set(Fact::Command, name.map_or(UNNAMED + u64::from(tid.0), u64::from));
         }
         if self.needs_pid {
-            set(Fact::Pid, pid.known().unwrap_or_else(|| timeline.pid_of(tid, time)).0.into());
+            set(Fact::Pid, timeline.process_of(pid, tid, time).0.into());
         }
         if self.needs_code || self.needs_data {
             let space = timeline.space_of_thread(pid, tid, time);

@@ -50,7 +50,7 @@ impl<'a> Listing<'a> {
             let (time, (pid, tid)) = (sample.time(), sample.task());
             listed.extend(selection.data_src(sample).map(|word| Listed {
                 time,
-                pid: pid.known().unwrap_or_else(|| timeline.pid_of(tid, time)),
+                pid: timeline.process_of(pid, tid, time),
                 tid,
                 cpu: sample.cpu(),
                 weight: sample.weight(),

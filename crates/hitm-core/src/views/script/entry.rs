@@ -67,7 +67,7 @@ impl Entry {
             physical: sample.physical_address(),
             data_src: sample.perf_data_src().0,
             weight: sample.weight().into(),
-            pid: pid.known().unwrap_or_else(|| timeline.pid_of(tid, time)),
+            pid: timeline.process_of(pid, tid, time),
             tid,
             cpu: sample.cpu(),
             ..Self::new_zeroed()
