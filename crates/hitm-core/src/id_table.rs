@@ -1,4 +1,4 @@
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 /// A map for IDs that the kernel hands out in sequence, where a look-up is needed for each sample.
 ///

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use crate::buckets::Buckets;
 use crate::damage::{Damage, DecodeFaults, Losses};

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use super::idioms;
 use super::source::{Function, Pointer, Source, TypedVariable, fits};

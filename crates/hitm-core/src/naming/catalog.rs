@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::idioms;
 use super::source::{Source, TypedVariable};

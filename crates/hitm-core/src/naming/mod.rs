@@ -16,7 +16,7 @@ mod types;
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use crate::module::{ModuleAddress, ModuleId, ModuleKind};
 use crate::symbols::Symbols;

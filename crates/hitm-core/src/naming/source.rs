@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::Declaration;
 use super::path::{Fuel, Place, Target};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::{Declaration, FieldKind, idioms};
 use crate::symbols::dwarf::UnitId;

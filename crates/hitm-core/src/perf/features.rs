@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::fields::{Fields, until_nul, words};
 use super::record::{RecordHeader, misc};

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::ops::Range;
 use std::path::Path;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U32, U64};
 

@@ -1,6 +1,6 @@
 //! The records that say which threads and mappings existed when, and what was lost.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U32, U64};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::{Core, Metadata, Midr, PerfEncoding, SourceMap, SourceTable, event};
 use crate::wording::thousands;

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
 
-use foldhash::{HashMap, HashSet};
 use gimli::Reader as _;
 use gimli::{AttributeValue, DebugInfoOffset, DebugTypeSignature, SectionId, UnitOffset, UnitType};
+use hashbrown::{HashMap, HashSet};
 
 use super::companions::{self, Companion};
 use super::elf::{Elf, Section};

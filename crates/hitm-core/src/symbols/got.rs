@@ -1,6 +1,6 @@
 //! The global offset table, through which position-independent code finds variables.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use object::elf;
 
 use super::elf::Elf;

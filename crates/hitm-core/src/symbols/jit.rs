@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, KnownLayout};
 
@@ -192,8 +192,8 @@ impl Jit {
         let mut rest =
             self.bytes.get(header.size.get() as usize..).filter(|_| header.magic == MAGIC)?;
         let line_shift = if header.padding == V8_PADDING { V8_LINE_SHIFT } else { 0 };
-        let mut lines = HashMap::default();
-        let mut by_index = HashMap::default();
+        let mut lines = HashMap::new();
+        let mut by_index = HashMap::new();
         while !rest.is_empty() {
             let (header, _) = RecordHeader::ref_from_prefix(rest).ok()?;
             let (record, next) = rest.split_at_checked(header.size.get() as usize)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use object::elf;
 
 use super::elf::{Elf, Section};

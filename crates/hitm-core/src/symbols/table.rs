@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use foldhash::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use super::Symbol;
 use super::demangle::{c_string, demangle};
@@ -206,7 +206,7 @@ impl Table {
 
     /// The names, as stored, that symbols at several addresses have.
     pub(crate) fn repeated_names(&self) -> HashSet<&[u8]> {
-        let mut addresses = HashMap::default();
+        let mut addresses = HashMap::new();
         let named = self.entries.iter().map(|entry| (self.stored_name(entry), entry.address));
         let repeated = named.filter(|&(name, at)| *addresses.entry(name).or_insert(at) != at);
         repeated.map(|(name, _)| name).collect()

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use foldhash::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 use super::history::ObjectId;
 use super::ranges::{Entry, RangeIndex, RangeSet};
@@ -35,8 +35,10 @@ impl Timeline {
             module.build_id = build_ids.get(module.path.as_os_str().as_bytes()).cloned();
         }
         let code = history.mappings.iter().filter(|mapping| mapping.executable);
-        let code = HashSet::from_iter(code.map(|mapping| &modules[mapping.module.0 as usize].path));
+        let code =
+            HashSet::<_>::from_iter(code.map(|mapping| &modules[mapping.module.0 as usize].path));
         let has_code = modules.iter().map(|module| code.contains(&module.path)).collect();
+        drop(code);
         history.mappings.shrink_to_fit();
         let mut timeline = Self {
             has_code,
@@ -271,7 +273,7 @@ impl MapReplay {
                 .insert(new.range.start, Piece { range: new.range, mapping: position, is_intact });
         }
         self.exceptional
-            .extend(HashSet::from_iter(exceptions.iter().map(|entry| entry.range.clone())));
+            .extend(HashSet::<_>::from_iter(exceptions.iter().map(|entry| entry.range.clone())));
         let maps = &mut timeline.spaces[space.0 as usize];
         drop(pieces);
         maps.mappings = Some(Box::new(RangeIndex::new(mappings)));

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::{Mapping, Region};
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};

@@ -11,7 +11,7 @@ mod switches;
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub(crate) use cursor::MappingCursor;

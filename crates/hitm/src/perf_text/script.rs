@@ -1,6 +1,6 @@
 //! Samples as `perf script` prints them.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 use hitm_core::views::mem::page_size;
 use hitm_core::views::script::Column::*;
 use hitm_core::views::script::{Columns, Entry, Line, Script};

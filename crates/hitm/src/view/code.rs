@@ -1,6 +1,6 @@
 //! The disassembly around an access, and the source of the selected instruction.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use hitm_core::browse::Subject;
 use hitm_core::report::{AccessUse, Frame};

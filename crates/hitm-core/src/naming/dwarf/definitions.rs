@@ -3,9 +3,9 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use gimli::{AttributeValue, UnitOffset};
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::DwarfSource;

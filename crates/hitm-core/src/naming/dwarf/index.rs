@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use gimli::{Abbreviation, UnitOffset};
+use hashbrown::HashMap;
 
 use super::entry::Entry;
 use super::location::{self, Location};

@@ -12,7 +12,7 @@ mod types;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::path::Fuel;
 use super::source::{Function, Source, TypedVariable, fits};

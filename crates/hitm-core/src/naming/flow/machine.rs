@@ -1,6 +1,6 @@
 //! Runs instructions on what is known about their operands.
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
 
 use super::graph::{Block, Graph, Instruction};
 use super::multiples::Multiples;

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashSet;
 use hashbrown::HashMap;
+use hashbrown::HashSet;
 
 use super::gather::{Visit, on_a_line};
 use super::lines::{LineSums, RowKey};
@@ -35,7 +35,7 @@ pub(super) fn of_rows(context: Context, labels: &Labels, lines: &[LineSums]) -> 
         return Ok(RowCalls::default());
     };
     let periods = read_chains(context, lines)?;
-    let sites = HashSet::from_iter(periods.keys().flat_map(|(_, chain)| chain).copied());
+    let sites = HashSet::<_>::from_iter(periods.keys().flat_map(|(_, chain)| chain).copied());
     let frames = name_frames(labels, sites);
 
     let mut line_periods = HashMap::<Location, u128>::default();
@@ -58,7 +58,7 @@ pub(super) fn of_rows(context: Context, labels: &Labels, lines: &[LineSums]) -> 
 
 fn read_chains(context: Context, lines: &[LineSums]) -> Result<Periods> {
     let timeline = context.recording.timeline();
-    let shown = HashSet::from_iter(lines.iter().map(|line| line.location));
+    let shown = HashSet::<_>::from_iter(lines.iter().map(|line| line.location));
     let (parts, _) =
         context.recording.scan("reading callers", Periods::default, |sums, sample| {
             let (Sample::Record(record), Some(access)) = (sample, on_a_line(sample)) else {

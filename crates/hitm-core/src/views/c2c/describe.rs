@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::calls::RowCalls;
@@ -30,7 +30,7 @@ pub(super) fn describe(
 ) -> Vec<Line> {
     let (machine, timeline) = (context.recording.machine(), labels.timeline);
     let site = |row: &RowSums| (row.first.ip, code_of(timeline, &row.first));
-    let sites = HashSet::from_iter(lines.iter().flat_map(|line| &line.rows).map(site));
+    let sites = HashSet::<_>::from_iter(lines.iter().flat_map(|line| &line.rows).map(site));
     let names = name_sites(context, labels, Vec::from_iter(sites));
     let describe_line = |line: LineSums| {
         let mut rows = Vec::from_iter(line.rows.into_iter().map(|row| {

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use foldhash::fast::RandomState;
+use hashbrown::DefaultHashBuilder;
 use hashbrown::HashTable;
 
 use super::MemSelection;
@@ -32,7 +32,7 @@ const BATCH: usize = 256;
 struct Entries {
     words: Vec<u64>,
     starts: HashTable<usize>,
-    hasher: RandomState,
+    hasher: DefaultHashBuilder,
     /// Entries of one sample each, still to be added.
     pending: Vec<u64>,
 }
