@@ -10,9 +10,8 @@ use zerocopy::{FromBytes, Immutable, KnownLayout};
 use super::Frame;
 use super::demangle::c_string;
 use super::kallsyms::hexadecimal;
-use super::mapped::Mapped;
 use super::note::{FileRole, Problem, Problems, UsedFile};
-use super::search::{Search, open_regular};
+use super::search::{Search, read_regular};
 use super::table::{Binding, Builder, Entry, Kind};
 use crate::instruction::{Architecture, MemoryOperand};
 use crate::printable;
@@ -75,7 +74,8 @@ struct SourceLine {
 /// The compiled functions of one process.
 pub(super) struct Jit {
     pub file: UsedFile,
-    bytes: Mapped,
+    /// Read, not mapped: a runtime that still runs may cut the file to write it anew.
+    bytes: Vec<u8>,
     architecture: Option<Architecture>,
     /// In order of address.
     functions: Vec<Function>,
@@ -102,8 +102,8 @@ impl Jit {
         let mut places = mapped.map(|path| (path, &dump)).chain([(&dump, &dump), (&map, &map)]);
         places.find_map(|(path, usual_path)| {
             let path = search.recorded(path);
-            let bytes = open_regular(&path)?.and_then(|file| Mapped::new(&file));
-            let bytes = bytes.inspect_err(|error| problems.damaged(&path, error)).ok()?;
+            let bytes =
+                read_regular(&path)?.inspect_err(|error| problems.damaged(&path, error)).ok()?;
             let file = UsedFile::new(FileRole::Jit, &path, usual_path);
             let mut jit = Self { file, bytes, architecture: None, functions: Vec::new() };
             if usual_path == &map {

@@ -1,12 +1,12 @@
 //! The kernel's own list of its symbols, in the format of `/proc/kallsyms`.
 
 use std::fs;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 
 use super::kernel;
 use super::note::Problem;
-use super::search::{Search, open_regular};
+use super::search::{Search, read_regular};
 use super::table::{Binding, Builder, Entry, Kind, PAGE, to_end_of_next_page};
 use crate::module::Module;
 
@@ -32,20 +32,16 @@ impl Kallsyms {
     /// The first list that belongs to the recorded kernel. The error says what is wrong with the
     /// first that was refused, if there was one.
     pub(super) fn find(search: &Search, kernel: Option<&Module>) -> Result<Self, Option<Problem>> {
-        let read_copy = |path: &Path| {
-            let mut text = Vec::new();
-            Some(open_regular(path)?.and_then(|mut file| file.read_to_end(&mut text)).map(|_| text))
-        };
         if let Some(path) = &search.paths.kallsyms {
             return Self::new(path.clone(), fs::read(path), true).map_err(Some);
         }
         let id = kernel.and_then(|kernel| kernel.build_id.as_ref());
         let bundled = search.paths.symfs.as_ref().map(|_| search.recorded(PROC_KALLSYMS));
-        let bundled = bundled.and_then(|path| Some((read_copy(&path)?, path, true)));
+        let bundled = bundled.and_then(|path| Some((read_regular(&path)?, path, true)));
         let running = id.into_iter().filter(|id| kernel::is_running(id));
         let running = running.map(|_| (fs::read(PROC_KALLSYMS), PROC_KALLSYMS.into(), false));
         let cached = id.into_iter().flat_map(|id| search.in_build_id_caches(id, &["kallsyms"]));
-        let cached = cached.filter_map(|path| Some((read_copy(&path)?, path, false)));
+        let cached = cached.filter_map(|path| Some((read_regular(&path)?, path, false)));
         let mut refused = None;
         for (text, path, is_supplied) in bundled.into_iter().chain(running).chain(cached) {
             match Self::new(path, text, is_supplied) {

@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
@@ -170,6 +170,12 @@ pub(super) fn mirrored(path: &Path) -> PathBuf {
 pub(super) fn open_regular(path: &Path) -> Option<io::Result<File>> {
     let metadata = fs::metadata(path).ok()?;
     (metadata.is_file() && metadata.len() > 0).then(|| File::open(path))
+}
+
+/// All the bytes of a file that [`open_regular`] opens.
+pub(super) fn read_regular(path: &Path) -> Option<io::Result<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    Some(open_regular(path)?.and_then(|mut file| file.read_to_end(&mut bytes)).map(|_| bytes))
 }
 
 /// The file name and checksum in `.gnu_debuglink`.

@@ -101,3 +101,14 @@ fn a_damaged_jitdump_gives_what_comes_before_the_damage() {
         assert_eq!(symbols.code(&[at(0x1001), at(0x5003)]).len(), 2);
     }
 }
+
+#[test]
+fn a_file_that_its_runtime_cuts_after_it_was_opened_still_gives_names() {
+    for (path, contents) in [("tmp/perf-7.map", b"1000 4 run\n".into()), ("tmp/jit-7.dump", dump())]
+    {
+        let (symbols, root) = with_file(path, &contents);
+        symbols.operand(at(0x1001));
+        std::fs::write(root.path().join(path), "").unwrap();
+        assert_eq!(name_at(&symbols, at(0x1001)).unwrap(), "run+1");
+    }
+}
