@@ -1,5 +1,3 @@
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,6 +6,7 @@ use hitm_core::{Bundle, printable};
 
 use crate::input::Input;
 use crate::output;
+use crate::staged::StagedFolder;
 use crate::text::{self, style};
 
 /// Gather the binaries, debug files, kernel symbols and JIT maps that a recording needs
@@ -47,22 +46,14 @@ impl Args {
     }
 }
 
-/// Fills a fresh folder, so no link can lead out of it, and gives that its name when it is whole.
+/// Returns the size of the files. The folder is private, since the kernel's symbols give away where
+/// it is loaded.
 fn copy(bundle: &Bundle, to: &Path) -> Result<u64> {
-    let parent = std::path::absolute(to)?.parent().context("it has no parent")?.to_owned();
-    fs::create_dir_all(&parent)?;
-    // The kernel's symbols give away where it is loaded.
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let draft =
-        tempfile::Builder::new().prefix(".hitm-bundle").permissions(private).tempdir_in(parent)?;
-    let mut bytes = 0;
+    let (mut folder, mut bytes) = (StagedFolder::new(to)?, 0);
     for (inside, source) in &bundle.files {
-        let target = draft.path().join(inside);
-        fs::create_dir_all(target.parent().unwrap_or(draft.path()))?;
-        let copied = File::open(source)
-            .and_then(|mut source| io::copy(&mut source, &mut File::create_new(&target)?));
-        bytes += copied.with_context(|| format!("copying {}", source.display()))?;
+        bytes +=
+            folder.copy(source, inside).with_context(|| format!("copying {}", source.display()))?;
     }
-    fs::rename(draft.path(), to)?;
+    folder.publish()?;
     Ok(bytes)
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use hitm_synth::sample_type::{REGS_INTR, REGS_USER, STACK_USER};
 use hitm_synth::spe::{Packet, Record};
@@ -125,10 +124,8 @@ fn a_failed_write_is_named_and_leaves_the_earlier_tables_alone() {
         stdout(hitm().args(args).args(["--cpu", "0"]).output().unwrap());
         let earlier = files_in(folder.path());
         // A limit on the size of files fails a write as a full disk does, and needs no privilege.
-        let mut limited = Command::new("sh");
-        limited.args(["-c", "trap '' XFSZ; ulimit -f 8; exec \"$@\"", "sh"]);
-        limited.arg(hitm().get_program()).args(hitm().get_args());
-        let message = refusal(limited.args(args).current_dir(root()).output().unwrap(), 1);
+        let mut limited = hitm_after("trap '' XFSZ; ulimit -f 8");
+        let message = refusal(limited.args(args).output().unwrap(), 1);
         assert!(message.contains(&format!("samples.{format}: File too large")), "{message}");
         assert!(files_in(folder.path()) == earlier);
     }

@@ -16,6 +16,7 @@ mod record;
 mod reference;
 mod script;
 mod sources;
+mod staged;
 mod support;
 mod text;
 mod timer;

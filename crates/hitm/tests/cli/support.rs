@@ -20,6 +20,14 @@ pub fn hitm() -> Command {
     command
 }
 
+/// The same, after a shell has run `setup`, such as `ulimit -f 8`.
+pub fn hitm_after(setup: &str) -> Command {
+    let (mut shell, hitm) = (Command::new("/bin/sh"), hitm());
+    shell.args(["-c", &format!("{setup}; exec \"$@\""), "sh"]);
+    shell.arg(hitm.get_program()).args(hitm.get_args()).current_dir(root());
+    shell
+}
+
 pub fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
