@@ -130,5 +130,8 @@ fn real_memory_samples_are_listed_the_same() {
         let case = Case::of_bytes(file.display().to_string(), &std::fs::read(&file).unwrap());
         // Otherwise perf would take names from this machine's kernel and libraries.
         assert_agree(&case, "--symfs .");
+        let code = case.hitm("script -F ip,sym,dso");
+        let mut in_kernel = code.lines().filter(|line| line.ends_with("([kernel.kallsyms])"));
+        assert!(in_kernel.all(|line| line.contains(" [unknown] ")), "{}", case.name);
     }
 }

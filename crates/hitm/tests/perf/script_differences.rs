@@ -293,3 +293,40 @@ fn a_file_that_is_cut_off_is_listed_up_to_the_cut() {
     assert_eq!(perf, "fails");
     assert!(hitm.starts_with("100, 100, "), "{hitm}");
 }
+
+const KERNEL: u64 = 0xffff_ffff_8100_0000;
+
+/// The code of a sample at `ip`, once the address `from` has become `to` wherever it is recorded.
+/// The sample's mark of user or kernel code stays as it was.
+fn both_after_moving(ip: u64, from: u64, to: u64) -> [String; 2] {
+    let synth = server(Synth::x86().map_kernel(Mapping::kernel(KERNEL, 1 << 20)));
+    let synth = synth.map(100, Mapping::code("/bin/server", 0x1000, 0x1000));
+    let mut bytes = synth.access(Access::load(64).pc(ip)).to_bytes();
+    while let Some(at) = bytes.windows(8).position(|word| word == from.to_le_bytes()) {
+        bytes[at..at + 8].copy_from_slice(&to.to_le_bytes());
+    }
+    both_of(&bytes, "--symfs . -F ip,dso")
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn code_is_found_by_its_address_however_its_sample_is_marked() {
+    let (in_user, in_kernel) = (0x1234_5678_9abc, KERNEL + 0x1234);
+    assert_eq!(
+        both_after_moving(in_user, in_user, KERNEL),
+        ["ffffffff81000000 ([unknown])", "ffffffff81000000 ([kernel.kallsyms])"]
+    );
+    assert_eq!(
+        both_after_moving(in_kernel, in_kernel, 0x1000),
+        ["1000 ([unknown])", "1000 (/bin/server)"]
+    );
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn the_code_of_a_32_bit_kernel_has_no_name() {
+    assert_eq!(
+        both_after_moving(KERNEL, KERNEL, 0xc100_0000),
+        ["c1000000 ([kernel.kallsyms])", "c1000000 ([unknown])"]
+    );
+}
