@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use crate::{Nanos, Sample, Timeline};
+use crate::Nanos;
 
 /// Which samples to use. A sample must pass every part that is given.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +28,13 @@ impl Filter {
 /// A list of numbers and ranges, such as `0-3,8`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Numbers(Vec<RangeInclusive<u32>>);
+
+impl Numbers {
+    #[inline(always)]
+    pub(crate) fn has(&self, number: u32) -> bool {
+        self.0.iter().any(|range| range.contains(&number))
+    }
+}
 
 impl FromStr for Numbers {
     type Err = &'static str;
@@ -94,63 +101,6 @@ fn parse_shares(text: &str) -> Option<(f64, f64)> {
         (width * (slice - 1.0), width * slice)
     };
     (0.0 <= start && start < end && end < 1.0 + 1e-9).then_some((start, end))
-}
-
-/// A [`Filter`] with its times made absolute.
-pub(crate) struct Selection {
-    filter: Filter,
-    periods: Option<Vec<RangeInclusive<Nanos>>>,
-}
-
-impl Selection {
-    /// `span` is asked for the first and last sample's times only if they are needed.
-    pub fn new(
-        filter: Filter,
-        span: impl FnOnce() -> crate::Result<(Nanos, Nanos)>,
-    ) -> crate::Result<Self> {
-        let periods = match &filter.times {
-            None => None,
-            Some(Times::Absolute(periods)) => Some(periods.clone()),
-            Some(Times::Relative(shares)) => {
-                let (first, last) = span()?;
-                let at = |share: f64| {
-                    first.0.saturating_add(
-                        (last.0.saturating_sub(first.0) as f64 * share).round() as u64
-                    )
-                };
-                // Neighbouring slices must not both take a sample on their boundary.
-                let end =
-                    |share| if at(share) >= last.0 { last.0 } else { at(share).saturating_sub(1) };
-                Some(shares.iter().map(|&(from, to)| Nanos(at(from))..=Nanos(end(to))).collect())
-            }
-        };
-        Ok(Self { filter, periods })
-    }
-
-    #[inline(always)]
-    pub fn accepts_cpu(&self, cpu: crate::Cpu) -> bool {
-        self.filter.cpus.as_ref().is_none_or(|cpus| has(cpus, cpu.0))
-    }
-
-    #[inline(always)]
-    pub fn accepts(&self, sample: Sample, timeline: &Timeline) -> bool {
-        let pid = || {
-            let (pid, tid) = sample.task();
-            timeline.process_of(pid, tid, sample.time())
-        };
-        self.accepts_cpu(sample.cpu())
-            && self.filter.tids.as_ref().is_none_or(|tids| has(tids, sample.task().1.0))
-            && self
-                .periods
-                .as_ref()
-                .is_none_or(|all| all.iter().any(|period| period.contains(&sample.time())))
-            && self.filter.pids.as_ref().is_none_or(|pids| has(pids, pid().0))
-    }
-}
-
-#[inline(always)]
-fn has(numbers: &Numbers, number: u32) -> bool {
-    numbers.0.iter().any(|range| range.contains(&number))
 }
 
 #[cfg(test)]

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::buckets::Buckets;
-use crate::damage::{Damage, DecodeFaults, Losses};
-use crate::filter::Selection;
+use crate::damage::{Damage, DecodeFaults};
+use crate::losses::Losses;
 use crate::perf::event::{Event, Events};
 use crate::perf::index::{Format, Index};
 use crate::perf::input::Part;
 use crate::perf::record::RecordKind;
+use crate::selection::Selection;
 use crate::spe::{Clock, Core, Cores, Metadata, SourceTable};
 use crate::stream::{Queue, Stream};
 use crate::time_span::TimeSpan;

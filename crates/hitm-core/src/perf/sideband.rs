@@ -8,7 +8,7 @@ use super::event::{Events, Trailer};
 use super::fields::{Fields, until_nul};
 use super::record::{RecordHeader, RecordKind, misc};
 use crate::buckets::{BucketWriter, Buckets};
-use crate::damage::Losses;
+use crate::losses::Losses;
 use crate::machine::MAX_CPUS;
 use crate::timeline::{Change, FileId, History, MapRecord, Switch};
 use crate::{Cpu, Nanos, Pid, Tid};

@@ -2,7 +2,7 @@
 
 use super::Sample;
 use crate::Timeline;
-use crate::filter::Selection;
+use crate::selection::Selection;
 
 /// A pass over samples, in the steps of a [`crate::shortlist::Shortlist`].
 ///
