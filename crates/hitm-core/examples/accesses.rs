@@ -5,7 +5,7 @@
 use std::error::Error;
 use std::io::{self, BufWriter, Write};
 
-use hitm_core::{Access, ReadOptions, Recording, Sample, printable};
+use hitm_core::{Access, ReadOptions, Recording, Sample};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os().nth(1).ok_or("usage: accesses RECORDING")?;
@@ -18,7 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             for access in block.drain(..) {
                 let Access { address, ip, latency, .. } = access;
                 let thread = recording.timeline().thread_name(access.tid, access.time);
-                let thread = printable(thread.unwrap_or("?"));
+                let thread = thread.unwrap_or("?");
                 let verb = if access.kind.writes() { "writes" } else { "reads" };
                 let origin = if access.is_transfer() { ", from another core" } else { "" };
                 writeln!(out, "{thread} {verb} {address:#x} at {ip:#x}, {latency} cycles{origin}")?;

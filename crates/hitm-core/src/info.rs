@@ -106,9 +106,8 @@ impl Recording {
             counts.by_event[position] += counts.spe;
         }
         let events = self.events().iter().zip(counts.by_event).map(|(event, samples)| {
-            let (rate, is_frequency) = (event.attr.sample_period.get(), event.attr.freq());
-            let (period, frequency) =
-                ((!is_frequency).then_some(rate), is_frequency.then_some(rate));
+            let period = event.fixed_period();
+            let frequency = period.is_none().then_some(event.attr.sample_period.get());
             EventInfo { name: event.name.clone(), period, frequency, samples }
         });
         let records = self.record_counts.iter().map(|(kind, &count)| {

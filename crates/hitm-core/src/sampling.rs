@@ -21,6 +21,13 @@ pub struct Sampling {
     pub latency_filter_drops_stores: bool,
 }
 
+impl Event {
+    /// The events between its samples, unless it was sampled at a frequency.
+    pub(crate) fn fixed_period(&self) -> Option<u64> {
+        (!self.attr.freq()).then_some(self.attr.sample_period.get())
+    }
+}
+
 impl Recording {
     pub(crate) fn is_spe_event(&self, event: &Event) -> bool {
         self.spe.as_ref().is_some_and(|spe| spe.is_spe_pmu(event.attr.kind.get()))
@@ -48,11 +55,14 @@ impl Recording {
         // The event and unit mask of Intel's load-latency events: most cores, Nehalem, E-cores.
         let is_intel_load =
             is_x86 && matches!(attr.config.get() & 0xffff, 0x01cd | 0x100b | 0x05d0);
-        match () {
-            () if self.is_spe_event(event) => attr.config2.get() & 0xfff,
-            () if self.pmu_name(event) == "ibs_op" => attr.config1.get() & 0xfff,
-            () if is_intel_load => attr.config1.get() & 0xffff,
-            () => 0,
+        if self.is_spe_event(event) {
+            attr.config2.get() & 0xfff
+        } else if self.pmu_name(event) == "ibs_op" {
+            attr.config1.get() & 0xfff
+        } else if is_intel_load {
+            attr.config1.get() & 0xffff
+        } else {
+            0
         }
     }
 
@@ -64,7 +74,7 @@ impl Recording {
         }
         let events =
             Vec::from_iter(self.events().iter().filter(|event| self.is_memory_event(event)));
-        let period = |event: &Event| (!event.attr.freq()).then_some(event.attr.sample_period.get());
+        let period = events.first().and_then(|event| event.fixed_period());
         let cpuid = self.machine.cpuid.as_deref().unwrap_or("");
         let method = match () {
             () if self.spe.is_some() => Some("Arm SPE"),
@@ -80,11 +90,7 @@ impl Recording {
             .filter(|&cycles| cycles > 0);
         Sampling {
             method: method.map(String::from),
-            period: events
-                .iter()
-                .map(|event| period(event))
-                .reduce(|a, b| a.filter(|_| a == b))
-                .flatten(),
+            period: period.filter(|_| events.iter().all(|event| event.fixed_period() == period)),
             latency_filter,
             latency_filter_drops_stores: latency_filter.is_some() && self.spe.is_some(),
         }

@@ -32,6 +32,11 @@ impl Word {
         self.0 & mask == value
     }
 
+    /// Whether it has any of these masks and values.
+    pub(super) fn is_any(self, patterns: &[(u32, u32)]) -> bool {
+        patterns.iter().any(|&(mask, value)| self.is(mask, value))
+    }
+
     /// The bytes that the usual `size` field stands for.
     fn size(self) -> u16 {
         1 << self.bits(31, 30)
@@ -60,8 +65,7 @@ pub(super) fn operand(word: u32) -> Option<MemoryOperand> {
             _ => register(word),
         }
     } else if word.is(0x9e00_0000, 0x8400_0000) {
-        let is_prefetch = SVE_PREFETCHES.iter().any(|&(mask, value)| word.is(mask, value));
-        (!is_prefetch).then(|| of_unknown_size(word.bits(30, 29) != 0b11))
+        (!word.is_any(&SVE_PREFETCHES)).then(|| of_unknown_size(word.bits(30, 29) != 0b11))
     } else if word.is(0xfe00_0000, 0xe000_0000) || word.is(0xfe80_0000, 0xa000_0000) {
         // SME: slices of the matrix, and groups of vectors.
         Some(of_unknown_size(!word.bit(21)))

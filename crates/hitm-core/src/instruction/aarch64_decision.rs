@@ -26,15 +26,11 @@ const FLAG_SETTERS: [(u32, u32); 11] = [
 
 pub(super) fn decision(word: u32) -> Decision {
     let word = Word(word);
-    if FLAG_SETTERS.iter().any(|&(mask, value)| word.is(mask, value)) {
+    if word.is_any(&FLAG_SETTERS) {
         comparison(word).map_or(Decision::ChangesFlags, Decision::Compares)
     } else {
         condition(word).map_or(Decision::None, Decision::Branches)
     }
-}
-
-fn width(word: Word) -> u8 {
-    if word.bit(31) { 64 } else { 32 }
 }
 
 fn condition(word: Word) -> Option<Condition> {
@@ -44,7 +40,7 @@ fn condition(word: Word) -> Option<Condition> {
         Some(Condition { own: Some(own), relation: Relation::Equal, negated: word.bit(24) })
     };
     match word.bits(31, 24) {
-        0x34 | 0x35 | 0xb4 | 0xb5 => test(-1, width(word)),
+        0x34 | 0x35 | 0xb4 | 0xb5 => test(-1, word.width()),
         0x36 | 0x37 | 0xb6 | 0xb7 => test(1 << (word.bits(31, 31) << 5 | word.bits(23, 19)), 64),
         0x54 => {
             let (relation, negated) = match word.bits(3, 1) {
@@ -70,10 +66,7 @@ fn comparison(word: Word) -> Option<Comparison> {
         Sum::indexed(None, word.or_zero(16).map(|register| Term::scaled(register, scale)))
     };
     let (operator, right) = match (word.bits(28, 24), word.bits(23, 21)) {
-        (0b10001, 0..4) => {
-            let amount = i64::from(word.bits(21, 10)) << (12 * word.bits(22, 22));
-            (sum_or_difference, Sum::offset(None, amount))
-        }
+        (0b10001, 0..4) => (sum_or_difference, Sum::offset(None, word.addend())),
         (0b10010, _) => (Operator::And, Sum::offset(None, bit_mask(word)? as i64)),
         (0b01011, 0) => (sum_or_difference, shifted()),
         (0b01011, 1) => {
@@ -82,5 +75,5 @@ fn comparison(word: Word) -> Option<Comparison> {
         (0b01010, 0) => (Operator::And, shifted()),
         _ => return None,
     };
-    Some(Comparison { left: word.or_zero(5)?, right, operator, bits: width(word) })
+    Some(Comparison { left: word.or_zero(5)?, right, operator, bits: word.width() })
 }

@@ -40,6 +40,16 @@ impl Word {
         !self.bit(31)
     }
 
+    /// The bits of its registers.
+    pub(super) fn width(self) -> u8 {
+        if self.is_narrow() { 32 } else { 64 }
+    }
+
+    /// The immediate of an addition or subtraction.
+    pub(super) fn addend(self) -> i64 {
+        i64::from(self.bits(21, 10)) << (12 * self.bits(22, 22))
+    }
+
     /// The register at bit 16, extended as the `option` field says.
     pub(super) fn extended(self, scale: i64) -> Option<Term> {
         let (bits, signed) = (8 << self.bits(14, 13), self.bit(15));
@@ -105,7 +115,7 @@ pub(super) fn step(word: u32, pc: u64) -> Step {
             }
         }
         _ if word.0 >> 16 == 0 => step.flow = Flow::Stop,
-        _ if VECTOR_TO_GENERAL.iter().any(|&(mask, value)| word.is(mask, value)) => {
+        _ if word.is_any(&VECTOR_TO_GENERAL) => {
             step.write(word.destination(!word.is(0xff20_f000, 0x0420_5000)));
         }
         _ => {}
@@ -126,8 +136,7 @@ fn with_immediate(step: &mut Step, word: Word, pc: u64) {
             step.set(word.or_zero(0), Some(Sum::pc_relative(address)), false);
         }
         0b010 => {
-            let amount = i64::from(word.bits(21, 10)) << (12 * word.bits(22, 22));
-            let sum = Sum::offset(Some(word.or_sp(5)), word.sign() * amount);
+            let sum = Sum::offset(Some(word.or_sp(5)), word.sign() * word.addend());
             step.set(word.destination(word.bit(29)), Some(sum), narrow);
         }
         0b011 => step.write(word.destination(word.bit(22))),
@@ -170,7 +179,7 @@ pub(super) fn bit_mask(word: Word) -> Option<u64> {
 /// `LSL`, `UBFIZ`, `SBFIZ` and the extensions, which keep the low bits of a register.
 fn shifted_field(word: Word) -> Option<Term> {
     let (rotation, top) = (word.bits(21, 16), word.bits(15, 10));
-    let width: u32 = if word.is_narrow() { 32 } else { 64 };
+    let width = u32::from(word.width());
     let shift = width.checked_sub(rotation)? % width;
     let term = Term {
         register: word.or_zero(5)?,

@@ -19,7 +19,7 @@ pub(super) fn decoder(code: &[u8], pc: u64) -> Decoder<'_> {
 }
 
 pub(super) fn operand(code: &[u8]) -> Option<MemoryOperand> {
-    let instruction = Decoder::new(64, code, DecoderOptions::NONE).decode();
+    let instruction = decoder(code, 0).decode();
     FACTORY.with_borrow_mut(|factory| {
         let info = factory.info_options(&instruction, InstructionInfoOptions::NO_REGISTER_USAGE);
         Some(accessed(&instruction, info)?.1)

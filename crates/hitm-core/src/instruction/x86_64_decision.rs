@@ -4,7 +4,7 @@ use iced_x86::{ConditionCode, Instruction, Mnemonic, Register as X86};
 
 use super::condition::{Comparison, Condition, Decision, Operator, Relation};
 use super::step::{Register, Sum};
-use super::x86_64_step::general;
+use super::x86_64_step::{general, is_high_byte};
 
 pub(super) fn decision(instruction: &Instruction) -> Decision {
     if instruction.is_jcc_short_or_near() {
@@ -49,5 +49,5 @@ fn comparison(instruction: &Instruction) -> Option<Comparison> {
 }
 
 fn low_part(register: X86) -> Option<Register> {
-    general(register).filter(|_| !matches!(register, X86::AH | X86::BH | X86::CH | X86::DH))
+    general(register).filter(|_| !is_high_byte(register))
 }

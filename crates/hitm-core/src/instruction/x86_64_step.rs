@@ -1,13 +1,13 @@
 //! The steps of x86-64 instructions.
 
 use iced_x86::{
-    ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpAccess, OpKind,
-    Register as X86, UsedMemory,
+    ConditionCode, FlowControl, Instruction, Mnemonic, OpAccess, OpKind, Register as X86,
+    UsedMemory,
 };
 
 use super::MemoryOperand;
 use super::step::{Access, Effect, Flow, Register, Segment, Step, Sum, Term};
-use super::x86_64::{FACTORY, accessed};
+use super::x86_64::{FACTORY, accessed, decoder};
 
 /// The DWARF numbers of the registers, in the order of their encodings.
 const DWARF_NUMBERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -17,7 +17,7 @@ const RBP: Register = Register(6);
 const RSP: Register = Register(7);
 
 pub(super) fn step(code: &[u8], pc: u64) -> Option<Step> {
-    let instruction = Decoder::with_ip(64, code, pc, DecoderOptions::NONE).decode();
+    let instruction = decoder(code, pc).decode();
     if instruction.is_invalid() {
         return None;
     }
@@ -44,6 +44,10 @@ pub(super) fn step(code: &[u8], pc: u64) -> Option<Step> {
 /// The general register that this is all or part of.
 pub(super) fn general(register: X86) -> Option<Register> {
     register.is_gpr().then(|| Register(DWARF_NUMBERS[register.full_register().number() % 16]))
+}
+
+pub(super) fn is_high_byte(register: X86) -> bool {
+    matches!(register, X86::AH | X86::BH | X86::CH | X86::DH)
 }
 
 pub(super) fn flow(instruction: &Instruction) -> Flow {
@@ -139,12 +143,11 @@ fn result(instruction: &Instruction, to: Register) -> Option<Sum> {
     let source = instruction.op1_register();
     let immediate = |operand| instruction.try_immediate(operand).ok().map(|it| it as i64);
     let times = |base, register, scale| Sum::indexed(base, Some(Term::scaled(register, scale)));
-    let is_high_byte = matches!(source, X86::AH | X86::BH | X86::CH | X86::DH);
     Some(match (instruction.mnemonic(), general(source)) {
         (Lea, _) => effective_address(instruction)?,
         (Mov, from @ Some(_)) => Sum::offset(from, 0),
         (Mov, None) => Sum::offset(None, immediate(1)?),
-        (kind @ (Movsx | Movsxd | Movzx), Some(register)) if !is_high_byte => {
+        (kind @ (Movsx | Movsxd | Movzx), Some(register)) if !is_high_byte(source) => {
             let bits = source.size() as u8 * 8;
             Sum::indexed(None, Some(Term { register, bits, signed: kind != Movzx, scale: 1 }))
         }

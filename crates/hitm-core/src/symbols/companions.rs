@@ -11,7 +11,7 @@ use super::dwarf::Reader;
 use super::elf::Elf;
 use super::finder::{Finder, Identity};
 use super::note::{FileRole, Problem, UsedFile};
-use super::search::{debug_directory_path, mirrored, suffixed};
+use super::search::{debug_directory_path, mirrored};
 use crate::module::BuildId;
 
 /// A file that was found for another's DWARF.
@@ -60,9 +60,9 @@ fn supplement_link(elf: &Elf) -> Option<(&Path, BuildId)> {
 
 /// The module's `.dwp` file. Its units are found by ID, so another build's does no harm.
 pub(super) fn package(finder: &Finder, elf: &Elf) -> Option<Companion> {
-    let usual_path = suffixed(&finder.module.path, ".dwp");
+    let usual_path = finder.module.path.with_added_extension("dwp");
     let recorded = [&usual_path, &mirrored(&usual_path)].map(|path| finder.search.recorded(path));
-    let places = recorded.into_iter().chain([suffixed(elf.path(), ".dwp")]);
+    let places = recorded.into_iter().chain([elf.path().with_added_extension("dwp")]);
     let is_package = |elf: &Elf| elf.find_section(".debug_cu_index").is_some();
     Some(Companion {
         elf: finder.first_match(places, Identity::Unknown, is_package).ok()?,

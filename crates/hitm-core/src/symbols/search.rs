@@ -1,7 +1,7 @@
 //! The places where binaries and debug files are kept.
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -107,7 +107,8 @@ impl Search {
                 [beside, hidden, mirrored.with_file_name(name)].map(|it| self.recorded(it)),
             );
         }
-        places.extend([suffixed(&mirrored, ".debug"), mirrored].map(|it| self.recorded(it)));
+        places
+            .extend([mirrored.with_added_extension("debug"), mirrored].map(|it| self.recorded(it)));
         if self.kernel.as_ref().is_some_and(|kernel| kernel.path == path) {
             places.extend(kernel::installed_images(self));
         }
@@ -200,10 +201,6 @@ fn build_id_path(id: &BuildId, suffix: &str) -> PathBuf {
 
 pub(super) fn debug_directory_path(id: &BuildId, suffix: &str) -> PathBuf {
     Path::new(DEBUG_DIRECTORY).join(build_id_path(id, suffix))
-}
-
-pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    OsString::from_iter([path.as_os_str(), suffix.as_ref()]).into()
 }
 
 pub(super) fn variable(name: &str) -> Option<PathBuf> {

@@ -3,7 +3,6 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::machine::is_kernel;
 use crate::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 use crate::symbols::{Code, Frame, Symbol, SymbolPaths, Symbols};
 use crate::{Tid, Timeline, printable};
@@ -83,8 +82,8 @@ pub(super) fn command(name: Option<&str>, tid: Tid) -> String {
 }
 
 /// The letter for the mode that an instruction ran in.
-pub(super) fn mode(ip: u64) -> char {
-    if is_kernel(ip) { 'k' } else { '.' }
+pub(super) fn mode(is_kernel: bool) -> char {
+    if is_kernel { 'k' } else { '.' }
 }
 
 /// `[.] main`, or `[.] 0x0000000000401000` for an address without a name.
@@ -94,4 +93,11 @@ pub(super) fn marked(mode: char, name: Option<&str>, address: u64) -> String {
         None if address == 0 => format!("[{mode}] {address:016}"),
         None => format!("[{mode}] {address:#018x}"),
     }
+}
+
+/// A page's size as perf prints it: `4K`, `2M`, or `N/A` for 0.
+pub fn page_size(bytes: u64) -> String {
+    let Some(bits) = bytes.checked_ilog2() else { return "N/A".into() };
+    let power = (bits.saturating_sub(1) / 10).min(3);
+    format!("{}{}", bytes >> (10 * power), ['B', 'K', 'M', 'G'][power as usize])
 }

@@ -13,6 +13,7 @@ mod time_order;
 
 pub use code_names::{CodeName, CodeNames};
 pub use in_turn::in_turn;
+pub use labels::page_size;
 pub use time_order::TimeOrder;
 
 /// The name of the event that perf makes of SPE's loads and stores.

@@ -129,7 +129,7 @@ fn scan_keyed<S: Send>(
         Stream::Records(_) => None,
         Stream::Trace(queue) => Some((queue.cpu, queue.tid)),
     });
-    recording.progress.begin(stage, streams.iter().map(Stream::len).sum());
+    recording.progress.begin(stage, recording.sample_bytes());
     let new_worker = || Worker { state: new_state(), samples: 0, faults: DecodeFaults::default() };
     share_tasks(ranked.len(), new_worker, |worker, rank| {
         let (mut reader, mut number) = (recording.stream(ranked[rank])?, 0);

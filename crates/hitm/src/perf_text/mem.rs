@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use hitm_core::views::mem::{Breakdown, Field, Key, Listed, Mem, Table, Values, page_size};
+use hitm_core::views::mem::{Breakdown, Field, Key, Listed, Mem, Table, Values};
+use hitm_core::views::page_size;
 
 use super::grid::{Column, Grid, Side};
 

@@ -1,10 +1,9 @@
 //! Samples as `perf script` prints them.
 
 use hashbrown::HashMap;
-use hitm_core::views::mem::page_size;
 use hitm_core::views::script::Column::*;
 use hitm_core::views::script::{Columns, Entry, Line, Script};
-use hitm_core::views::{CodeName, data_src_text};
+use hitm_core::views::{CodeName, data_src_text, page_size};
 
 use crate::put::Put;
 

@@ -18,12 +18,6 @@ pub struct OutputFile {
     earlier: Option<PathBuf>,
 }
 
-fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
 fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to)
         .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
@@ -32,7 +26,7 @@ fn rename(from: &Path, to: &Path) -> Result<()> {
 impl OutputFile {
     /// Makes an empty file that only its owner can read: sampled registers hold program data.
     pub fn create(path: &Path) -> Result<Self> {
-        for path in [path, &suffixed(path, ".old")] {
+        for path in [path, &path.with_added_extension("old")] {
             let is_other = path.metadata().is_ok_and(|found| !found.is_file());
             ensure!(
                 !is_other,
@@ -41,7 +35,7 @@ impl OutputFile {
             );
         }
         let earlier = path.symlink_metadata().is_ok();
-        let earlier = earlier.then(|| suffixed(path, &format!(".old.{}", process::id())));
+        let earlier = earlier.then(|| path.with_added_extension(format!("old.{}", process::id())));
         earlier.iter().try_for_each(|earlier| rename(path, earlier))?;
         match File::options().read(true).write(true).create_new(true).mode(0o600).open(path) {
             Ok(file) => Ok(Self { path: path.into(), file, earlier }),
@@ -64,7 +58,9 @@ impl OutputFile {
 
     /// Makes the earlier file `.old`.
     pub fn keep(self) -> Result<()> {
-        self.earlier.iter().try_for_each(|earlier| rename(earlier, &suffixed(&self.path, ".old")))
+        self.earlier
+            .iter()
+            .try_for_each(|earlier| rename(earlier, &self.path.with_added_extension("old")))
     }
 
     /// Puts everything back as it was.

@@ -2,14 +2,12 @@
 
 use std::cmp::Reverse;
 
-use hashbrown::HashMap;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::gather::{Visit, on_a_line};
-use super::lines::{LineSums, RowKey};
+use super::lines::{LineSums, RowKey, Site};
 use super::{CallGraph, Calls, Context};
 use crate::analysis::tally::merge;
-use crate::module::ModuleAddress;
 use crate::perf::sample::field;
 use crate::symbols::Code;
 use crate::timeline::Location;
@@ -21,8 +19,6 @@ const MOST_FRAMES: usize = 127;
 
 pub(super) type RowCalls = HashMap<(Location, RowKey), Vec<Calls>>;
 
-/// A return address, and its place in a module.
-type Site = (u64, Option<ModuleAddress>);
 /// The summed period of each chain of each row.
 type Periods = HashMap<((Location, RowKey), Vec<Site>), u128>;
 /// A chain's functions, and its summed period.

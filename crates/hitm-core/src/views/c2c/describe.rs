@@ -8,18 +8,15 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::calls::RowCalls;
-use super::lines::{LineSums, RowSums, code_of};
+use super::lines::{LineSums, RowSums, Site, code_of};
 use super::{Context, Counter, Cycles, Grouping, Home, Line, Metric, NodeUse, Row, RowCode};
-use crate::module::ModuleAddress;
+use crate::machine::is_kernel;
 use crate::views::labels::{self, Labels};
 use crate::wording::share;
 use crate::{Cpu, Machine, Nanos, Node};
 
 /// A machine whose recording has no topology is taken to have this one node.
 pub(super) const ONLY_NODE: Node = Node(0);
-
-/// An instruction's address, and its place in a module.
-type Site = (u64, Option<ModuleAddress>);
 
 pub(super) fn describe(
     context: Context,
@@ -65,7 +62,11 @@ fn name_sites(context: Context, labels: &Labels, sites: Vec<Site>) -> HashMap<Si
     let name = |(index, (ip, at)): (usize, Site)| {
         let function = labels.symbol(at).map(|symbol| symbol.name);
         let names = RowCode {
-            symbol: labels::marked(labels::mode(ip), function, at.map_or(ip, |at| at.offset)),
+            symbol: labels::marked(
+                labels::mode(is_kernel(ip)),
+                function,
+                at.map_or(ip, |at| at.offset),
+            ),
             object: labels.object(at.map(|at| at.module)),
             source: sources.as_ref().map(|sources| sources[index].clone()),
         };

@@ -45,6 +45,9 @@ impl RowKey {
     }
 }
 
+/// The address of some code, and its place in a module.
+pub(super) type Site = (u64, Option<ModuleAddress>);
+
 pub(super) fn code_of(timeline: &Timeline, visit: &Visit) -> Option<ModuleAddress> {
     timeline.module_address(visit.space, visit.ip, visit.time)
 }

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use super::facts::{self, Fact, UNNAMED};
 use super::gather::{Entry, Sums};
 use crate::data_src::{DataSrc, snoop};
+use crate::machine::is_kernel;
 use crate::symbols::Symbol;
 use crate::views::data_src_text as words;
-use crate::views::labels::{Labels, command, marked};
+use crate::views::labels::{Labels, command, marked, mode, page_size};
 use crate::{Nanos, Pid, Tid};
 
 /// Something that the samples of a row agree in.
@@ -163,17 +164,17 @@ impl Key {
                 let places = Vec::from_iter(distinct.iter().map(|it| facts::place(it[0], it[1])));
                 labels.source_lines(&places).into_iter().map(|text| Label::new(0, text)).collect()
             }
-            Self::Instruction => each(&|[module, offset, is_kernel, ip]| {
+            Self::Instruction => each(&|[module, offset, in_kernel, ip]| {
                 let name = labels.symbol(facts::place(module, offset)).map(|symbol| symbol.name);
-                Label::new(ip, marked(mode(is_kernel), name, ip))
+                Label::new(ip, marked(mode(in_kernel != 0), name, ip))
             }),
-            Self::DataSymbol => each(&|[module, offset, is_kernel, address]| {
+            Self::DataSymbol => each(&|[module, offset, in_kernel, address]| {
                 let name = variable(labels, module, offset);
-                Label::new(address, marked(mode(is_kernel), name.as_deref(), address))
+                Label::new(address, marked(mode(in_kernel != 0), name.as_deref(), address))
             }),
             Self::DataLine => each(&|facts| data_line(labels, facts)),
-            Self::Physical => each(&|[address, is_kernel, ..]| {
-                Label::new(address, marked(mode(is_kernel), None, address))
+            Self::Physical => each(&|[address, in_kernel, ..]| {
+                Label::new(address, marked(mode(in_kernel != 0), None, address))
             }),
             Self::PageSize => each(&|[bytes, ..]| Label::new(bytes, page_size(bytes))),
             Self::Level => of_source(DataSrc::lvl, level),
@@ -188,10 +189,6 @@ impl Key {
     }
 }
 
-fn mode(is_kernel: u64) -> char {
-    if is_kernel != 0 { 'k' } else { '.' }
-}
-
 /// A process has the name of its first thread.
 fn task(labels: &Labels, id: u32) -> Label {
     let name = command(labels.timeline.thread_name(Tid(id), Nanos::UNKNOWN), Tid(id));
@@ -203,13 +200,13 @@ fn thread_name(labels: &Labels, fact: u64) -> String {
     command(name, Tid(fact as u32))
 }
 
-fn function(labels: &Labels, [module, offset, is_kernel, ..]: Facts) -> Label {
+fn function(labels: &Labels, [module, offset, in_kernel, ..]: Facts) -> Label {
     match labels.symbol(facts::place(module, offset)) {
         Some(symbol) => Label {
             identity: [module, offset.wrapping_sub(symbol.offset)],
-            ..Label::new(0, marked(mode(is_kernel), Some(symbol.name), offset))
+            ..Label::new(0, marked(mode(in_kernel != 0), Some(symbol.name), offset))
         },
-        None => Label::new(1, marked(mode(is_kernel), None, offset)),
+        None => Label::new(1, marked(mode(in_kernel != 0), None, offset)),
     }
 }
 
@@ -222,7 +219,7 @@ fn data_line(labels: &Labels, [module, offset, line, memory]: Facts) -> Label {
     let mark = match facts::module(module) {
         None => 'X',
         Some(_) if memory & 1 != 0 => 's',
-        Some(_) => crate::views::labels::mode(line),
+        Some(_) => mode(is_kernel(line)),
     };
     let text = marked(mark, variable(labels, module, offset).as_deref(), line);
     // One shared object can be mapped under several names.
@@ -234,11 +231,4 @@ fn data_line(labels: &Labels, [module, offset, line, memory]: Facts) -> Label {
 fn level(word: DataSrc) -> String {
     let text = words::level(word);
     if word.remote() && text == "N/A" { "Remote N/A".into() } else { text }
-}
-
-/// A page's size as perf prints it: `4K`, `2M`, or `N/A` for 0.
-pub fn page_size(bytes: u64) -> String {
-    let Some(bits) = bytes.checked_ilog2() else { return "N/A".into() };
-    let power = (bits.saturating_sub(1) / 10).min(3);
-    format!("{}{}", bytes >> (10 * power), ['B', 'K', 'M', 'G'][power as usize])
 }

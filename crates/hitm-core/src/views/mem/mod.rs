@@ -13,7 +13,7 @@ mod listing;
 mod table;
 
 pub use breakdown::Breakdown;
-pub use keys::{Key, page_size};
+pub use keys::Key;
 pub use listing::{Listed, Listing};
 pub use table::{Table, Values};
 
