@@ -13,6 +13,8 @@ mod put;
 mod record;
 mod saved;
 mod staged;
+mod style;
+mod table;
 mod text;
 mod view;
 

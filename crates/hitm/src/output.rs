@@ -7,7 +7,7 @@ use hitm_core::printable;
 use hitm_core::views::in_turn;
 use serde::Serialize;
 
-use crate::text::style::{ERROR, STRONG};
+use crate::style::{ERROR, STRONG};
 
 const BUFFER_BYTES: usize = 64 << 10;
 const CANNOT_WRITE: &str = "cannot write the output";

@@ -5,9 +5,8 @@ use hitm_core::wording::{count, size};
 use hitm_core::{Bundle, printable};
 
 use crate::input::Input;
-use crate::output;
 use crate::staged::StagedFolder;
-use crate::text::{self, style};
+use crate::{output, style, text};
 
 /// Gather the binaries, debug files, kernel symbols and JIT maps that a recording needs
 #[derive(clap::Args)]

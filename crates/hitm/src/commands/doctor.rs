@@ -7,8 +7,8 @@ use crate::record::diagnosis::Diagnosis;
 use crate::record::host::Host;
 use crate::record::perf::Perf;
 use crate::record::source::Source;
+use crate::style::{ADVICE, FAINT};
 use crate::text::paragraph;
-use crate::text::style::{ADVICE, FAINT};
 
 /// Say what this machine can record, and how to get more. It changes nothing
 #[derive(clap::Args)]

@@ -36,23 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let all = ReportOptions { symbols: self.input.symbol_paths()?, ..ReportOptions::default() };
-        let options = match self.top {
-            Some(top) if self.json => ReportOptions { lines: top, findings: top, ..all },
-            None if self.json => all,
-            top if self.html.is_some() => ReportOptions {
-                lines: 0,
-                findings: top.unwrap_or(ON_PAGE),
-                accesses_per_finding: ACCESSES_ON_PAGE,
-                ..all
-            },
-            top => ReportOptions {
-                lines: 0,
-                findings: top.unwrap_or(LISTED),
-                accesses_per_finding: ACCESSES,
-                ..all
-            },
-        };
+        let options = self.options()?;
         let page = self.html.as_deref().map(Destination::new).transpose()?;
         let report = self.input.read(|recording| recording.report(&options))?;
         if let Some(destination) = page {
@@ -63,6 +47,23 @@ impl Args {
         }
         output::text(|out| {
             text::report::write(out, &self.input.name(), &report, self.top.unwrap_or(EXPLAINED))
+        })
+    }
+
+    fn options(&self) -> Result<ReportOptions> {
+        let usual =
+            ReportOptions { symbols: self.input.symbol_paths()?, ..ReportOptions::default() };
+        if self.json {
+            let [findings, lines] = [usual.findings, usual.lines].map(|it| self.top.unwrap_or(it));
+            return Ok(ReportOptions { findings, lines, ..usual });
+        }
+        let (findings, accesses_per_finding) =
+            if self.html.is_some() { (ON_PAGE, ACCESSES_ON_PAGE) } else { (LISTED, ACCESSES) };
+        Ok(ReportOptions {
+            findings: self.top.unwrap_or(findings),
+            lines: 0,
+            accesses_per_finding,
+            ..usual
         })
     }
 }

@@ -13,7 +13,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 pub use self::destination::Destination;
 use self::text::{Clipped, remarks};
 use crate::phrases::{recording, tables};
-use crate::text::table::Table;
+use crate::table::Table;
 
 /// The page is never larger.
 const MOST_BYTES: usize = 5_000_000;

@@ -4,7 +4,7 @@ use hitm_core::report::Verdict;
 use maud::{Markup, Render, html};
 
 use crate::phrases::{Remark, Tone};
-use crate::text::table::{Column, Table};
+use crate::table::{Column, Table};
 
 /// Longer text is cut. Escaping makes it at most six times as long.
 const LONGEST_TEXT: usize = 2000;
@@ -50,8 +50,7 @@ pub fn cells<'a>(
     row: usize,
     widths: &'a [usize],
 ) -> impl Iterator<Item = (Option<&'static str>, Clipped<'a>)> {
-    let cells = table.rows[row].iter().zip(&table.columns).zip(widths).filter(|it| *it.1 > 0);
-    cells.map(|((cell, column), _)| {
+    table.cells(row, widths).map(|(cell, column, _)| {
         let class = match column {
             Column::Left => None,
             Column::Right => Some("number"),

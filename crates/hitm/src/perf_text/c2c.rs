@@ -3,27 +3,12 @@
 use std::io::{self, Write};
 
 use hitm_core::views::c2c::Counter::*;
-use hitm_core::views::c2c::{C2c, Counter, Grouping, Metric};
+use hitm_core::views::c2c::{C2c, Counter, Counts, Grouping, Metric};
 
 use super::c2c_columns::{self, BANNER_COLUMNS, Entry};
+pub use super::c2c_columns::{Look, NodeDetail};
 use super::calls;
 use super::grid::Grid;
-
-/// How much the last column says about the nodes that used a row.
-#[derive(Clone, Copy)]
-pub enum NodeDetail {
-    Ids,
-    Shares,
-    Cpus,
-}
-
-#[derive(Clone, Copy)]
-pub struct Look {
-    pub node_detail: NodeDetail,
-    pub full_symbols: bool,
-    pub double_lines: bool,
-    pub source: bool,
-}
 
 /// A label, and the counters that it sums.
 type Sum = (&'static str, &'static [Counter]);
@@ -98,24 +83,24 @@ fn counted(out: &mut dyn Write, label: &str, count: u64) -> io::Result<()> {
     labelled(out, label, &format!("{count:10}"))
 }
 
+fn summed(out: &mut dyn Write, sums: &[Sum], counts: &Counts) -> io::Result<()> {
+    sums.iter().try_for_each(|(label, counters)| counted(out, label, counts.sum(counters)))
+}
+
 /// The first three blocks.
 pub fn write_sums(out: &mut dyn Write, c2c: &C2c) -> io::Result<()> {
     title(out, "            Trace Event Information")?;
-    LOADS.iter().try_for_each(|(label, counters)| counted(out, label, c2c.totals.sum(counters)))?;
+    summed(out, LOADS, &c2c.totals)?;
     for (target, &counter) in MISS_TARGETS.iter().zip(LLC_MISSES) {
         let percent = c2c.totals.percent_among(counter, LLC_MISSES);
         labelled(out, &format!("LLC Misses to {target}"), &format!("{percent:10.1}%"))?;
     }
-    STORES
-        .iter()
-        .try_for_each(|(label, counters)| counted(out, label, c2c.totals.sum(counters)))?;
+    summed(out, STORES, &c2c.totals)?;
 
     writeln!(out)?;
     title(out, "    Global Shared Cache Line Event Information")?;
     counted(out, "Total Shared Cache Lines", c2c.shared_lines)?;
-    for (label, counters) in ON_SHARED_LINES {
-        counted(out, label, c2c.shared.sum(counters))?;
-    }
+    summed(out, ON_SHARED_LINES, &c2c.shared)?;
 
     writeln!(out)?;
     write_details(out, c2c)

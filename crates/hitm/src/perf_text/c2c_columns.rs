@@ -5,7 +5,6 @@ use hitm_core::views::c2c::Counter::*;
 use hitm_core::views::c2c::{C2c, Counter, Grouping, Home, Line, Metric, NodeUse, Row};
 use hitm_core::wording::ranges;
 
-use super::c2c::{Look, NodeDetail};
 use super::grid::{Column, Side};
 
 /// How many of the Pareto table's columns a banner has.
@@ -14,6 +13,23 @@ pub const BANNER_COLUMNS: usize = 7;
 const NAME_WIDTH: usize = 30;
 /// What `-N` takes for one node.
 const NODE_WIDTH: usize = 21;
+
+/// How much the last column says about the nodes that used a row.
+#[derive(Clone, Copy)]
+pub enum NodeDetail {
+    Ids,
+    Shares,
+    Cpus,
+}
+
+/// The flags that shape the tables.
+#[derive(Clone, Copy)]
+pub struct Look {
+    pub node_detail: NodeDetail,
+    pub full_symbols: bool,
+    pub double_lines: bool,
+    pub source: bool,
+}
 
 /// A line with its index.
 type Listed<'a> = (usize, &'a Line);

@@ -4,6 +4,10 @@ pub mod recording;
 pub mod subject;
 pub mod tables;
 
+use anstyle::Style;
+
+use crate::style::{ADVICE, FAINT, WARNING};
+
 /// A sentence with a label, such as `Try: move flags off this line`.
 pub struct Remark {
     pub label: String,
@@ -16,6 +20,16 @@ pub enum Tone {
     Fact,
     Warning,
     Advice,
+}
+
+impl Tone {
+    pub fn style(self) -> Style {
+        match self {
+            Self::Fact => FAINT,
+            Self::Warning => WARNING,
+            Self::Advice => ADVICE,
+        }
+    }
 }
 
 impl Remark {

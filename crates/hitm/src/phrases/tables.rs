@@ -6,9 +6,9 @@ use hitm_core::report::{Evidence, Finding, Transfers, Usage, Verdict};
 use hitm_core::wording::{percent, share, thousands};
 
 use super::subject::{accessed_name, bytes};
-use crate::text::style;
-use crate::text::table::Column::{Left, Names, Right};
-use crate::text::table::{Cell, Table};
+use crate::style;
+use crate::table::Column::{Left, Names, Right};
+use crate::table::{Cell, Column, Table};
 
 /// What a share is called. A thread also waits for lines that nobody fights over.
 pub fn share_heading(evidence: Evidence) -> &'static str {
@@ -24,16 +24,21 @@ pub fn transfer_cells(transfers: Option<Transfers>) -> [Cell; 2] {
     cells.unwrap_or_default().map(Cell::from)
 }
 
-/// One row for each finding, in order.
-pub fn findings(findings: &[Finding], evidence: Evidence) -> Table {
-    let mut table = Table::new(&[
-        ("#", Right),
+/// A table for [`overview_row`]s, with these first and fourth columns.
+pub fn overview(label: (&str, Column), what: &str, evidence: Evidence) -> Table {
+    Table::new(&[
+        label,
         (share_heading(evidence), Right),
         ("verdict", Left),
-        ("what", Names),
+        (what, Names),
         ("transfers", Right),
         ("remote", Right),
-    ]);
+    ])
+}
+
+/// One row for each finding, in order.
+pub fn findings(findings: &[Finding], evidence: Evidence) -> Table {
+    let mut table = overview(("#", Right), "what", evidence);
     for (number, Finding { what, usage, .. }) in (1..).zip(findings) {
         table.row(overview_row(number, what, usage));
     }

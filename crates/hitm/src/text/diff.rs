@@ -7,11 +7,11 @@ use hitm_core::diff::{Change, Diff, Side, Status};
 use hitm_core::report::{Evidence, Report};
 use hitm_core::wording::{percent, thousands};
 
-use super::style::{ADVICE, ERROR, FAINT, PLAIN, STRONG, WARNING};
-use super::table::Column::{Left, Names, Right};
-use super::table::{Cell, Table};
-use super::{paragraph, warnings};
+use super::{paragraph, summary, warnings, write_table};
 use crate::phrases::recording::heading;
+use crate::style::{ADVICE, ERROR, FAINT, PLAIN, WARNING};
+use crate::table::Column::{Left, Names, Right};
+use crate::table::{Cell, Table};
 
 /// The most changes to list for each status.
 const LISTED: usize = 10;
@@ -24,9 +24,7 @@ pub fn write(
 ) -> io::Result<()> {
     paragraph(out, "Before: ", FAINT, &heading(&names[0], &reports[0]))?;
     paragraph(out, "After:  ", FAINT, &heading(&names[1], &reports[1]))?;
-    write!(out, "{STRONG}")?;
-    paragraph(out, "", PLAIN, &diff.summary)?;
-    write!(out, "{STRONG:#}")?;
+    summary(out, &diff.summary)?;
     warnings(out, &diff.warnings)?;
     if diff.changes.is_empty() {
         return Ok(());
@@ -34,7 +32,7 @@ pub fn write(
     let by_status = diff.changes.chunk_by(|a, b| a.status == b.status);
     let listed = Vec::from_iter(by_status.flat_map(|same| same.iter().take(LISTED)));
     writeln!(out)?;
-    table(&listed, diff.evidence).write(out, 1)?;
+    write_table(out, &table(&listed, diff.evidence), 1)?;
 
     let mut notes = Vec::from_iter(
         (1..)

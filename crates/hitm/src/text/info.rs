@@ -5,31 +5,43 @@ use std::io::{self, Write};
 use hitm_core::wording::{count, thousands};
 use hitm_core::{Format, Info, Nanos};
 
-use super::style::FAINT;
-use super::table::Column::{Left, Names, Right};
-use super::table::Table;
-use super::{paragraph, warnings};
+use super::{paragraph, warnings, write_table};
 use crate::phrases::recording::duration;
+use crate::style::FAINT;
+use crate::table::Column::{Left, Names, Right};
+use crate::table::Table;
 
 pub fn write(out: &mut dyn Write, name: &str, info: &Info) -> io::Result<()> {
+    for (label, value) in facts(name, info) {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            paragraph(out, &format!("{label:16}"), FAINT, &value)?;
+        }
+    }
+    warnings(out, &info.warnings)?;
+    if info.format != Format::RawSpe {
+        for table in [events(info), records(info)] {
+            writeln!(out)?;
+            write_table(out, &table, 0)?;
+        }
+    }
+    Ok(())
+}
+
+fn facts(name: &str, info: &Info) -> Vec<(&'static str, Option<String>)> {
     let format = match info.format {
         Format::File => "file",
         Format::Pipe => "pipe",
         Format::Directory => "folder",
         Format::RawSpe => "bare SPE buffer",
     };
-    let sampling = &info.sampling;
-    let nodes = info.nodes.iter().map(|(node, cpus)| {
-        format!(
-            "{node}: {}",
-            if cpus.is_empty() { "no CPUs".into() } else { format!("CPU {cpus}") }
-        )
+    let compression = if info.compressed { ", zstd" } else { "" };
+    let nodes = info.nodes.iter().map(|(node, cpus)| match cpus.is_empty() {
+        true => format!("{node}: no CPUs"),
+        false => format!("{node}: CPU {cpus}"),
     });
-    let facts = [
-        (
-            "Recording",
-            Some(format!("{name} ({format}{})", if info.compressed { ", zstd" } else { "" })),
-        ),
+    let [samples, accesses] = [info.samples, info.memory_samples].map(thousands);
+    vec![
+        ("Recording", Some(format!("{name} ({format}{compression})"))),
         ("Command", Some(info.command_line.join(" "))),
         ("perf", info.perf_version.clone()),
         ("Host", info.hostname.clone()),
@@ -39,47 +51,29 @@ pub fn write(out: &mut dyn Write, name: &str, info: &Info) -> io::Result<()> {
         ("CPUs", info.cpus.map(|cpus| cpus.to_string())),
         ("Nodes", Some(Vec::from_iter(nodes).join("; "))),
         ("Cache line", info.line_size.map(|size| count(size, "byte"))),
-        (
-            "Samples",
-            Some(format!(
-                "{}, of which {} are memory accesses",
-                thousands(info.samples),
-                thousands(info.memory_samples)
-            )),
-        ),
-        ("Sampled by", sampling.method.clone().filter(|_| info.memory_samples > 0)),
-        ("Latency filter", sampling.latency_filter.map(|cycles| count(cycles, "cycle"))),
+        ("Samples", Some(format!("{samples}, of which {accesses} are memory accesses"))),
+        ("Sampled by", info.sampling.method.clone().filter(|_| info.memory_samples > 0)),
+        ("Latency filter", info.sampling.latency_filter.map(|cycles| count(cycles, "cycle"))),
         ("Time", info.time_span.map(time_span)),
-    ];
-    for (label, value) in facts {
-        value
-            .iter()
-            .filter(|value| !value.is_empty())
-            .try_for_each(|value| paragraph(out, &format!("{label:16}"), FAINT, value))?;
-    }
-    warnings(out, &info.warnings)?;
+    ]
+}
 
-    let mut events = Table::new(&[("samples", Right), ("period", Right), ("event", Names)]);
+fn events(info: &Info) -> Table {
+    let mut table = Table::new(&[("samples", Right), ("period", Right), ("event", Names)]);
     for event in &info.events {
-        let rate = event
-            .period
-            .map(thousands)
-            .or(event.frequency.map(|hertz| format!("{} Hz", thousands(hertz))));
-        events.row([
-            thousands(event.samples).into(),
-            rate.unwrap_or_default().into(),
-            (&event.name).into(),
-        ]);
+        let frequency = event.frequency.map(|hertz| format!("{} Hz", thousands(hertz)));
+        let rate = event.period.map(thousands).or(frequency).unwrap_or_default();
+        table.row([thousands(event.samples).into(), rate.into(), (&event.name).into()]);
     }
-    let mut records = Table::new(&[("records", Right), ("type", Left)]);
-    info.records
-        .iter()
-        .for_each(|(kind, &number)| records.row([thousands(number).into(), kind.into()]));
-    for table in [events, records].iter().filter(|_| info.format != Format::RawSpe) {
-        writeln!(out)?;
-        table.write(out, 0)?;
+    table
+}
+
+fn records(info: &Info) -> Table {
+    let mut table = Table::new(&[("records", Right), ("type", Left)]);
+    for (kind, &number) in &info.records {
+        table.row([thousands(number).into(), kind.into()]);
     }
-    Ok(())
+    table
 }
 
 /// The ends are exact, so that they can be given to `--time`.

@@ -4,22 +4,20 @@ use std::io::{self, Write};
 
 use hitm_core::report::{Evidence, Finding, Report};
 
-use super::paragraph;
-use super::style::{self, FAINT, PLAIN, STRONG};
+use super::{paragraph, summary, write_table};
 use crate::phrases::{Remark, recording, subject, tables};
+use crate::style::{FAINT, PLAIN, STRONG};
 
 const INDENT: usize = 3;
 
 /// Lists every finding, and goes into the first `explained`.
 pub fn write(out: &mut dyn Write, name: &str, report: &Report, explained: usize) -> io::Result<()> {
     paragraph(out, "", PLAIN, &recording::heading(name, report))?;
-    write!(out, "{STRONG}")?;
-    paragraph(out, "", PLAIN, &report.summary)?;
-    write!(out, "{STRONG:#}")?;
+    summary(out, &report.summary)?;
     remarks(out, 0, recording::caveats(report))?;
     if !report.findings.is_empty() {
         writeln!(out)?;
-        tables::findings(&report.findings, report.evidence).write(out, 1)?;
+        write_table(out, &tables::findings(&report.findings, report.evidence), 1)?;
     }
     for (number, finding) in (1..).zip(&report.findings).take(explained) {
         writeln!(out)?;
@@ -44,7 +42,7 @@ fn explain(
     evidence: Evidence,
 ) -> io::Result<()> {
     paragraph(out, &format!("#{number} "), STRONG, &subject::whereabouts(finding.into()))?;
-    tables::accesses(finding.into(), evidence).write(out, INDENT)?;
+    write_table(out, &tables::accesses(finding.into(), evidence), INDENT)?;
     if let Some(omitted) = subject::omitted(&finding.usage) {
         paragraph(out, &" ".repeat(INDENT), PLAIN, &omitted)?;
     }
@@ -58,6 +56,6 @@ fn remarks(
     remarks: impl IntoIterator<Item = Remark>,
 ) -> io::Result<()> {
     remarks.into_iter().try_for_each(|Remark { label, tone, text }| {
-        paragraph(out, &format!("{:indent$}{label}: ", ""), style::of_tone(tone), &text)
+        paragraph(out, &format!("{:indent$}{label}: ", ""), tone.style(), &text)
     })
 }

@@ -1,7 +1,6 @@
 //! The disassembly around an access, and the source of the selected instruction.
 
 use hashbrown::HashMap;
-
 use hitm_core::browse::Subject;
 use hitm_core::report::{AccessUse, Frame};
 use hitm_core::symbols::{Instruction, Symbols};

@@ -9,8 +9,8 @@ use hitm_core::wording::{count, percent, thousands};
 use super::details::{Item, written_bytes};
 use super::list::List;
 use crate::phrases::{Remark, join, recording, subject, tables};
-use crate::text::table::Column::{Left, Names, Right};
-use crate::text::table::Table;
+use crate::table::Column::{Left, Names, Right};
+use crate::table::Table;
 
 /// How many names of its data a line's row has.
 const NAMES_PER_LINE: usize = 3;
@@ -95,14 +95,7 @@ fn lines<'a>(
     subjects: Vec<Subject<'a>>,
     report: &Report,
 ) -> List<'a> {
-    let mut table = Table::new(&[
-        ("line", Left),
-        (tables::share_heading(report.evidence), Right),
-        ("verdict", Left),
-        ("data", Names),
-        ("transfers", Right),
-        ("remote", Right),
-    ]);
+    let mut table = tables::overview(("line", Left), "data", report.evidence);
     for &subject in &subjects {
         let data = if subject.finding.is_some() { String::new() } else { data(subject.usage) };
         table.row(tables::overview_row(what(subject), &data, subject.usage));

@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use crate::phrases::Remark;
-use crate::text::table::{Cell, Column, GAP, Table, elide};
-use crate::text::{style, wrap};
+use crate::table::{Cell, Column, GAP, Table, elide};
+use crate::text::wrap;
 
 /// What stands before the selected row, which reverse video alone would lose in a pasted screen.
 const CURSOR: &str = ">";
@@ -30,7 +30,7 @@ pub fn remarks(remarks: &[Remark], width: u16) -> Vec<Line<'static>> {
         let indent = lead.width();
         for line in wrap(text, usize::from(width).saturating_sub(indent)) {
             let lead = std::mem::replace(&mut lead, " ".repeat(indent));
-            let label = Span::styled(lead, converted(style::of_tone(*tone)));
+            let label = Span::styled(lead, converted(tone.style()));
             lines.push(Line::from(vec![label, line.into_owned().into()]));
         }
     }
@@ -39,14 +39,13 @@ pub fn remarks(remarks: &[Remark], width: u16) -> Vec<Line<'static>> {
 
 /// A row of a table, or its headings, after a column for the cursor.
 pub fn table_row(table: &Table, row: usize, widths: &[usize]) -> Vec<Span<'static>> {
-    let cells = table.rows[row].iter().zip(&table.columns).zip(widths).filter(|it| *it.1 > 0);
-    let span = |((Cell(text, style), &column), &width): ((&Cell, _), _)| {
+    let span = |(Cell(text, style), column, width): (&Cell, _, _)| {
         let text = elide(text, width);
         let padding = " ".repeat(width - text.width());
         let text = if column == Column::Right { padding + &text } else { text + &padding };
         Span::styled(text + GAP, converted(*style))
     };
-    cells.map(span).collect()
+    table.cells(row, widths).map(span).collect()
 }
 
 /// Puts the cursor's column, two wide, before a row.

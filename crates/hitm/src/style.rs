@@ -3,22 +3,12 @@
 use anstyle::{AnsiColor, Style};
 use hitm_core::report::Verdict;
 
-use crate::phrases::Tone;
-
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 pub const ADVICE: Style = AnsiColor::Green.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
-
-pub fn of_tone(tone: Tone) -> Style {
-    match tone {
-        Tone::Fact => FAINT,
-        Tone::Warning => WARNING,
-        Tone::Advice => ADVICE,
-    }
-}
 
 pub fn of_verdict(verdict: Verdict) -> Style {
     match verdict {
