@@ -8,6 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::bench::measure::median;
+use crate::programs::{Hitm, Perf};
+
 const HEADER: &str = "\
 | Program | Flags | Truth | Right | Waiting | Together | Slowdown |
 |---|---|---|--:|--:|--:|--:|";
@@ -60,12 +63,10 @@ const HELD_OUT: &[Case] = &[
 pub struct Options {
     /// Run only the programs whose name contains one of these words
     filter: Vec<String>,
-    /// The hitm program
-    #[arg(long, default_value = "target/release/hitm")]
-    hitm: PathBuf,
-    /// The perf program
-    #[arg(long, default_value = "perf")]
-    perf: PathBuf,
+    #[command(flatten)]
+    hitm: Hitm,
+    #[command(flatten)]
+    perf: Perf,
     /// The C compiler and its flags
     #[arg(long, default_value = "cc -O2")]
     cc: String,
@@ -109,11 +110,7 @@ impl Options {
         let program = self.compile(case)?;
         let runs = (0..self.runs).map(|number| self.run(&program, number));
         let runs = runs.collect::<Result<Vec<_>>>()?;
-        let percent = |figure: fn(&Run) -> f64| {
-            let mut figures = Vec::from_iter(runs.iter().map(figure));
-            figures.sort_by(f64::total_cmp);
-            50.0 * (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2])
-        };
+        let percent = |figure: fn(&Run) -> f64| 100.0 * median(runs.iter().map(figure).collect());
         Ok(format!(
             "| `{name}` | {flags} | {} | {} of {} | {:.0}% | {:.0}% | {:+.0}% |",
             truth.unwrap_or("none").replace('-', " "),
@@ -142,12 +139,13 @@ impl Options {
         if !slowdown.exists() {
             let seconds = |command: &mut _| anyhow::Ok(output(command)?.trim().parse::<f64>()?);
             let alone = seconds(&mut Command::new(program))?;
-            let mut record = Command::new(&self.hitm);
-            record.args(["record", "--source", "timer", "--perf"]).arg(&self.perf);
+            let mut record = Command::new(&self.hitm.path);
+            record.args(["record", "--source", "timer", "--perf"]).arg(&self.perf.path);
             let recorded = seconds(record.arg("-o").arg(&recording).arg("--").arg(program))?;
             fs::write(&slowdown, (recorded / alone).to_string())?;
         }
-        let report = output(Command::new(&self.hitm).args(["report", "--json"]).arg(recording))?;
+        let report =
+            output(Command::new(&self.hitm.path).args(["report", "--json"]).arg(recording))?;
         let report: Value = serde_json::from_str(&report)?;
         let (first, timer) = (&report["findings"][0], &report["recording"]["timer"]);
         Ok(Run {

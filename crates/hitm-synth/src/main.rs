@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod bench;
+mod programs;
 mod seeds;
 
 use std::fs::File;

@@ -34,9 +34,12 @@ pub fn measure(command: &mut Command, runs: u32, is_interactive: bool) -> Result
         times.push(run.seconds);
         megabytes = megabytes.max(run.megabytes);
     }
-    times.sort_by(f64::total_cmp);
-    let seconds = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2.0;
-    Ok(Measurement { seconds, megabytes })
+    Ok(Measurement { seconds: median(times), megabytes })
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 fn attach_terminal(command: &mut Command) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The benchmark: generates inputs, times each row and prints the table.
 
-mod measure;
+pub mod measure;
 mod rows;
 pub mod scale;
 
@@ -14,6 +14,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use hitm_synth::Arch;
 
+use crate::programs::{Hitm, Perf};
 use measure::{Measurement, measure};
 use rows::{Goal, Input, ROWS, Row};
 
@@ -25,12 +26,10 @@ const HEADER: &str = "\
 pub struct Options {
     /// Run only the rows whose command or input contains each of these words
     filter: Vec<String>,
-    /// The hitm program
-    #[arg(long, default_value = "target/release/hitm")]
-    hitm: PathBuf,
-    /// The perf program
-    #[arg(long, default_value = "perf")]
-    perf: PathBuf,
+    #[command(flatten)]
+    hitm: Hitm,
+    #[command(flatten)]
+    perf: Perf,
     /// Where inputs are kept, beside arm64/libLLVM.so and amd64/libLLVM.so
     #[arg(long, default_value = "target/bench")]
     dir: PathBuf,
@@ -66,8 +65,8 @@ pub fn run(options: &Options) -> Result<()> {
 impl Options {
     fn time(&self, line: &str, file: &Path) -> Result<Measurement> {
         let mut words = line.split(' ').map(|word| match word {
-            "hitm" => &self.hitm,
-            "perf" => &self.perf,
+            "hitm" => &self.hitm.path,
+            "perf" => &self.perf.path,
             "FILE" => file,
             _ => Path::new(word),
         });

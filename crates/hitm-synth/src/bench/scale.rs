@@ -10,6 +10,7 @@ use hitm_synth::{Access, Compression, Machine, Mapping, Source, Step, Switches, 
 use serde_json::{Value, json};
 
 use super::measure::measure;
+use crate::programs::Hitm;
 
 const MOST_MEGABYTES: f64 = 256.0;
 const PID: u32 = 100;
@@ -20,9 +21,8 @@ pub struct Options {
     /// Run only the shapes whose name contains this
     #[arg(default_value = "")]
     filter: String,
-    /// The hitm program
-    #[arg(long, default_value = "target/release/hitm")]
-    hitm: PathBuf,
+    #[command(flatten)]
+    hitm: Hitm,
     /// Where to write each recording, of up to 3 GB, for as long as it is needed
     #[arg(long, default_value = "target")]
     dir: PathBuf,
@@ -197,7 +197,7 @@ pub fn run(options: &Options) -> Result<()> {
             r#"exec "$0" report --json "$1" >"$2""#
         };
         let measured = measure(
-            Command::new("sh").args(["-c", line]).args([&options.hitm, &recording, &report]),
+            Command::new("sh").args(["-c", line]).args([&options.hitm.path, &recording, &report]),
             1,
             false,
         )?;

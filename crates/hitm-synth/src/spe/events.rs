@@ -16,10 +16,6 @@ pub const LLC_ACCESS: u64 = 1 << 8;
 pub const LLC_MISS: u64 = 1 << 9;
 /// It went to another socket.
 pub const REMOTE_ACCESS: u64 = 1 << 10;
-/// It looked in the second cache.
-pub const L2D_ACCESS: u64 = 1 << 19;
-/// It missed the second cache.
-pub const L2D_MISS: u64 = 1 << 20;
 /// The line was modified.
 pub const MODIFIED: u64 = 1 << 21;
 /// The line was already on its way.
