@@ -2,6 +2,7 @@
 
 mod access;
 mod analysis;
+#[doc(hidden)]
 pub mod browse;
 mod buckets;
 mod bundle;

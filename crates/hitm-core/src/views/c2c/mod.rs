@@ -97,6 +97,7 @@ impl Recording {
     /// Counts as `perf c2c report` does, on all threads of the current rayon pool.
     ///
     /// The result is the same for any number of threads.
+    #[doc(hidden)]
     pub fn c2c(&self, options: &C2cOptions) -> Result<C2c> {
         let line_size = self.line_size().bytes() << u32::from(options.double_lines);
         let context = Context { recording: self, options, line_size };

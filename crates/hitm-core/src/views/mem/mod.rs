@@ -102,6 +102,7 @@ impl Recording {
     /// Counts as `perf mem report` does, on all threads of the current rayon pool.
     ///
     /// The result is the same for any number of threads.
+    #[doc(hidden)]
     pub fn mem(&self, options: &MemOptions) -> Result<Mem> {
         let layout = facts::Layout::new(options);
         let labels = Labels::new(&self.timeline, &options.selection.symbols);
