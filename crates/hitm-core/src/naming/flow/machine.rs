@@ -39,18 +39,18 @@ impl<'m, 'a> Machine<'m, 'a> {
             let value = Value::exact(Base::Object(pointer.ty), pointer.offset);
             let indices = graph.indices_in(&pointer.code);
             fuel.spend(indices.len())?;
-            let mut last = (value, value);
+            // Neighbouring instructions mostly have the same rival, so the last result is kept.
+            let (mut last_rival, mut last_result) = (value, value);
             for held in stated.get_mut(indices).unwrap_or_default() {
                 match held.iter_mut().find(|(register, _)| *register == pointer.register) {
                     // Variables of unrelated types in one register leave its type in doubt.
-                    Some((_, other)) => {
-                        if last.0 != *other {
-                            last = (
-                                *other,
-                                comparison.better(*other, value).unwrap_or(Value::UNKNOWN),
-                            );
+                    Some((_, rival)) => {
+                        if last_rival != *rival {
+                            last_rival = *rival;
+                            last_result =
+                                comparison.better(*rival, value).unwrap_or(Value::UNKNOWN);
                         }
-                        *other = last.1;
+                        *rival = last_result;
                     }
                     None => held.push((pointer.register, value)),
                 }

@@ -1,7 +1,9 @@
 //! A module's DWARF, of which only the units that are asked for are parsed.
 
+mod coverage;
+mod split;
+
 use std::convert::Infallible;
-use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -9,12 +11,14 @@ use std::thread;
 
 use gimli::Reader as _;
 use gimli::{AttributeValue, DebugInfoOffset, DebugTypeSignature, SectionId, UnitOffset, UnitType};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::companions::{self, Companion};
 use super::elf::{Elf, Section};
 use super::finder::Finder;
 use super::note::UsedFile;
+use coverage::Coverage;
+pub(crate) use coverage::is_linked;
 
 /// How DWARF sections are read.
 pub(crate) type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
@@ -44,34 +48,6 @@ pub(super) struct DebugInfo {
     listed: OnceLock<Coverage>,
     /// The code of the units that it omits. Clang omits all of them.
     unlisted: OnceLock<Coverage>,
-}
-
-/// Address ranges and the starts of their units, in order of address.
-struct Coverage(Vec<(Range<u64>, usize)>);
-
-impl Coverage {
-    fn new(mut ranges: Vec<(Range<u64>, usize)>) -> Self {
-        ranges.retain(|(range, _)| is_linked(range));
-        ranges.sort_unstable_by_key(|(range, unit)| (range.start, *unit));
-        // Where ranges overlap, as those of merged functions do, the first unit has them.
-        let mut covered = 0;
-        ranges.retain_mut(|(range, _)| {
-            range.start = range.start.max(covered);
-            covered = covered.max(range.end);
-            !range.is_empty()
-        });
-        Self(ranges)
-    }
-
-    fn find(&self, address: u64) -> Option<usize> {
-        let (range, unit) = self.0.get(self.0.partition_point(|it| it.0.end <= address))?;
-        range.contains(&address).then_some(*unit)
-    }
-}
-
-/// Linkers move the code that they discard to address 0 or 1, where it overlaps real code.
-pub(crate) fn is_linked(range: &Range<u64>) -> bool {
-    range.start > 1 && range.start < range.end
 }
 
 impl DebugInfo {
@@ -128,18 +104,6 @@ fn section<'a>(elf: &'a Elf, id: SectionId, name: Option<&str>) -> Reader<'a> {
 fn load(elf: &Elf, name: impl Fn(SectionId) -> Option<&'static str>) -> gimli::Dwarf<Reader<'_>> {
     let Ok(sections) = gimli::Dwarf::load(|id| Ok::<_, Infallible>(section(elf, id, name(id))));
     sections
-}
-
-/// The unit that a skeleton stands for, if these sections have it.
-fn split_unit<'a>(
-    sections: &gimli::Dwarf<Reader<'a>>,
-    skeleton: &gimli::Unit<Reader<'a>>,
-) -> Option<gimli::Unit<Reader<'a>>> {
-    let headers = sections.units().map_while(Result::ok);
-    let mut units = headers.filter_map(|header| sections.unit(header).ok());
-    let mut unit = units.find(|unit| unit.dwo_id == skeleton.dwo_id)?;
-    unit.copy_relocated_attributes(skeleton);
-    Some(unit)
 }
 
 fn type_of(header: &gimli::UnitHeader<Reader<'_>>) -> Option<(DebugTypeSignature, UnitOffset)> {
@@ -224,12 +188,6 @@ pub(crate) struct Dwarf<'a> {
 }
 
 impl<'a> Dwarf<'a> {
-    /// The unit that describes the code at an address.
-    pub(crate) fn unit_id_at(&self, address: u64) -> Option<UnitId> {
-        let listed = self.listed().find(address);
-        listed.or_else(|| self.unlisted().find(address)).map(UnitId::Main)
-    }
-
     /// Every unit of the module's own `.debug_info`.
     pub(crate) fn unit_ids(&self) -> impl Iterator<Item = UnitId> + use<'a> {
         self.starts().iter().copied().map(UnitId::Main)
@@ -356,47 +314,6 @@ impl<'a> Dwarf<'a> {
         Some(Unit { id, sections, unit, skeleton: None })
     }
 
-    fn split(
-        &self,
-        skeleton: &Unit<'a>,
-    ) -> Option<(gimli::Dwarf<Reader<'a>>, gimli::Unit<Reader<'a>>)> {
-        let (UnitId::Main(start), Some(id)) = (skeleton.id, skeleton.unit.dwo_id) else {
-            return None;
-        };
-        let packaged =
-            self.package().and_then(|it| self.checked(it.find_cu(id, &self.sections))?);
-        let sections = packaged.or_else(|| {
-            let mut sections = load(self.split_object(start, skeleton)?, SectionId::dwo_name);
-            sections.make_dwo(&self.sections);
-            Some(sections)
-        })?;
-        let unit = split_unit(&sections, &skeleton.unit)?;
-        Some((sections, unit))
-    }
-
-    fn split_object(&self, start: usize, skeleton: &Unit<'a>) -> Option<&'a Elf> {
-        let starts = self.starts();
-        let slots = || starts.iter().map(|_| OnceLock::new()).collect();
-        let slot =
-            &self.info.split_objects.get_or_init(slots)[starts.binary_search(&start).ok()?];
-        let is_it = |elf: &Elf| {
-            let mut sections = load(elf, SectionId::dwo_name);
-            sections.make_dwo(&self.sections);
-            split_unit(&sections, &skeleton.unit).is_some()
-        };
-        let find = || companions::split_object(&self.info.finder, skeleton.get(), is_it);
-        Some(&slot.get_or_init(|| find().map(Box::new)).as_ref()?.elf)
-    }
-
-    fn package(&self) -> Option<gimli::DwarfPackage<Reader<'a>>> {
-        let info = self.info;
-        let package = info.package.get_or_init(|| companions::package(&info.finder, &info.elf));
-        let elf = &package.as_ref()?.elf;
-        let section = |id: SectionId| gimli::Result::Ok(section(elf, id, id.dwo_name()));
-        let package = gimli::DwarfPackage::load(section, Reader::default());
-        package.inspect_err(|error| elf.damaged(error)).ok()
-    }
-
     fn starts(&self) -> &'a [usize] {
         self.starts_in(&self.sections, &self.info.starts)
     }
@@ -428,46 +345,6 @@ impl<'a> Dwarf<'a> {
             let types = self.sections.type_units().map_while(Result::ok);
             let all = main.chain(types.map(|it| (UnitId::Types(it.offset().0), it)));
             all.filter_map(|(id, header)| Some((type_of(&header)?.0, id))).collect()
-        })
-    }
-
-    fn listed(&self) -> &'a Coverage {
-        self.info.listed.get_or_init(|| {
-            let mut ranges = Vec::new();
-            let mut headers = self.sections.debug_aranges.headers();
-            while let Some(header) = self.checked(headers.next()).flatten() {
-                let entries = header.entries().map_while(Result::ok).map(|entry| entry.range());
-                ranges.extend(entries.map(|it| (it.begin..it.end, header.debug_info_offset().0)));
-            }
-            Coverage::new(ranges)
-        })
-    }
-
-    fn unlisted(&self) -> &'a Coverage {
-        self.info.unlisted.get_or_init(|| {
-            let headers = self.sections.debug_aranges.headers().map_while(Result::ok);
-            let listed: HashSet<usize> = headers.map(|it| it.debug_info_offset().0).collect();
-            let mut ranges = Vec::new();
-            // No real list is shared, so there are fewer ranges than bytes.
-            let most_ranges = self.info.elf.section(".debug_info").len()
-                + self.info.elf.section(".debug_ranges").len()
-                + self.info.elf.section(".debug_rnglists").len();
-            let with_code = self.headers(&self.sections).filter(|header| {
-                matches!(header.type_(), UnitType::Compilation | UnitType::Skeleton(_))
-            });
-            for start in with_code.map(|it| it.offset().0).filter(|it| !listed.contains(it)) {
-                if ranges.len() > most_ranges {
-                    self.damaged("units share their address ranges");
-                    break;
-                }
-                let Some(unit) = self.parse_as_stored(UnitId::Main(start)) else { continue };
-                self.count_read(&unit);
-                let Some(mut list) = self.checked(unit.get().unit_ranges()) else { continue };
-                while let Some(range) = self.checked(list.next()).flatten() {
-                    ranges.push((range.begin..range.end, start));
-                }
-            }
-            Coverage::new(ranges)
         })
     }
 }
