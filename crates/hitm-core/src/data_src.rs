@@ -1,10 +1,11 @@
 //! The kernel's `perf_mem_data_src` word, which Intel, AMD and POWER samples carry.
+//!
+//! Its fields and their values are named as in `perf_event.h`.
 
 use crate::{AccessKind, Place, Source};
 
 /// Bits of the `op` field.
-#[allow(missing_docs, reason = "named as in perf_event.h")]
-pub mod op {
+pub(crate) mod op {
     pub const LOAD: u64 = 0x2;
     pub const STORE: u64 = 0x4;
     pub const PREFETCH: u64 = 0x8;
@@ -12,8 +13,7 @@ pub mod op {
 }
 
 /// Bits of the `lvl` field.
-#[allow(missing_docs, reason = "named as in perf_event.h")]
-pub mod lvl {
+pub(crate) mod lvl {
     pub const NA: u64 = 0x1;
     pub const HIT: u64 = 0x2;
     pub const MISS: u64 = 0x4;
@@ -31,8 +31,7 @@ pub mod lvl {
 }
 
 /// Values of the `lvl_num` field.
-#[allow(missing_docs, reason = "named as in perf_event.h")]
-pub mod lvl_num {
+pub(crate) mod lvl_num {
     pub const L1: u64 = 1;
     pub const L2: u64 = 2;
     pub const L3: u64 = 3;
@@ -51,8 +50,7 @@ pub mod lvl_num {
 }
 
 /// Bits of the `snoop` field, with those of `snoopx` above them.
-#[allow(missing_docs, reason = "named as in perf_event.h")]
-pub mod snoop {
+pub(crate) mod snoop {
     pub const NA: u64 = 0x1;
     pub const NONE: u64 = 0x2;
     pub const HIT: u64 = 0x4;
@@ -63,8 +61,7 @@ pub mod snoop {
 }
 
 /// Bits of the `dtlb` field.
-#[allow(missing_docs, reason = "named as in perf_event.h")]
-pub mod dtlb {
+pub(crate) mod dtlb {
     pub const HIT: u64 = 0x2;
     pub const MISS: u64 = 0x4;
     pub const L1: u64 = 0x8;
@@ -75,7 +72,7 @@ pub mod dtlb {
 /// The `hops` value for another core of the same node, which comes with `remote` set.
 const SAME_NODE: u64 = 1;
 
-/// A `perf_mem_data_src` value.
+/// A value of the kernel's `perf_mem_data_src`, as Intel, AMD and POWER samples carry it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DataSrc(pub u64);
 
@@ -106,52 +103,52 @@ impl DataSrc {
     }
 
     /// The [`op`] bits.
-    pub fn op(self) -> u64 {
+    pub(crate) fn op(self) -> u64 {
         self.bits(0, 5)
     }
 
     /// The [`lvl`] bits.
-    pub fn lvl(self) -> u64 {
+    pub(crate) fn lvl(self) -> u64 {
         self.bits(5, 14)
     }
 
     /// The [`snoop`] bits.
-    pub fn snoop(self) -> u64 {
+    pub(crate) fn snoop(self) -> u64 {
         self.bits(19, 5) | self.bits(38, 2) << 5
     }
 
     /// The `lock` bits: 1 for not available, 2 for locked.
-    pub fn lock(self) -> u64 {
+    pub(crate) fn lock(self) -> u64 {
         self.bits(24, 2)
     }
 
     /// The [`dtlb`] bits.
-    pub fn dtlb(self) -> u64 {
+    pub(crate) fn dtlb(self) -> u64 {
         self.bits(26, 7)
     }
 
     /// The `blk` bits: 1 for not available, 2 for blocked by data, 4 for blocked by an address.
-    pub fn blk(self) -> u64 {
+    pub(crate) fn blk(self) -> u64 {
         self.bits(40, 3)
     }
 
     /// Whether the instruction was locked.
-    pub fn is_locked(self) -> bool {
+    pub(crate) fn is_locked(self) -> bool {
         self.bits(25, 1) != 0
     }
 
     /// The [`lvl_num`] value.
-    pub fn lvl_num(self) -> u64 {
+    pub(crate) fn lvl_num(self) -> u64 {
         self.bits(33, 4)
     }
 
     /// The `remote` bit.
-    pub fn remote(self) -> bool {
+    pub(crate) fn remote(self) -> bool {
         self.bits(37, 1) != 0
     }
 
     /// The `hops` value.
-    pub fn hops(self) -> u64 {
+    pub(crate) fn hops(self) -> u64 {
         self.bits(43, 3)
     }
 
