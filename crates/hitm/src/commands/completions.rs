@@ -7,8 +7,9 @@ use crate::output;
 /// Print a script with which a shell completes hitm's commands and flags
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
+    mkdir -p ~/.local/share/bash-completion/completions\n  \
     hitm completions bash > ~/.local/share/bash-completion/completions/hitm\n  \
-    hitm completions fish > ~/.config/fish/completions/hitm.fish")]
+    hitm completions fish | source")]
 pub struct Args {
     /// The shell to write it for
     shell: Shell,
