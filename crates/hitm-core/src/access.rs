@@ -62,8 +62,8 @@ impl AccessKind {
 
     /// This kind, with `flag` added if `condition` holds.
     #[inline]
-    pub fn with(self, flag: Self, condition: bool) -> Self {
-        Self(self.0 | (flag.0 * u8::from(condition)))
+    pub const fn with(self, flag: Self, condition: bool) -> Self {
+        Self(self.0 | (flag.0 * condition as u8))
     }
 
     /// How many combinations there are of the store, atomic and speculative flags.

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, RwLock};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{OnceLock, RwLock};
 use std::{io, mem};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -12,24 +12,35 @@ use crate::{Error, Result};
 
 /// Each writer keeps one open block per bucket, so blocks are small.
 const BLOCK_BYTES: usize = 8 << 10;
+/// Writing this much at once takes half the time of writing its blocks one by one.
+const RUN_BYTES: usize = 1 << 20;
 
 /// A value that can be stored as its bytes.
 pub trait Plain: Copy + Send + Sync + FromBytes + IntoBytes + Immutable {}
 impl<T: Copy + Send + Sync + FromBytes + IntoBytes + Immutable> Plain for T {}
 
-enum Block<T> {
-    Held(Vec<T>),
-    Spilled { at: u64, len: usize },
+/// One bucket's blocks. The budget runs out only once, so the held ones are the earlier.
+struct List<T> {
+    held: Vec<Vec<T>>,
+    spilled: Vec<Spilled>,
+    len: usize,
+}
+
+/// A block in the file: its run, its first byte there, and how many values it has.
+struct Spilled {
+    run: u32,
+    start: u32,
+    len: u32,
 }
 
 /// The lists. Values keep their order within one writer's share of a bucket, and no other.
 pub(crate) struct Buckets<T> {
-    blocks: RwLock<Vec<Vec<Block<T>>>>,
+    lists: RwLock<Vec<List<T>>>,
     budget: u64,
     stored: AtomicU64,
     /// The file has no name, so it is gone however the process ends.
     file: OnceLock<io::Result<File>>,
-    failure: Mutex<Option<io::Error>>,
+    runs: AtomicU32,
 }
 
 impl<T: Plain> Buckets<T> {
@@ -38,16 +49,16 @@ impl<T: Plain> Buckets<T> {
     /// Empty buckets that keep up to `budget` bytes in memory.
     pub fn new(budget: usize) -> Self {
         Self {
-            blocks: RwLock::default(),
+            lists: RwLock::default(),
             budget: budget as u64,
             stored: AtomicU64::new(0),
             file: OnceLock::new(),
-            failure: Mutex::new(None),
+            runs: AtomicU32::new(0),
         }
     }
 
     /// Adds a value by way of the calling thread's writer.
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, writer: &mut BucketWriter<T>, bucket: usize, value: T) {
         match writer.open.get_mut(bucket) {
             Some(block) if block.len() < block.capacity() => block.push(value),
@@ -60,94 +71,134 @@ impl<T: Plain> Buckets<T> {
         if writer.open.len() <= bucket {
             writer.open.resize_with(bucket + 1, Vec::new);
         }
+        self.store(writer, bucket);
         let block = &mut writer.open[bucket];
-        self.store(bucket, block);
         block.reserve_exact(Self::BLOCK_LEN);
         block
     }
 
     /// Stores what a writer still holds, and reports any write that failed.
-    pub fn finish(&self, writer: BucketWriter<T>) -> Result<()> {
-        for (bucket, mut block) in writer.open.into_iter().enumerate() {
-            self.store(bucket, &mut block);
-        }
-        let failure = self.failure.lock().expect("no holder panics").take();
-        failure.map_or(Ok(()), |error| Err(Error::Temporary(error)))
+    pub fn finish(&self, mut writer: BucketWriter<T>) -> Result<()> {
+        (0..writer.open.len()).for_each(|bucket| self.store(&mut writer, bucket));
+        self.write_run(&mut writer.run);
+        writer.run.failure.map_or(Ok(()), |error| Err(Error::Temporary(error)))
     }
 
-    fn store(&self, bucket: usize, values: &mut Vec<T>) {
-        if values.is_empty() {
+    fn store(&self, writer: &mut BucketWriter<T>, bucket: usize) {
+        let (values, run) = (&mut writer.open[bucket], &mut writer.run);
+        let len = values.as_bytes().len();
+        if len == 0 {
             return;
         }
-        let stored = self.stored.fetch_add(values.as_bytes().len() as u64, Relaxed);
-        let block = match stored.checked_sub(self.budget) {
-            None => Block::Held(mem::take(values)),
-            Some(at) => {
-                if let Err(error) = self.file().and_then(|f| f.write_all_at(values.as_bytes(), at))
-                {
-                    *self.failure.lock().expect("no holder panics") = Some(error);
-                }
-                Block::Spilled { at, len: values.drain(..).len() }
-            }
-        };
-        let mut blocks = self.blocks.write().expect("no holder panics");
-        if blocks.len() <= bucket {
-            blocks.resize_with(bucket + 1, Vec::new);
+        if self.stored.fetch_add(len as u64, Relaxed) < self.budget {
+            return self.update(bucket, values.len(), |list| list.held.push(mem::take(values)));
         }
-        blocks[bucket].push(block);
+        if run.bytes.len() + len > RUN_BYTES {
+            self.write_run(run);
+        }
+        if run.bytes.is_empty() {
+            run.number = self.runs.fetch_add(1, Relaxed);
+            run.bytes.reserve_exact(RUN_BYTES);
+        }
+        let block =
+            Spilled { run: run.number, start: run.bytes.len() as u32, len: values.len() as u32 };
+        self.update(bucket, values.len(), |list| list.spilled.push(block));
+        run.bytes.extend_from_slice(values.as_bytes());
+        values.clear();
+    }
+
+    fn update(&self, bucket: usize, added: usize, change: impl FnOnce(&mut List<T>)) {
+        let mut lists = self.lists.write().expect("no holder panics");
+        if lists.len() <= bucket {
+            lists.resize_with(bucket + 1, || List {
+                held: Vec::new(),
+                spilled: Vec::new(),
+                len: 0,
+            });
+        }
+        lists[bucket].len += added;
+        change(&mut lists[bucket]);
+    }
+
+    fn write_run(&self, run: &mut Run) {
+        if !run.bytes.is_empty() {
+            // A whole run is written, so that the page cache can keep it as one piece.
+            run.bytes.resize(RUN_BYTES, 0);
+            let written =
+                self.file().and_then(|file| file.write_all_at(&run.bytes, run_start(run.number)));
+            run.failure = run.failure.take().or(written.err());
+            run.bytes.clear();
+        }
     }
 
     fn file(&self) -> io::Result<&File> {
         self.file.get_or_init(tempfile::tempfile).as_ref().map_err(|error| error.kind().into())
     }
 
+    /// How many values a bucket has.
+    pub fn len(&self, bucket: usize) -> usize {
+        self.lists.read().expect("no holder panics").get(bucket).map_or(0, |list| list.len)
+    }
+
     /// Visits a bucket's values, a block at a time.
     pub fn read(&self, bucket: usize, mut visit: impl FnMut(&[T])) -> Result<()> {
-        let blocks = self.blocks.read().expect("no holder panics");
-        let mut buffer = Vec::new();
-        for block in blocks.get(bucket).into_iter().flatten() {
-            visit(match block {
-                Block::Held(values) => values,
-                &Block::Spilled { at, len } => {
-                    buffer.resize(len, T::new_zeroed());
-                    let read = self.file().and_then(|f| f.read_exact_at(buffer.as_mut_bytes(), at));
-                    read.map_err(Error::Temporary)?;
-                    &buffer
-                }
-            });
+        let visit_all = |block: &[T]| {
+            visit(block);
+            true
+        };
+        self.read_while(bucket, visit_all).map(drop)
+    }
+
+    /// Like [`Self::read`], but stops and returns false as soon as `visit` does.
+    pub fn read_while(&self, bucket: usize, mut visit: impl FnMut(&[T]) -> bool) -> Result<bool> {
+        let lists = self.lists.read().expect("no holder panics");
+        let Some(list) = lists.get(bucket) else { return Ok(true) };
+        if !list.held.iter().all(|block| visit(block)) {
+            return Ok(false);
         }
-        Ok(())
+        let mut buffer = Vec::new();
+        for block in &list.spilled {
+            buffer.resize(block.len as usize, T::new_zeroed());
+            let at = run_start(block.run) + u64::from(block.start);
+            let read = self.file().and_then(|file| file.read_exact_at(buffer.as_mut_bytes(), at));
+            read.map_err(Error::Temporary)?;
+            if !visit(&buffer) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// A bucket's values.
     pub fn load(&self, bucket: usize) -> Result<Vec<T>> {
-        let len = |block: &Block<T>| match block {
-            Block::Held(values) => values.len(),
-            Block::Spilled { len, .. } => *len,
-        };
-        let count = self
-            .blocks
-            .read()
-            .expect("no holder panics")
-            .get(bucket)
-            .into_iter()
-            .flatten()
-            .map(len)
-            .sum();
-        let mut values = Vec::with_capacity(count);
+        let mut values = Vec::with_capacity(self.len(bucket));
         self.read(bucket, |block| values.extend_from_slice(block))?;
         Ok(values)
     }
 }
 
+fn run_start(number: u32) -> u64 {
+    u64::from(number) * RUN_BYTES as u64
+}
+
+/// Blocks that go to the file together.
+#[derive(Default)]
+struct Run {
+    number: u32,
+    bytes: Vec<u8>,
+    /// Of this run or an earlier one.
+    failure: Option<io::Error>,
+}
+
 /// One thread's values on their way into [`Buckets`].
 pub(crate) struct BucketWriter<T> {
     open: Vec<Vec<T>>,
+    run: Run,
 }
 
 impl<T> Default for BucketWriter<T> {
     fn default() -> Self {
-        Self { open: Vec::new() }
+        Self { open: Vec::new(), run: Run::default() }
     }
 }
 

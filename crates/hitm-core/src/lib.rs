@@ -9,6 +9,7 @@ mod bundle;
 mod damage;
 mod data_src;
 pub mod diff;
+mod digest;
 mod error;
 mod filter;
 mod id_table;

@@ -5,6 +5,9 @@ use crate::{Cpu, Node};
 /// CPU numbers from here up are damage. The kernel allows 8,192.
 pub(crate) const MAX_CPUS: u32 = 1 << 14;
 
+/// The smallest page of any architecture.
+pub(crate) const PAGE_SIZE: u64 = 4096;
+
 /// The size of a cache line: a power of two from 16 to 256 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LineSize(u32);

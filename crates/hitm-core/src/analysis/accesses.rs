@@ -7,17 +7,16 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::callers::Chains;
-use super::causes::CodeKey;
+use super::code_key::CodeKey;
 use super::data_names::{FieldKey, Named, Namer, name_by_neighbours};
 use super::instructions::Instructions;
 use super::profile::{Row, RowKey};
-use super::remote::CodeUse;
-use super::touch::Spot;
+use super::remote::{CodeUse, RemoteUse};
 use crate::module::{ModuleAddress, ModuleKind};
 use crate::naming::DataName;
 use crate::report::{AccessUse, Address, Callers, Frame, Operation};
 use crate::symbols::Code;
-use crate::timeline::Space;
+
 use crate::wording::{file_name, share};
 use crate::{Nanos, Pid, Tid};
 
@@ -57,31 +56,16 @@ impl Entries {
         Self { list: list.collect(), pids, omitted: 0 }
     }
 
-    /// There can be very many instructions, so only the costliest become entries.
-    pub fn of_remote(context: Context, code: HashMap<(Space, u64), CodeUse>) -> Self {
-        let mut sums = HashMap::<CodeKey, (CodeUse, Spot)>::with_capacity_and_hasher(
-            code.len(),
-            Default::default(),
-        );
-        let mut spaces = hashbrown::HashSet::new();
-        for ((space, ip), used) in code {
-            let spot = Spot::new(space, ip, used.time());
-            let sum = sums.entry(CodeKey::of(context, spot)).or_insert((CodeUse::default(), spot));
-            sum.0 += used;
-            sum.1 = sum.1.lower(spot, context);
-            spaces.insert(space);
-        }
-        let (mut sums, most) = (Vec::from_iter(sums), context.options.accesses_per_finding);
-        let omitted = sums.len().saturating_sub(most) as u64;
-        if omitted > 0 {
-            sums.select_nth_unstable_by_key(most, |(key, (used, _))| (Reverse(used.tally), *key));
-        }
-        let list = sums.into_iter().take(most).map(|(key, (used, code))| {
-            let row = Row { loads: used.tally.count, cycles: used.tally.cycles, ..Row::default() };
-            Entry::new(key, None, code.address, row)
+    pub fn of_remote(remote: &RemoteUse) -> Self {
+        let list = remote.code.iter().map(|&(key, CodeUse { tally, ip: (_, ip) })| {
+            Entry::new(
+                key,
+                None,
+                ip,
+                Row { loads: tally.count, cycles: tally.cycles, ..Row::default() },
+            )
         });
-        let pids = spaces.into_iter().filter_map(|space| context.timeline.owner(space).known());
-        Self { list: list.collect(), pids: pids.collect(), omitted }
+        Self { list: list.collect(), pids: remote.pids(), omitted: remote.omitted_code }
     }
 
     /// Keeps the causes, and then the costliest.
@@ -311,17 +295,17 @@ fn own_frame(frames: &[Frame]) -> Option<&Frame> {
 
 /// The best short name for some code, given its frames.
 pub(super) fn label_of(context: Context, code: CodeKey, frames: &[Frame]) -> String {
-    match (own_frame(frames), code) {
+    match (own_frame(frames), code.module_address()) {
         (Some(Frame { function: Some(function), file: Some(file), line: Some(line) }), _) => {
             format!("{function} {}:{line}", file_name(file))
         }
         (Some(Frame { function: Some(function), .. }), _) => function.clone(),
-        (_, CodeKey::Mapped(at)) => match &context.timeline.modules()[at.module.0 as usize] {
+        (_, Some(at)) => match &context.timeline.modules()[at.module.0 as usize] {
             module if module.kind == ModuleKind::File => {
                 format!("{}+{:#x}", file_name(&module.name()), at.offset)
             }
             _ => Address(at.offset).to_string(),
         },
-        (_, CodeKey::Unmapped(_, address)) => Address(address).to_string(),
+        (_, None) => Address(code.offset).to_string(),
     }
 }

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::accesses::label_of;
-use super::causes::CodeKey;
+use super::code_key::CodeKey;
 use super::gather::is_usable;
 use super::tally;
 use super::touch::{Spot, Touch};

@@ -6,43 +6,19 @@ use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
+use super::code_key::CodeKey;
 use super::data_names::{FieldKey, Named, Namer};
 use super::judge::Suspect;
-use super::remote::{Area, RemoteUse};
+use super::remote::{self, Area, CodeUses, RemoteUse};
 use super::touch::Spot;
 use crate::Result;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::BUCKETS;
 use crate::module::ModuleAddress;
 use crate::report::Verdict;
-use crate::timeline::{Location, Memory, Space};
+use crate::timeline::{Location, Memory};
 
 const MEMBER_BUDGET: usize = 8 << 20;
-
-/// An instruction, the same in every process that maps its file.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum CodeKey {
-    Mapped(ModuleAddress),
-    Unmapped(Space, u64),
-}
-
-impl CodeKey {
-    pub fn of(context: Context, code: Spot) -> Self {
-        Self::new(code.module_address(context), code)
-    }
-
-    #[inline]
-    pub fn new(at: Option<ModuleAddress>, code: Spot) -> Self {
-        at.map_or(Self::Unmapped(code.space, code.address), Self::Mapped)
-    }
-
-    pub fn module_address(self) -> Option<ModuleAddress> {
-        match self {
-            Self::Mapped(at) => Some(at),
-            Self::Unmapped(..) => None,
-        }
-    }
-}
 
 /// What one of a line's two accesses has in common with those of other lines.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -132,11 +108,9 @@ impl Subject {
             Self::Lines(cause) => {
                 (cause.cycles, cause.transfers, Reverse(Some(cause.costliest.line.spot)))
             }
-            Self::Remote(_, remote) => (
-                remote.cycles(),
-                remote.sources.total().count,
-                Reverse(remote.costliest.map(|line| line.1)),
-            ),
+            Self::Remote(_, remote) => {
+                (remote.cycles, remote.count(), Reverse(remote.costliest.map(|line| line.1)))
+            }
         })
     }
 }
@@ -181,7 +155,7 @@ pub(super) fn rank(
     context: Context,
     namer: &mut Namer,
     suspects: &Buckets<Suspect>,
-    remote: HashMap<Area, RemoteUse>,
+    (remote, remote_code): (HashMap<Area, RemoteUse>, CodeUses),
 ) -> Result<Ranking> {
     namer.allow(instruction_costs(context, suspects)?, 4);
     let mut causes = HashMap::<CauseKey, Box<Cause>>::default();
@@ -215,7 +189,12 @@ pub(super) fn rank(
     subjects
         .extend(remote.into_iter().map(|(area, remote)| Subject::Remote(area, Box::new(remote))));
     let count = subjects.len() as u64;
-    let findings = choose(subjects, context.options.findings);
+    let mut findings = choose(subjects, context.options.findings);
+    let areas = findings.iter_mut().filter_map(|subject| match subject {
+        Subject::Lines(_) => None,
+        Subject::Remote(area, remote) => Some((*area, &mut **remote)),
+    });
+    remote::name_code(areas.collect(), remote_code, context.options.accesses_per_finding);
     let positions = findings.iter().enumerate().filter_map(|(position, subject)| match subject {
         Subject::Lines(cause) => Some((cause.number, position)),
         Subject::Remote(..) => None,

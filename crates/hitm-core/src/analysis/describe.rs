@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::accesses::{CodeNames, Entries, Entry};
 use super::advice::{self, Side};
-use super::causes::{Cause, CodeKey, Ranking, Subject};
+use super::causes::{Cause, Ranking, Subject};
+use super::code_key::CodeKey;
 use super::data_names::{Named, Namer};
 use super::gather::Gathered;
 use super::judge::Judged;
@@ -232,16 +233,17 @@ impl Draft {
     }
 
     fn of_remote(context: Context, gathered: &Gathered, area: Area, remote: RemoteUse) -> Self {
-        let (cycles, (_, spot)) = (remote.cycles(), remote.costliest.expect("an area has a line"));
-        let profile = Profile::of_sources(remote.sources);
-        let mut draft = Self::new(context, spot, Verdict::RemoteMemory, profile, &remote.routes);
-        draft.usage.cycles = Some(cycles);
+        let (_, spot) = remote.costliest.expect("an area has a line");
+        let (sources, routes) = remote.sources_and_routes();
+        let mut draft =
+            Self::new(context, spot, Verdict::RemoteMemory, Profile::of_sources(sources), &routes);
+        draft.usage.cycles = Some(remote.cycles);
         let nodes = context.recording.machine().nodes.iter();
         let local_loads = nodes
             .filter_map(|&node| Some((node, *gathered.local_dram.get(&(area, node))?)))
             .collect();
         Self {
-            entries: Entries::of_remote(context, remote.code),
+            entries: Entries::of_remote(&remote),
             line_count: remote.lines,
             local_loads,
             ..draft

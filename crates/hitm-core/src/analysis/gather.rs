@@ -1,107 +1,27 @@
-//! The two passes over the recording.
-
-use std::collections::BTreeMap;
+//! The two passes over the recording: one sums all samples and marks the lines that saw a transfer,
+//! and the other keeps the samples on those lines.
 
 use hashbrown::HashMap;
 
 use super::Context;
-use super::instructions::{Instructions, Noted};
+use super::instructions::{Instructions, Noted, Seen};
 use super::remote::Area;
-use super::tally::{self, Sources, Tally};
-use super::touch::Touch;
+use super::sums::Sums;
+use super::tally;
+use super::touch::{Spot, Touch};
 use crate::buckets::{BucketWriter, Buckets};
-use crate::line_filter::LineFilter;
-use crate::report::{Totals, Verdict};
+use crate::digest::spread;
+use crate::line_filter::{LineFilter, Marker};
 use crate::stream::{Sample, Visitor};
-use crate::time_span::TimeSpan;
 use crate::timeline::MappingCursor;
-use crate::{Access, AccessKind, DecodeFaults, Node, Place, Result, Source};
+use crate::{Access, AccessKind, DecodeFaults, Node, Place, Recording, Result, Source};
 
-/// Past this, less what the timeline takes, kept samples go to a temporary file.
+/// Past this, less what the timeline and the filter take, kept samples go to a temporary file.
 pub(super) const TOUCH_BUDGET: usize = 96 << 20;
 
 /// In larger recordings local loads are estimated. They only choose between two kinds of advice.
 const EXACT_LOCAL_BYTES: u64 = 64 << 20;
-
-/// Sums over all memory samples.
-pub(super) struct Sums {
-    by_operation: [Sources; AccessKind::OPERATIONS],
-    pub span: TimeSpan,
-    pub without_address: u64,
-    /// Samples at the top of a 12-bit or a 16-bit latency counter.
-    pub saturated: u64,
-}
-
-impl Sums {
-    fn new() -> Self {
-        Self {
-            by_operation: Default::default(),
-            span: TimeSpan::default(),
-            without_address: 0,
-            saturated: 0,
-        }
-    }
-
-    /// Sums in which each of `kept` timer samples stands for one cycle.
-    pub fn of_timer(kept: u64, span: TimeSpan) -> Self {
-        let mut sums = Self { span, ..Self::new() };
-        sums.by_operation[0].add(Source::UNKNOWN, Tally { cycles: kept, count: kept });
-        sums
-    }
-
-    #[inline(always)]
-    fn add(&mut self, access: &Access) {
-        self.by_operation[access.kind.operation_index()]
-            .add(access.source, Tally::one(access.latency));
-        self.span.add(access.time);
-        if access.address == 0 || access.latency >= 0xfff {
-            self.without_address += u64::from(access.address == 0);
-            self.saturated += u64::from(access.latency == 0xfff || access.latency == 0xffff);
-        }
-    }
-
-    fn merge(&mut self, other: &Self) {
-        self.by_operation
-            .iter_mut()
-            .zip(&other.by_operation)
-            .for_each(|(sum, other)| *sum += other);
-        self.span = self.span.union(other.span);
-        self.without_address += other.without_address;
-        self.saturated += other.saturated;
-    }
-
-    fn of(&self, accept: impl Fn(AccessKind) -> bool) -> Sources {
-        let mut sum = Sources::default();
-        let kinds = (0..).map(AccessKind::from_operation_index).zip(&self.by_operation);
-        kinds.filter(|(kind, _)| accept(*kind)).for_each(|(_, sources)| sum += sources);
-        sum
-    }
-
-    pub fn retired(&self, accept: impl Fn(AccessKind) -> bool) -> Sources {
-        self.of(|kind| !kind.is(AccessKind::SPECULATIVE) && accept(kind))
-    }
-
-    pub fn speculative(&self) -> u64 {
-        self.of(|kind| kind.is(AccessKind::SPECULATIVE)).total().count
-    }
-
-    pub fn totals(&self, lines: BTreeMap<Verdict, u64>) -> Totals {
-        let count = |accept: fn(AccessKind) -> bool| self.retired(accept).total().count;
-        let waited = self.retired(AccessKind::waits);
-        Totals {
-            samples: count(|_| true),
-            loads: count(|kind| !kind.is(AccessKind::STORE)),
-            stores: count(|kind| kind.is(AccessKind::STORE)),
-            atomics: count(|kind| kind.is(AccessKind::ATOMIC)),
-            speculative: self.speculative(),
-            cycles: Some(waited.total().cycles),
-            transfers: Some(waited.transfers()),
-            sources: waited.to_report(),
-            lines,
-            findings: 0,
-        }
-    }
-}
+const LOCAL_STRIDE: u64 = 16;
 
 pub(super) struct Gathered<'a> {
     pub touches: Buckets<Touch>,
@@ -114,80 +34,10 @@ pub(super) struct Gathered<'a> {
     pub faults: DecodeFaults,
 }
 
-struct Worker<'a> {
-    context: Context<'a>,
-    filter: &'a LineFilter<'a>,
-    touches: &'a Buckets<Touch>,
-    is_numa: bool,
-    /// Local loads are counted on one line in this many, a power of two.
-    local_stride: u64,
-    writer: BucketWriter<Touch>,
-    sums: Sums,
-    cursor: MappingCursor<'a>,
-    local_dram: HashMap<(Area, Node), u64>,
-    instructions: Noted<'a>,
-    other_samples: u64,
-}
-
-impl<'a> Worker<'a> {
-    fn new(context: Context<'a>, filter: &'a LineFilter<'a>, touches: &'a Buckets<Touch>) -> Self {
-        let timeline = context.timeline;
-        Self {
-            context,
-            filter,
-            touches,
-            is_numa: context.recording.machine().nodes.len() > 1,
-            local_stride: if context.recording.sample_bytes() > EXACT_LOCAL_BYTES { 8 } else { 1 },
-            writer: BucketWriter::default(),
-            sums: Sums::new(),
-            cursor: MappingCursor::new(timeline),
-            local_dram: HashMap::new(),
-            instructions: Noted::new(MappingCursor::new(timeline)),
-            other_samples: 0,
-        }
-    }
-}
-
-/// Flags in a [`LineFilter::key`].
-const USABLE: u64 = 1;
+/// Flags in a visitor's key.
+const WANTED: u64 = 1;
 const LOCAL_DRAM: u64 = 2;
-
-impl Visitor for Worker<'_> {
-    #[inline(always)]
-    fn see(&mut self, sample: Sample) -> u64 {
-        let Some(access) = sample.access() else {
-            self.other_samples += 1;
-            return 0;
-        };
-        self.sums.add(&access);
-        let key = self.filter.key(&access);
-        let is_counted = self.is_numa & ((key >> 16) & (self.local_stride - 1) == 0);
-        let local_dram = LOCAL_DRAM * u64::from(is_counted & is_from(&access, Place::Dram));
-        if is_usable(&access) { key | USABLE | local_dram } else { 0 }
-    }
-
-    #[inline(always)]
-    fn select(&self, key: u64) -> bool {
-        (key != 0) & (self.filter.has(key) | (key & LOCAL_DRAM != 0))
-    }
-
-    #[inline(always)]
-    fn visit(&mut self, sample: Sample, key: u64) {
-        let Some(access) = sample.access() else { return };
-        let touch = Touch::of(self.context, &access);
-        if self.filter.has(key) {
-            self.touches.push(&mut self.writer, LineFilter::bucket_of(key), touch);
-            // Remote memory is mostly lines with one sample, whose widths nobody asks for.
-            let is_far = is_from(&access, Place::RemoteDram)
-                | (touch.source == Source::transfer(Place::OtherSocket));
-            self.instructions.note(&touch, !is_far);
-        }
-        if key & LOCAL_DRAM != 0 {
-            let area = Area::at(&mut self.cursor, touch.spot());
-            *self.local_dram.entry((area, touch.node)).or_default() += self.local_stride;
-        }
-    }
-}
+const _: () = assert!((WANTED | LOCAL_DRAM) & !LineFilter::FLAGS == 0);
 
 /// An access on a mispredicted path changed nothing, and must not decide a verdict.
 #[inline(always)]
@@ -200,27 +50,199 @@ pub(super) fn is_from(access: &Access, place: Place) -> bool {
     access.kind.waits() & (access.source == Source::at(place))
 }
 
-pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
-    let recording = context.recording;
+/// Whether a load from here puts its line into the report.
+#[inline(always)]
+fn is_of_interest(source: Source) -> bool {
+    source.is_transfer() | (source == Source::at(Place::RemoteDram))
+}
 
-    let is_of_interest =
-        |source: Source| source.is_transfer() | (source == Source::at(Place::RemoteDram));
-    let filter =
-        LineFilter::build(recording, context.line_size + context.pair_bit(), is_of_interest)?;
-    let touches = Buckets::new(TOUCH_BUDGET.saturating_sub(context.timeline.approximate_size()));
-    let (workers, faults) =
-        recording.scan_with("collecting lines", || Worker::new(context, &filter, &touches))?;
+/// What is counted over all samples.
+struct Counts {
+    sums: Sums,
+    other_samples: u64,
+    local_dram: HashMap<(Area, Node), u64>,
+}
 
-    let (mut sums, mut local_dram, mut other_samples, mut noted) =
-        (Sums::new(), HashMap::new(), 0, Vec::new());
-    for worker in workers {
-        touches.finish(worker.writer)?;
-        sums.merge(&worker.sums);
-        tally::merge(&mut local_dram, worker.local_dram);
-        other_samples += worker.other_samples;
-        noted.push(worker.instructions);
+/// Counts the samples in the course of another pass.
+struct Counter<'a, V> {
+    context: Context<'a>,
+    counts: Counts,
+    cursor: MappingCursor<'a>,
+    /// Local loads are counted where the hash of their address is below this.
+    local_limit: u64,
+    local_weight: u64,
+    pass: V,
+}
+
+impl<'a, V> Counter<'a, V> {
+    fn new(context: Context<'a>, pass: V) -> Self {
+        let recording = context.recording;
+        let is_numa = recording.machine().nodes.len() > 1;
+        let stride = if recording.sample_bytes() > EXACT_LOCAL_BYTES { LOCAL_STRIDE } else { 1 };
+        Self {
+            context,
+            counts: Counts { sums: Sums::new(), other_samples: 0, local_dram: HashMap::new() },
+            cursor: MappingCursor::new(context.timeline),
+            local_limit: if is_numa { u64::MAX / stride } else { 0 },
+            local_weight: stride,
+            pass,
+        }
     }
-    let all_samples = other_samples + sums.of(|_| true).total().count;
-    let instructions = Instructions::decode(context.symbols, noted.into_iter());
+
+    fn count_local(&mut self, access: &Access) {
+        if is_from(access, Place::Dram) && is_usable(access) {
+            let space = self.context.timeline.space_of(access);
+            let area = Area::at(&mut self.cursor, Spot::new(space, access.address, access.time));
+            let node = self.context.recording.machine().node_of_cpu(access.cpu);
+            *self.counts.local_dram.entry((area, node)).or_default() += self.local_weight;
+        }
+    }
+}
+
+impl<V: Visitor> Visitor for Counter<'_, V> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        let Some(access) = sample.access() else {
+            self.counts.other_samples += 1;
+            return 0;
+        };
+        let is_local = (access.source == Source::at(Place::Dram))
+            & (spread(access.address) < self.local_limit);
+        let key = self.pass.see(sample) | (LOCAL_DRAM * u64::from(is_local));
+        self.counts.sums.add(&access);
+        key
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, sample: Sample, key: u64) {
+        if key & WANTED != 0 {
+            self.pass.visit(sample, key);
+        }
+        if key & LOCAL_DRAM != 0 {
+            sample.access().inspect(|access| self.count_local(access));
+        }
+    }
+}
+
+impl Visitor for Marker<'_> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        WANTED * u64::from(is_of_interest(sample.source()))
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, sample: Sample, _: u64) {
+        self.mark(sample);
+    }
+}
+
+/// Keeps the samples on marked lines.
+struct Keeper<'a> {
+    context: Context<'a>,
+    filter: &'a LineFilter<'a>,
+    touches: &'a Buckets<Touch>,
+    writer: BucketWriter<Touch>,
+    instructions: Noted<'a>,
+}
+
+impl Visitor for Keeper<'_> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        self.filter.key(sample) | WANTED
+    }
+
+    #[inline(always)]
+    fn select(&self, key: u64) -> bool {
+        (key != 0) & self.filter.has(key)
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, sample: Sample, key: u64) {
+        let Some(access) = sample.access().filter(is_usable) else { return };
+        let touch = Touch::of(self.context, &access);
+        self.touches.push(&mut self.writer, LineFilter::bucket_of(key), touch);
+        // Remote memory is mostly lines with one sample, whose widths nobody asks for.
+        let is_far = (touch.source == Source::at(Place::RemoteDram))
+            | (touch.source == Source::transfer(Place::OtherSocket));
+        self.instructions.note(&touch, !is_far);
+    }
+
+    #[inline(always)]
+    fn counts_faults(&self) -> bool {
+        false
+    }
+}
+
+pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
+    let (recording, block_size) = (context.recording, context.line_size + context.pair_bit());
+    let is_dense = is_dense(recording)?;
+    let filter = &if is_dense { LineFilter::full } else { LineFilter::new }(recording, block_size);
+    let taken = context.timeline.approximate_size() + filter.size();
+    let (touches, seen) = (Buckets::new(TOUCH_BUDGET.saturating_sub(taken)), Seen::new(recording));
+    let new_keeper = || Keeper {
+        context,
+        filter,
+        touches: &touches,
+        writer: BucketWriter::default(),
+        instructions: Noted::new(&seen, context.timeline),
+    };
+
+    const KEEPING: &str = "collecting lines";
+    let (counts, keepers, faults) = if is_dense {
+        count(context, KEEPING, new_keeper)?
+    } else {
+        let (counts, markers, faults) =
+            count(context, "finding transfers", || Marker::new(filter))?;
+        drop(markers);
+        (counts, recording.scan_with(KEEPING, new_keeper)?.0, faults)
+    };
+
+    let mut places = Vec::new();
+    for keeper in keepers {
+        touches.finish(keeper.writer)?;
+        places.extend(keeper.instructions.places);
+    }
+    let Counts { sums, other_samples, local_dram } = counts;
+    let (all_samples, instructions) =
+        (other_samples + sums.count(), Instructions::decode(context.symbols, places));
     Ok(Gathered { touches, sums, local_dram, instructions, all_samples, faults })
+}
+
+/// Runs a pass that wants all that it gives a key, and counts the samples on the way.
+fn count<V: Visitor + Send>(
+    context: Context,
+    stage: &'static str,
+    new_pass: impl Fn() -> V + Sync,
+) -> Result<(Counts, Vec<V>, DecodeFaults)> {
+    let (counters, faults) =
+        context.recording.scan_with(stage, || Counter::new(context, new_pass()))?;
+    let mut all = Counts { sums: Sums::new(), other_samples: 0, local_dram: HashMap::new() };
+    let mut passes = Vec::new();
+    for Counter { counts, pass, .. } in counters {
+        all.sums.merge(&counts.sums);
+        all.other_samples += counts.other_samples;
+        tally::merge(&mut all.local_dram, counts.local_dram);
+        passes.push(pass);
+    }
+    Ok((all, passes, faults))
+}
+
+/// Whether so many accesses would be kept anyway that keeping all saves a pass.
+///
+/// It goes by the start of a few streams. That can mislead, so it applies only to recordings that
+/// are small enough to keep whole.
+fn is_dense(recording: &Recording) -> Result<bool> {
+    const MOST_BYTES: u64 = 256 << 20;
+    const PROBES: usize = 4;
+    if recording.sample_bytes() > MOST_BYTES {
+        return Ok(false);
+    }
+    let (mut all, mut marked, count) = (0, 0, recording.stream_count());
+    for number in (0..count).step_by(count.div_ceil(PROBES).max(1)) {
+        recording.stream(number)?.next_block(|sample| {
+            all += 1;
+            marked += u32::from(is_of_interest(sample.source()));
+        })?;
+    }
+    Ok(marked * 5 > all)
 }

@@ -7,12 +7,10 @@ use hashbrown::HashMap;
 use super::Context;
 use super::gather::{is_from, is_usable};
 use super::tally;
+use crate::machine::PAGE_SIZE;
 use crate::report::{Route, Usage, Verdict};
 use crate::timeline::Location;
 use crate::{Node, Place, Result};
-
-/// The smallest page of any architecture. Lines in one are on one node, whatever the real size.
-const PAGE_SIZE: u64 = 4096;
 
 /// The node with at least 80% of the votes. Pages move, and a finding's lines can be anywhere.
 fn clear_winner(votes: impl Iterator<Item = (Node, u64)>) -> Option<Node> {

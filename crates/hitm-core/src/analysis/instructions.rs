@@ -1,73 +1,71 @@
 //! What the sampled instructions do to memory.
 //!
-//! Reading a large binary in order is several times faster than reading it here and there, so the
+//! Reading a large binary in order is many times faster than reading it here and there, so the
 //! instructions are noted while gathering and decoded together.
 
-use hashbrown::{HashMap, HashSet};
+use std::sync::RwLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use hashbrown::HashMap;
 
 use super::touch::Touch;
 use crate::module::ModuleAddress;
 use crate::symbols::{MemoryOperand, Symbols};
 use crate::timeline::MappingCursor;
+use crate::{Recording, Timeline, digest};
 
-/// Past this many, a worker's further instructions are decoded when they are asked for.
-const MOST_NOTED: usize = 1 << 18;
+/// Past this many, further instructions are decoded when they are asked for.
+const MOST_DECODED: usize = 1 << 18;
 
-/// After this many touches with nothing new, only a few are looked at.
-const MOST_DULL: u32 = 1024;
+/// A bit for the hash of each instruction that some worker has noted. Those that it hides by
+/// chance are only decoded later.
+pub(super) struct Seen(Vec<AtomicU64>);
 
-/// The instructions that one worker has seen.
+impl Seen {
+    pub fn new(recording: &Recording) -> Self {
+        let words = (recording.sample_bytes() >> 10).clamp(1, 1 << 16).next_power_of_two();
+        Self((0..words).map(|_| AtomicU64::new(0)).collect())
+    }
+}
+
+/// The instructions that one worker was the first to see.
 pub(super) struct Noted<'a> {
+    seen: &'a [AtomicU64],
     cursor: MappingCursor<'a>,
-    /// Saves a look-up for an address that was just noted.
-    recent: Box<[u64; 1 << 14]>,
-    places: HashSet<ModuleAddress>,
-    /// How many touches in a row had no new instruction.
-    dull: u32,
+    most: usize,
+    pub places: Vec<ModuleAddress>,
 }
 
 impl<'a> Noted<'a> {
-    pub fn new(cursor: MappingCursor<'a>) -> Self {
-        Self { cursor, recent: Box::new([0; _]), places: HashSet::new(), dull: 0 }
+    pub fn new(seen: &'a Seen, timeline: &'a Timeline) -> Self {
+        let most = MOST_DECODED / rayon::current_num_threads();
+        Self { seen: &seen.0, cursor: MappingCursor::new(timeline), most, places: Vec::new() }
     }
 
     #[inline(always)]
     pub fn note(&mut self, touch: &Touch, is_needed: bool) {
-        self.dull = self.dull.wrapping_add(1);
-        if self.dull > MOST_DULL && !self.dull.is_multiple_of(64) {
-            return;
-        }
-        let slot = &mut self.recent[(touch.ip.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 50) as usize];
-        if (is_needed & (*slot != touch.ip)) && self.places.len() < MOST_NOTED {
-            *slot = touch.ip;
-            let place = self.cursor.module_address(touch.space, touch.ip, touch.time);
-            if place.is_some_and(|place| self.places.insert(place)) {
-                self.dull = 0;
-            }
+        // What is not needed goes to one bit, which saves a branch and a cache miss.
+        let position = digest::slot(touch.ip * u64::from(is_needed), 64 * self.seen.len());
+        let (word, bit) = (&self.seen[position / 64], 1 << (position % 64));
+        if word.load(Relaxed) & bit == 0 && self.places.len() < self.most {
+            word.store(word.load(Relaxed) | bit, Relaxed);
+            self.places.extend(self.cursor.module_address(touch.space, touch.ip, touch.time));
         }
     }
 }
+
+type Operands = HashMap<ModuleAddress, Option<MemoryOperand>>;
 
 pub(super) struct Instructions<'a> {
     symbols: &'a Symbols,
-    decoded: HashMap<ModuleAddress, Option<MemoryOperand>>,
+    noted: Operands,
+    others: RwLock<Operands>,
 }
 
 impl<'a> Instructions<'a> {
-    pub fn decode<'n>(symbols: &'a Symbols, noted: impl Iterator<Item = Noted<'n>>) -> Self {
-        let mut all = HashSet::new();
-        noted.for_each(
-            |noted| if all.is_empty() { all = noted.places } else { all.extend(noted.places) },
-        );
-        let places = Vec::from_iter(all);
-        Self { symbols, decoded: places.iter().copied().zip(symbols.operands(&places)).collect() }
-    }
-
-    /// One instruction of the module that has the most.
-    pub fn of_busiest_module(&self) -> Option<ModuleAddress> {
-        let mut modules = HashMap::new();
-        self.decoded.keys().for_each(|&at| modules.entry(at.module).or_insert((0, at)).0 += 1);
-        modules.into_values().max().map(|(_, at)| at)
+    pub fn decode(symbols: &'a Symbols, places: Vec<ModuleAddress>) -> Self {
+        let noted = places.iter().copied().zip(symbols.operands(&places)).collect();
+        Self { symbols, noted, others: RwLock::default() }
     }
 
     /// The operand at an address, if that instruction can be the one that a sample came from.
@@ -78,6 +76,18 @@ impl<'a> Instructions<'a> {
 
     #[inline]
     pub fn any_operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
-        self.decoded.get(&at).copied().unwrap_or_else(|| self.symbols.operand(at))
+        self.noted.get(&at).copied().unwrap_or_else(|| self.other_operand(at))
+    }
+
+    fn other_operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
+        if let Some(&operand) = self.others.read().expect("no holder panics").get(&at) {
+            return operand;
+        }
+        let operand = self.symbols.operand(at);
+        let mut others = self.others.write().expect("no holder panics");
+        if others.len() == MOST_DECODED / 4 {
+            others.clear();
+        }
+        *others.entry(at).or_insert(operand)
     }
 }

@@ -7,10 +7,10 @@ use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
-use super::cells::{Cell, CellTable};
+use super::cells::{Block, Cell, CellTable, Cells, Line};
 use super::gather::Gathered;
 use super::instructions::Instructions;
-use super::remote::{Area, RemoteUse};
+use super::remote::{Area, CodeUses, RemoteUse, RemoteUses};
 use super::sharing::{Sharing, Split};
 use super::tally;
 use super::touch::Spot;
@@ -75,7 +75,7 @@ pub(super) struct Judgement {
     pub suspects: Buckets<Suspect>,
     /// Costliest first.
     pub top_lines: Vec<Judged>,
-    pub remote: HashMap<Area, RemoteUse>,
+    pub remote: (HashMap<Area, RemoteUse>, CodeUses),
     counts: [u64; Verdict::ALL.len()],
 }
 
@@ -86,51 +86,40 @@ impl Judgement {
 }
 
 pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> {
-    let suspects = Buckets::new(SUSPECT_BUDGET);
+    let (suspects, remote_code) = (Buckets::new(SUSPECT_BUDGET), CodeUses::new());
     context.recording.progress.begin("judging lines", BUCKETS as u64);
     let new_worker = || {
-        (CellTable::default(), Judge::new(context, &gathered.instructions), BucketWriter::default())
+        let judge = Judge::new(context, &gathered.instructions, &remote_code);
+        (CellTable::new(context), judge, BucketWriter::default())
     };
     let workers = share_tasks(BUCKETS, new_worker, |(table, judge, writer), bucket| {
-        table.clear();
-        gathered
-            .touches
-            .read(bucket, |block| block.iter().for_each(|touch| table.add(context, touch)))?;
-        for (location, cells) in table.lines() {
-            let other_half = Location { offset: location.offset ^ context.pair_bit(), ..location };
-            let mut keep = |suspect| suspects.push(writer, bucket, suspect);
-            match table.cells(other_half).filter(|_| other_half != location) {
-                None => judge.judge_lines(bucket, [(location, cells)], &mut keep),
-                Some(other) if location < other_half => {
-                    judge.judge_lines(bucket, [(location, cells), (other_half, other)], &mut keep)
-                }
-                Some(_) => {}
-            }
-        }
+        let mut keep = |suspect| suspects.push(writer, bucket, suspect);
+        table.group(&gathered.touches, bucket, |block| match block {
+            Block::Single(line) => judge.judge_lines(bucket, [line], &mut keep),
+            Block::Pair(lines) => judge.judge_lines(bucket, lines, &mut keep),
+        })?;
         context.recording.progress.advance(1);
         Ok(())
     })?;
 
-    let mut judgement =
-        Judgement { suspects, top_lines: Vec::new(), remote: HashMap::default(), counts: [0; _] };
-    let mut top = Vec::new();
+    let (mut top, mut areas, mut counts) = (Vec::new(), HashMap::new(), [0; Verdict::ALL.len()]);
     for (_, judge, writer) in workers {
-        judgement.suspects.finish(writer)?;
+        suspects.finish(writer)?;
         top.extend(judge.top);
-        tally::merge(&mut judgement.remote, judge.remote);
-        judgement.counts.iter_mut().zip(judge.counts).for_each(|(sum, count)| *sum += count);
+        tally::merge(&mut areas, judge.remote.into_areas());
+        counts.iter_mut().zip(judge.counts).for_each(|(sum, count)| *sum += count);
     }
     top.sort_unstable();
-    judgement.top_lines =
-        top.into_iter().take(context.options.lines).map(|Reverse((_, line))| line).collect();
-    judgement.top_lines.sort_unstable_by(|a, b| b.cmp(a));
-    Ok(judgement)
+    let mut top_lines =
+        Vec::from_iter(top.into_iter().take(context.options.lines).map(|Reverse((_, line))| line));
+    top_lines.sort_unstable_by(|a, b| b.cmp(a));
+    Ok(Judgement { suspects, top_lines, remote: (areas, remote_code), counts })
 }
 
 /// What can be said of a line without looking at bytes or periods.
 struct Outline<'a> {
     location: Location,
-    cells: &'a [Cell],
+    cells: Cells<'a>,
     /// The line in the lowest pid, at its first sample there.
     spot: Spot,
     last: Nanos,
@@ -141,7 +130,8 @@ struct Outline<'a> {
     has_remote_dram: bool,
     has_write: bool,
     has_unknown_thread: bool,
-    is_one_thread: bool,
+    /// Its thread, if it has one and that is known.
+    only_thread: Option<Tid>,
     /// The node of all its users, if that is one known node.
     only_node: Option<Node>,
 }
@@ -156,11 +146,11 @@ fn is_remote_dram(cell: &Cell) -> bool {
 
 impl<'a> Outline<'a> {
     #[inline(always)]
-    fn of(context: Context, location: Location, cells: &'a [Cell]) -> Self {
-        let first = cells[0].touch;
+    fn of(context: Context, (location, cells): Line<'a>) -> Self {
+        let first = &cells.clone().next().expect("a line has a cell").touch;
         let mut outline = Self {
             location,
-            cells,
+            cells: cells.clone(),
             spot: Spot { address: first.address & !(context.line_size - 1), ..first.spot() },
             last: first.time,
             cycles: 0,
@@ -169,7 +159,7 @@ impl<'a> Outline<'a> {
             has_remote_dram: false,
             has_write: false,
             has_unknown_thread: false,
-            is_one_thread: { first.tid } != Tid::UNKNOWN,
+            only_thread: Tid::known(first.tid),
             only_node: first.node.known(),
         };
         for cell @ Cell { touch, tally, .. } in cells {
@@ -182,7 +172,7 @@ impl<'a> Outline<'a> {
             outline.has_remote_dram |= is_remote_dram(cell);
             outline.has_write |= touch.kind.writes();
             outline.has_unknown_thread |= { touch.tid } == Tid::UNKNOWN;
-            outline.is_one_thread &= { touch.tid } == { first.tid };
+            outline.only_thread = outline.only_thread.filter(|&tid| tid == { touch.tid });
             outline.only_node = outline.only_node.filter(|&node| node == touch.node);
         }
 
@@ -191,6 +181,7 @@ impl<'a> Outline<'a> {
 
     /// The verdict of a line on which no transfer could be classed. `sharing` is given if it has
     /// several threads.
+    #[inline(always)]
     fn uncontended_verdict(
         &self,
         context: Context,
@@ -202,8 +193,8 @@ impl<'a> Outline<'a> {
         let has_write = sharing.map_or(self.has_write, |(sharing, _)| sharing.has_writer());
 
         let is_on_one_node = self.only_node.is_some()
-            || self.is_one_thread
-                && self.cells.iter().all(|cell| { cell.touch.node } == Node::UNKNOWN);
+            || self.only_thread.is_some()
+                && self.cells.clone().all(|cell| { cell.touch.node } == Node::UNKNOWN);
         match sharing {
             _ if !has_write
                 && mapping.is_some_and(|mapping| context.timeline.is_read_only(mapping)) =>
@@ -249,37 +240,45 @@ struct Judge<'a> {
     sharing: [Sharing; 2],
     /// The lines to list, contended ones first, with the least deserving on top.
     top: BinaryHeap<Reverse<(bool, Judged)>>,
-    remote: HashMap<Area, RemoteUse>,
+    remote: RemoteUses<'a>,
     counts: [u64; Verdict::ALL.len()],
 }
 
 impl<'j> Judge<'j> {
-    fn new(context: Context<'j>, instructions: &'j Instructions<'j>) -> Self {
+    fn new(
+        context: Context<'j>,
+        instructions: &'j Instructions<'j>,
+        remote_code: &'j CodeUses,
+    ) -> Self {
         Self {
             instructions,
             cursor: MappingCursor::new(context.timeline),
             context,
             sharing: Default::default(),
             top: BinaryHeap::new(),
-            remote: HashMap::new(),
+            remote: RemoteUses::new(context, remote_code),
             counts: [0; _],
         }
     }
 
     /// Judges a line, or the two lines of a pair.
-    #[inline]
+    #[inline(always)]
     fn judge_lines<const N: usize>(
         &mut self,
         bucket: usize,
-        lines: [(Location, &[Cell]); N],
+        lines: [Line; N],
         keep: &mut impl FnMut(Suspect),
     ) {
-        let outlines = lines.map(|(location, cells)| Outline::of(self.context, location, cells));
-        // Most lines have one thread, and need no look at bytes and periods.
-        let is_loaded = outlines.iter().any(|outline| outline.transfers.total() > 0)
-            && (N > 1 || !outlines[0].is_one_thread);
+        let outlines = lines.map(
+            #[inline(always)]
+            |line| Outline::of(self.context, line),
+        );
+        // Most blocks have one thread, and need no look at bytes and periods.
+        let is_private = outlines[0].only_thread.is_some()
+            && outlines[0].only_thread == outlines[N - 1].only_thread;
+        let is_loaded = !is_private && outlines.iter().any(|outline| outline.transfers.total() > 0);
         for (sharing, outline) in self.sharing.iter_mut().zip(&outlines).filter(|_| is_loaded) {
-            sharing.load(self.context, self.instructions, outline.cells);
+            sharing.load(self.context, self.instructions, outline.cells.clone());
         }
         for (side, outline) in outlines.iter().enumerate() {
             if outline.transfers.total() == 0 {
@@ -287,7 +286,7 @@ impl<'j> Judge<'j> {
                 continue;
             }
             let has_pair_interference =
-                N > 1 && self.sharing[side].conflicts_with(&self.sharing[1 - side]);
+                N > 1 && is_loaded && self.sharing[side].conflicts_with(&self.sharing[1 - side]);
             self.judge_line(bucket, outline, is_loaded.then_some(side), has_pair_interference)
                 .into_iter()
                 .for_each(&mut *keep);
@@ -295,6 +294,7 @@ impl<'j> Judge<'j> {
     }
 
     /// `side` says which of `self.sharing` holds the line, if one does.
+    #[inline(always)]
     fn judge_line(
         &mut self,
         bucket: usize,
@@ -340,6 +340,7 @@ impl<'j> Judge<'j> {
         })
     }
 
+    #[inline(always)]
     fn offer(&mut self, line: Judged, most: usize) {
         let entry = Reverse((line.verdict().is_contended(), line));
         if self.top.len() < most {
@@ -350,6 +351,7 @@ impl<'j> Judge<'j> {
     }
 
     /// Adds what a line that is in no other finding pays for being on another node.
+    #[inline(always)]
     fn add_remote(&mut self, outline: &Outline, verdict: Option<Verdict>) {
         // A thread that moves between sockets pulls its own data across, which placement cannot fix.
         let blames_memory = matches!(verdict, Some(Verdict::RemoteMemory | Verdict::ReadOnly));
@@ -360,10 +362,15 @@ impl<'j> Judge<'j> {
             |cell: &&Cell| is_remote_dram(cell) || blames_memory && is_other_socket(cell);
         let others = outline
             .cells
-            .iter()
+            .clone()
             .filter(|cell| verdict == Some(Verdict::RemoteMemory) && !is_remote(cell));
         let other_cycles = others.map(|cell| cell.tally.cycles).sum();
-        let area = self.remote.entry(Area::at(&mut self.cursor, outline.spot)).or_default();
-        area.add_line(outline.spot, outline.cells.iter().filter(is_remote), other_cycles);
+        let area = Area::at(&mut self.cursor, outline.spot);
+        self.remote.add_line(
+            area,
+            outline.spot,
+            outline.cells.clone().filter(is_remote),
+            other_cycles,
+        );
     }
 }

@@ -14,6 +14,7 @@ mod callers;
 mod causes;
 pub(crate) mod caveats;
 mod cells;
+mod code_key;
 mod data_names;
 mod describe;
 mod gather;
@@ -25,8 +26,10 @@ mod numbering;
 mod profile;
 mod remote;
 mod separation;
+mod shared_sums;
 mod sharing;
 mod stalls;
+mod sums;
 pub(crate) mod tally;
 mod title;
 mod touch;
@@ -104,13 +107,7 @@ impl Recording {
         let judged = judge::judge(context, &gathered)?;
         let mut totals = gathered.sums.totals(judged.line_counts());
         let mut namer = data_names::Namer::new(context, &gathered.instructions);
-        let ranking = rayon::in_place_scope(|scope| {
-            // Ranking takes one thread, so another reads the symbols that are likeliest to be shown.
-            scope.spawn(|_| {
-                _ = gathered.instructions.of_busiest_module().map(|at| symbols.symbol(at))
-            });
-            causes::rank(context, &mut namer, &judged.suspects, judged.remote)
-        })?;
+        let ranking = causes::rank(context, &mut namer, &judged.suspects, judged.remote)?;
         totals.findings = ranking.count;
         let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
         let (findings, lines) = describe::describe(

@@ -2,6 +2,8 @@ use std::hash::Hash;
 
 use hashbrown::HashMap;
 
+use crate::digest;
+
 const HINTS: usize = 1024;
 
 /// Numbers distinct keys from 0, for loops in which few keys come up again and again.
@@ -22,7 +24,7 @@ impl<K: Copy + Hash + Eq> Numbering<K> {
     /// A new key gets the next number. `hint` is any cheap digest of the key.
     #[inline(always)]
     pub fn number(&mut self, key: K, hint: u64) -> usize {
-        let recent = &mut self.recent[(hint.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize];
+        let recent = &mut self.recent[digest::slot(hint, HINTS)];
         if self.keys.get(*recent as usize) != Some(&key) {
             *recent = *self.numbers.entry(key).or_insert_with(|| {
                 self.keys.push(key);
@@ -30,11 +32,6 @@ impl<K: Copy + Hash + Eq> Numbering<K> {
             });
         }
         *recent as usize
-    }
-
-    #[inline]
-    pub fn get(&self, key: K) -> Option<usize> {
-        self.numbers.get(&key).map(|&number| number as usize)
     }
 
     /// In the order of their numbers.

@@ -8,7 +8,8 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Context;
-use super::causes::{CodeKey, Ranking};
+use super::causes::Ranking;
+use super::code_key::CodeKey;
 use super::gather::Gathered;
 use super::judge::Judged;
 use super::tally::{self, Latencies, Routes, Sources, Tally};
@@ -125,13 +126,11 @@ impl Profile {
         touch: &Touch,
         slice: Option<usize>,
     ) {
-        let spot = Spot { address: touch.ip, ..touch.spot() };
-        let at = cursor.module_address(touch.space, touch.ip, touch.time);
         if self.last_space.replace(touch.space) != Some(touch.space) {
             self.pids.extend(context.timeline.owner(touch.space).known());
         }
         let key = RowKey {
-            code: CodeKey::new(at, spot),
+            code: touch.code_key(cursor),
             offset: touch.offset(context),
             nodes: (touch.node, touch.home),
         };

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::Context;
-use super::cells::Cell;
+use super::cells::{Cell, Cells};
 use super::touch::Spot;
 
 use super::instructions::Instructions;
@@ -177,13 +177,13 @@ pub(super) struct Sharing {
 }
 
 impl Sharing {
-    pub fn load(&mut self, context: Context, instructions: &Instructions, cells: &[Cell]) {
+    pub fn load(&mut self, context: Context, instructions: &Instructions, cells: Cells) {
         self.users.clear();
         self.sites.clear();
         self.uses.clear();
         self.user_numbers.clear();
         self.site_numbers.clear();
-        cells.iter().for_each(|cell| self.add(context, cell));
+        cells.for_each(|cell| self.add(context, cell));
         self.decode_sites(context, instructions);
         self.find_grains();
         self.by_start.clear();

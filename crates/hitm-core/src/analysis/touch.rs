@@ -5,9 +5,10 @@ use std::hint::select_unpredictable;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
+use super::code_key::CodeKey;
 use crate::machine::MAX_CPUS;
 use crate::module::ModuleAddress;
-use crate::timeline::{Location, Mapping, Space};
+use crate::timeline::{Location, Mapping, MappingCursor, Space};
 use crate::{Access, AccessKind, Cpu, Nanos, Node, Source, Tid};
 
 /// An access to a line that may have seen a transfer.
@@ -71,6 +72,12 @@ impl Touch {
     #[inline]
     pub fn offset(&self, context: Context) -> u64 {
         self.address & (context.line_size - 1)
+    }
+
+    #[inline(always)]
+    pub fn code_key(&self, cursor: &mut MappingCursor) -> CodeKey {
+        let at = cursor.module_address(self.space, self.ip, self.time);
+        CodeKey::new(at, Spot { address: self.ip, ..self.spot() })
     }
 
     /// Its data.

@@ -108,15 +108,27 @@ pub struct Operation {
 }
 
 impl Operation {
+    const MEMORY: u8 = 1;
+
     /// What it did to memory, if it is a memory access.
     #[inline]
     pub fn access_kind(self) -> Option<AccessKind> {
-        // Bit 2 means "atomic" only in the extended subclass. Atomics that return a value are
-        // encoded as loads, and the rest as stores.
-        let kind = AccessKind::LOAD.with(AccessKind::STORE, self.bits & 1 != 0);
-        (self.class == 1).then_some(kind.with(AccessKind::ATOMIC, self.bits & 0xe6 == 0x06))
+        (self.class == Self::MEMORY).then_some(ACCESS_KINDS[usize::from(self.bits)])
     }
 }
+
+/// By subclass. Bit 2 means "atomic" only in the extended subclass. Atomics that return a value are
+/// encoded as loads, and the rest as stores.
+static ACCESS_KINDS: [AccessKind; 256] = {
+    let (mut kinds, mut bits) = ([AccessKind::LOAD; _], 0);
+    while bits < kinds.len() {
+        kinds[bits] = AccessKind::LOAD
+            .with(AccessKind::STORE, bits & 1 != 0)
+            .with(AccessKind::ATOMIC, bits & 0xe6 == 0x06);
+        bits += 1;
+    }
+    kinds
+};
 
 /// Any `u8` offset leaves room for a word, so reading a field needs no bounds check.
 pub(super) type Window = [u8; 256 + 8];
@@ -165,9 +177,29 @@ impl Record<'_> {
     /// A field's payload, or 0 if it is absent.
     #[inline]
     pub fn get_or_zero(&self, field: Field) -> u64 {
+        self.word(field) & self.layout.masks[field as usize]
+    }
+
+    /// The word that starts with a field's payload.
+    #[inline]
+    fn word(&self, field: Field) -> u64 {
         let at = usize::from(self.layout.offsets[field as usize]);
         let word = self.window[at..].first_chunk().expect("a window has room for any offset");
-        u64::from_le_bytes(*word) & self.layout.masks[field as usize]
+        u64::from_le_bytes(*word)
+    }
+
+    /// What it did to memory, if it is a memory access.
+    #[inline(always)]
+    pub(crate) fn access_kind(&self) -> Option<AccessKind> {
+        // Without an operation packet the class is 0, and without an events packet it retired.
+        let operation =
+            Operation { class: self.layout.class, bits: self.word(Field::Operation) as u8 };
+        let unset_events = !self.word(Field::Events) & self.layout.masks[Field::Events as usize];
+        Some(
+            operation
+                .access_kind()?
+                .with(AccessKind::SPECULATIVE, unset_events & event::RETIRED != 0),
+        )
     }
 
     /// The kind of operation.

@@ -56,13 +56,20 @@ pub(super) fn row(data_source: Option<u64>) -> usize {
     std::hint::select_unpredictable(data_source.is_some(), row, ROWS - 1)
 }
 
+/// The first-level, last-level and snoop bits, each with how far it moves to join the others at the
+/// top of a 32-bit word. Any other group, moved as far, lands outside them.
+const GROUPS: [(u32, u32); 3] = [(0x3 << 2, 28), (0x7 << 8, 14), (0x1f << 19, 6)];
+
 #[inline]
 fn pack(events: u64) -> usize {
-    (events >> 2 & 0x3 | events >> 6 & 0x1c | events >> 14 & 0x3e0) as usize
+    let (mask, moves) =
+        GROUPS.iter().fold((0, 0), |(mask, moves), (bits, by)| (mask | bits, moves | 1 << by));
+    ((events as u32 & mask).wrapping_mul(moves) >> (u32::BITS - EVENT_BITS)) as usize
 }
 
 fn unpack(packed: usize) -> u64 {
-    ((packed & 0x3) << 2 | (packed & 0x1c) << 6 | (packed & 0x3e0) << 14) as u64
+    let top = (packed as u32) << (u32::BITS - EVENT_BITS);
+    GROUPS.iter().fold(0, |events, (bits, by)| events | u64::from(top >> by & bits))
 }
 
 /// Adds what the events know to what the table said.
@@ -111,6 +118,13 @@ mod tests {
 
     const NEOVERSE_N1: u32 = 0x413f_d0c1;
     const AMPERE_ONE: u32 = 0xc00f_ac40;
+
+    #[test]
+    fn packing_keeps_exactly_the_events_that_bear_on_the_source() {
+        let others = !unpack((1 << EVENT_BITS) - 1);
+        assert_eq!(others.count_zeros(), EVENT_BITS);
+        assert!((0..1 << EVENT_BITS).all(|packed| pack(unpack(packed) | others) == packed));
+    }
 
     #[test]
     fn each_core_reads_a_value_by_its_own_table() {

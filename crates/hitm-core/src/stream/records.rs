@@ -10,15 +10,17 @@ use crate::perf::input::{BLOCK_BYTES, Extent};
 use crate::perf::record::{RecordHeader, RecordKind};
 use crate::perf::sample::{SampleLayout, field};
 use crate::shortlist::Shortlist;
-use crate::{Error, Recording, Result};
+use crate::{Error, Recording, Result, digest};
 
 /// A core reports a few dozen `data_src` values, and working one out takes many branches.
-struct Meanings(Box<[(DataSrc, Meaning); 1024]>);
+struct Meanings(Box<[(DataSrc, Meaning); Self::SLOTS]>);
 
 impl Meanings {
+    const SLOTS: usize = 1024;
+
     #[inline]
     fn of(&mut self, data_src: DataSrc) -> Meaning {
-        let slot = &mut self.0[(data_src.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize];
+        let slot = &mut self.0[digest::slot(data_src.0, Self::SLOTS)];
         if slot.0 != data_src {
             *slot = (data_src, data_src.kind().map(|kind| (kind, data_src.source())));
         }

@@ -33,7 +33,7 @@ impl Sample<'_> {
     #[inline(always)]
     pub(crate) fn source(self) -> Source {
         match self {
-            Self::Spe(sample) => sample.source,
+            Self::Spe(sample) => sample.source(),
             Self::Record(sample) => sample.meaning.map_or(Source::UNKNOWN, |(_, source)| source),
         }
     }
@@ -117,7 +117,7 @@ impl Sample<'_> {
 pub struct SpeSample<'a> {
     /// Its fields.
     pub record: spe::Record<'a>,
-    pub(super) source: Source,
+
     pub(super) placement: spe::Placement,
     pub(super) context: &'a TraceContext<'a>,
 }
@@ -132,7 +132,7 @@ impl SpeSample<'_> {
     /// Where the access was served.
     #[inline(always)]
     pub fn source(self) -> Source {
-        self.source
+        self.context.sources.of(self.record).0
     }
 
     #[inline(always)]
@@ -161,9 +161,7 @@ impl SpeSample<'_> {
     #[inline(always)]
     fn access(self) -> Option<Access> {
         let record = self.record;
-        let is_retired =
-            record.get(Field::Events).is_none_or(|events| events & spe::event::RETIRED != 0);
-        let kind = record.operation()?.access_kind()?;
+        let kind = record.access_kind()?;
         let (pid, tid) = self.task();
         Some(Access {
             time: self.time(),
@@ -175,9 +173,7 @@ impl SpeSample<'_> {
             cpu: self.context.queue.cpu,
             latency: record.get_or_zero(Field::TotalLatency) as u32,
             source: self.source(),
-            kind: kind
-                .with(AccessKind::SPECULATIVE, !is_retired)
-                .with(AccessKind::ROUGH_TIME, self.exact_time().is_none()),
+            kind: kind.with(AccessKind::ROUGH_TIME, self.exact_time().is_none()),
         })
     }
 }

@@ -20,6 +20,12 @@ pub(crate) trait Visitor {
     /// Sees the selected samples, in the same order.
     #[inline(always)]
     fn visit(&mut self, _: Sample, _key: u64) {}
+
+    /// Whether the pass needs complete [`crate::DecodeFaults`], which take time to count.
+    #[inline(always)]
+    fn counts_faults(&self) -> bool {
+        true
+    }
 }
 
 /// A pass that does all its work in the first step.

@@ -5,6 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use rayon::prelude::*;
+
 use super::dwarf::{DebugInfo, Dwarf};
 use super::elf::Elf;
 use super::finder::Finder;
@@ -176,7 +178,11 @@ impl Binary {
     /// The operands at ascending offsets.
     pub(super) fn operands(&self, offsets: &[u64]) -> Vec<Option<MemoryOperand>> {
         match self.image() {
-            Some(image) => image.operands(offsets.iter().map(|&offset| self.address(offset))),
+            Some(image) => {
+                let decode = |part: &[u64]| image.operands(part.iter().map(|&it| self.address(it)));
+                let part_len = (offsets.len() / rayon::current_num_threads() + 1).max(1024);
+                offsets.par_chunks(part_len).flat_map_iter(decode).collect()
+            }
             None => offsets.iter().map(|&offset| self.operand(offset)).collect(),
         }
     }

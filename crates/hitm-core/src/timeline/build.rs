@@ -12,6 +12,7 @@ use super::history::ObjectId;
 use super::ranges::{Entry, RangeIndex, RangeSet};
 use super::{Change, History, Mapping, Memory, Region, Space, SpaceMaps, Task, Timeline, Versions};
 use crate::id_table::IdTable;
+use crate::machine::PAGE_SIZE;
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 use crate::perf::features::KERNEL_NAME;
 use crate::{Nanos, Pid, printable};
@@ -51,6 +52,7 @@ impl Timeline {
             kernel_module: ModuleId(kernel_module as u32),
             is_shared_writably: vec![false; object_count],
             shared: RangeSet::default(),
+            aliased: RangeSet::default(),
             exceptional: RangeSet::default(),
             final_spaces: IdTable::default(),
         };
@@ -136,6 +138,17 @@ impl Timeline {
         shared.clone().for_each(|mapping| {
             self.is_shared_writably[mapping.object.0 as usize] |= mapping.writable
         });
+        let mut only_biases = HashMap::new();
+        for mapping in shared.clone() {
+            let only = only_biases.entry(mapping.object.0).or_insert(Some(bias(mapping)));
+            *only = only.filter(|&only| only == bias(mapping));
+        }
+        // Lines that are neighbours in an object must be neighbours in memory too.
+        let is_plain = |mapping: &&Mapping| {
+            only_biases[&mapping.object.0].is_some_and(|bias| bias % PAGE_SIZE == 0)
+        };
+        let aliased = shared.clone().filter(|mapping| !is_plain(mapping));
+        self.aliased = RangeSet::new(aliased.map(|mapping| mapping.range.clone()).collect());
         self.shared = RangeSet::new(shared.map(|mapping| mapping.range.clone()).collect());
     }
 

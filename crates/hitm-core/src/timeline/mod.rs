@@ -74,6 +74,12 @@ pub struct Location {
 }
 
 impl Location {
+    /// One word that seldom stands for two locations.
+    #[inline]
+    pub(crate) fn digest(self) -> u64 {
+        self.offset ^ u64::from(self.memory.0).rotate_right(20)
+    }
+
     /// The start of the aligned block of `size` bytes, a power of two, that holds it.
     #[inline]
     pub fn aligned(self, size: u64) -> Self {
@@ -84,6 +90,11 @@ impl Location {
 /// Mappings that grew from, or re-protected, one another, or that share one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Region(u32);
+
+impl Region {
+    /// Stands for memory that no record describes.
+    pub(crate) const UNMAPPED: Self = Self(u32::MAX);
+}
 
 /// One mapping record.
 #[derive(Clone, Debug)]
@@ -183,6 +194,8 @@ pub struct Timeline {
     is_shared_writably: Vec<bool>,
     /// The addresses at which any process ever has shared memory.
     shared: RangeSet,
+    /// Those of them that show an object which is also mapped at another address.
+    aliased: RangeSet,
     /// The addresses that are in any space's `exceptions`.
     exceptional: RangeSet,
 }
@@ -274,6 +287,7 @@ impl Timeline {
     }
 
     /// The process that has an address space.
+    #[inline]
     pub fn owner(&self, space: Space) -> Pid {
         match self.spaces.get(space.0 as usize) {
             Some(maps) => maps.pid,
@@ -352,10 +366,9 @@ impl Timeline {
         Location { memory, offset: address.wrapping_add(bias) }
     }
 
-    /// Whether some process has shared memory at an address. If not, the same bytes can be reached
-    /// at no other address.
+    /// Whether the bytes at an address may be at another too, in this process or any other.
     #[inline]
-    pub(crate) fn may_be_shared(&self, address: u64) -> bool {
-        self.shared.contains(address)
+    pub(crate) fn may_have_alias(&self, address: u64) -> bool {
+        self.aliased.contains(address)
     }
 }

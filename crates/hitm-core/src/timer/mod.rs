@@ -24,8 +24,8 @@ use reader::Reader;
 use registers::Layout;
 pub(crate) use walk::Extent;
 
+use crate::digest::scramble;
 use crate::instruction::Architecture;
-use crate::line_filter::scramble;
 use crate::module::{ModuleAddress, ModuleId};
 use crate::perf::event::Event;
 use crate::perf::sample::field;

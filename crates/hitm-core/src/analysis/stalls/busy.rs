@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::screen::LEAST_STALLS;
 use crate::Recording;
-use crate::line_filter::scramble;
+use crate::digest::scramble;
 use crate::timeline::Location;
 
 /// About one slot for every sample, up to 32 MiB.

@@ -17,11 +17,13 @@ pub(super) use restate::restate;
 use screen::Contended;
 
 use super::Context;
-use super::gather::{Gathered, Sums, TOUCH_BUDGET};
+use super::gather::{Gathered, TOUCH_BUDGET};
 use super::instructions::Instructions;
+use super::sums::Sums;
 use super::touch::Touch;
 use crate::buckets::{BucketWriter, Buckets};
-use crate::line_filter::{BUCKETS, scramble};
+use crate::digest::scramble;
+use crate::line_filter::BUCKETS;
 use crate::timeline::Location;
 use crate::timer::{Extent, Timer};
 use crate::workers::share_tasks;
@@ -40,7 +42,7 @@ pub(super) fn gather<'a>(context: Context<'a>, timer: Timer) -> Result<(Gathered
         touches: select(context, &candidates, &contended)?,
         sums: Sums::of_timer(census.kept, census.span),
         local_dram: Default::default(),
-        instructions: Instructions::decode(context.symbols, std::iter::empty()),
+        instructions: Instructions::decode(context.symbols, Vec::new()),
         all_samples: census.samples,
         faults,
     };

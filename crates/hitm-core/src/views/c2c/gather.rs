@@ -9,7 +9,7 @@ use super::{Context, Counter, Counts, Shown};
 use crate::analysis::caveats::no_memory_samples;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::data_src::DataSrc;
-use crate::line_filter::LineFilter;
+use crate::line_filter::{LineFilter, Marker};
 use crate::machine::is_kernel;
 use crate::stream::Visitor;
 use crate::timeline::{Location, Memory, Space};
@@ -65,7 +65,7 @@ pub(super) struct Gathered {
 
 /// The first pass: sums all samples, and marks the lines to keep.
 struct Census<'a> {
-    filter: &'a LineFilter<'a>,
+    marker: Marker<'a>,
     timeline: &'a Timeline,
     keeps_all: bool,
     code: Mapped<2>,
@@ -120,19 +120,12 @@ impl Visitor for Census<'_> {
         };
         let is_mapped = self.is_mapped(&access);
         self.count(word, Self::HAS_ADDRESS | (Self::IS_MAPPED * u64::from(is_mapped)));
-        (self.filter.key(&access) | 1) * u64::from(self.keeps_all | is_transfer(word))
-    }
-
-    #[inline(always)]
-    fn select(&self, key: u64) -> bool {
-        (key != 0) & !self.filter.has(key)
+        (self.keeps_all | is_transfer(word)).into()
     }
 
     #[inline(always)]
     fn visit(&mut self, sample: Sample, _: u64) {
-        if let Some(access) = sample.access() {
-            self.filter.mark(&access);
-        }
+        self.marker.mark(sample);
     }
 }
 
@@ -147,7 +140,12 @@ struct Keeper<'a> {
 impl Visitor for Keeper<'_> {
     #[inline(always)]
     fn see(&mut self, sample: Sample) -> u64 {
-        on_a_line(sample).map_or(0, |access| self.filter.key(&access) | 1)
+        on_a_line(sample).map_or(0, |_| self.filter.key(sample) | 1)
+    }
+
+    #[inline(always)]
+    fn counts_faults(&self) -> bool {
+        false
     }
 
     #[inline(always)]
@@ -174,7 +172,7 @@ pub(super) fn gather(context: Context) -> Result<Gathered> {
     let (recording, timeline) = (context.recording, context.recording.timeline());
     let filter = &LineFilter::new(recording, context.line_size);
     let (censuses, faults) = recording.scan_with("counting", || Census {
-        filter,
+        marker: Marker::new(filter),
         timeline,
         keeps_all: context.options.shown == Shown::Everything,
         code: Mapped::new(),

@@ -1,0 +1,23 @@
+//! Hashes of one word, for tables in hot loops. They are the same in every run.
+
+/// 2^64 divided by the golden ratio.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// Spreads a value over the high bits, and values in a row evenly.
+#[inline(always)]
+pub(crate) fn spread(value: u64) -> u64 {
+    value.wrapping_mul(GOLDEN)
+}
+
+/// One of `slots` positions, which is a power of two above 1.
+#[inline(always)]
+pub(crate) fn slot(value: u64, slots: usize) -> usize {
+    (spread(value) >> (u64::BITS - slots.ilog2())) as usize
+}
+
+/// Spreads a value over all bits, as if at random.
+#[inline(always)]
+pub(crate) fn scramble(value: u64) -> u64 {
+    let product = u128::from(value) * u128::from(GOLDEN);
+    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xff51_afd7_ed55_8ccd)
+}
