@@ -19,17 +19,18 @@ const RECORDING_BYTES_PER_WORD: u64 = 4096;
 const MOST_WORDS: u64 = 4 << 20;
 
 /// The words of a page share a cache line, so a thread's own stack and heap need only a few.
-const WORDS_PER_PAGE: usize = 8;
+const WORDS_PER_PAGE: u64 = 8;
 
-#[derive(Default)]
-#[repr(align(64))]
-struct PageWords([AtomicU64; WORDS_PER_PAGE]);
+/// Where a key has the number of its word.
+const WORD_SHIFT: u32 = 28;
 
 /// A Bloom filter with two bits in one word for each marked block of memory.
 pub(crate) struct LineFilter<'a> {
     timeline: &'a Timeline,
-    block_bits: u32,
-    pages: Vec<PageWords>,
+    block_mask: u64,
+    words: Vec<AtomicU64>,
+    /// The bits of a key that choose a page's words.
+    page_mask: u64,
     /// Held while marking. An atomic update waits for its cache miss, while plain ones overlap
     /// theirs, so the workers take turns instead.
     turn: Mutex<()>,
@@ -41,29 +42,29 @@ impl<'a> LineFilter<'a> {
 
     /// A filter for aligned blocks of `block_size` bytes, with none marked.
     pub fn new(recording: &'a Recording, block_size: u64) -> Self {
-        let words = (recording.sample_bytes() / RECORDING_BYTES_PER_WORD).min(MOST_WORDS);
-        let pages = (words as usize / WORDS_PER_PAGE).next_power_of_two();
-        Self {
-            timeline: recording.timeline(),
-            block_bits: block_size.ilog2(),
-            pages: (0..pages).map(|_| PageWords::default()).collect(),
-            turn: Mutex::new(()),
-        }
+        let words = recording.sample_bytes() / RECORDING_BYTES_PER_WORD;
+        Self::filled(recording, block_size, words.clamp(WORDS_PER_PAGE, MOST_WORDS), 0)
     }
 
     /// A filter with every block marked.
     pub fn full(recording: &'a Recording, block_size: u64) -> Self {
+        Self::filled(recording, block_size, WORDS_PER_PAGE, u64::MAX)
+    }
+
+    fn filled(recording: &'a Recording, block_size: u64, words: u64, value: u64) -> Self {
+        let words = words.next_power_of_two();
         Self {
             timeline: recording.timeline(),
-            block_bits: block_size.ilog2(),
-            pages: vec![PageWords([u64::MAX; _].map(AtomicU64::new))],
+            block_mask: !(block_size - 1),
+            words: (0..words).map(|_| AtomicU64::new(value)).collect(),
+            page_mask: (words - WORDS_PER_PAGE) << WORD_SHIFT,
             turn: Mutex::new(()),
         }
     }
 
     /// How many bytes it takes.
     pub fn size(&self) -> usize {
-        size_of_val(&self.pages[..])
+        size_of_val(&self.words[..])
     }
 
     /// Whether the block with this [`Self::key`] may be marked.
@@ -77,10 +78,11 @@ impl<'a> LineFilter<'a> {
     /// The bucket that all accesses to the block with this [`Self::key`] go to.
     #[inline(always)]
     pub fn bucket_of(key: u64) -> usize {
-        (key >> 56) as usize % BUCKETS
+        (key >> 20) as usize % BUCKETS
     }
 
-    /// A hash of the block that a sample is to: 23 bits of the block's own, then its page's.
+    /// A hash of the block that a sample is to. From the top it has the number of the block's word,
+    /// its bucket, the numbers of its two bits, and the flags.
     ///
     /// Memory that has only one address is hashed by that, which saves finding the process.
     #[inline(always)]
@@ -91,14 +93,13 @@ impl<'a> LineFilter<'a> {
             let space = self.timeline.space_of_thread(pid, tid, time);
             offset = self.timeline.locate(space, offset, time).offset;
         }
-        let (block, page) = (spread(offset >> self.block_bits), spread(offset / PAGE_SIZE));
-        block & (u64::MAX << 41) | (page >> 45) << 22
+        let (block, page) = (spread(offset & self.block_mask), spread(offset / PAGE_SIZE));
+        (page >> 11) & self.page_mask | (block >> 33) & !Self::FLAGS
     }
 
     #[inline(always)]
     fn bits(&self, key: u64) -> (&AtomicU64, [u64; 2]) {
-        let page = &self.pages[(key >> 22) as usize & (self.pages.len() - 1)];
-        (&page.0[(key >> 41) as usize % WORDS_PER_PAGE], [key >> 44 & 63, key >> 50 & 63])
+        (&self.words[(key >> WORD_SHIFT) as usize], [key >> 8 & 63, key >> 14 & 63])
     }
 }
 

@@ -32,6 +32,11 @@ impl<T: Copy + Default> Shortlist<T> {
         self
     }
 
+    #[inline(always)]
+    pub fn last(&self) -> Option<T> {
+        self.items[..self.len].last().copied()
+    }
+
     /// The items whose keys are wanted, with those keys.
     #[inline(always)]
     pub fn select<F: Fn(u64) -> bool>(&mut self, is_wanted: F) -> Selected<'_, T> {

@@ -108,10 +108,13 @@ impl Source {
     /// How many different values there can be.
     pub(crate) const COUNT: usize = 64;
 
+    /// A bit for the [`Self::index`] of each transfer.
+    pub(crate) const TRANSFERS: u64 = u64::MAX << Self::TRANSFER;
+
     /// A number below [`Self::COUNT`] that stands for it.
     #[inline]
-    pub(crate) fn index(self) -> usize {
-        usize::from(self.0) % Self::COUNT
+    pub(crate) const fn index(self) -> usize {
+        self.0 as usize % Self::COUNT
     }
 
     pub(crate) fn from_index(index: usize) -> Self {

@@ -53,7 +53,8 @@ pub(super) fn is_from(access: &Access, place: Place) -> bool {
 /// Whether a load from here puts its line into the report.
 #[inline(always)]
 fn is_of_interest(source: Source) -> bool {
-    source.is_transfer() | (source == Source::at(Place::RemoteDram))
+    const REMOTE_DRAM: u64 = 1 << Source::at(Place::RemoteDram).index();
+    (Source::TRANSFERS | REMOTE_DRAM) >> source.index() & 1 != 0
 }
 
 /// What is counted over all samples.
@@ -153,7 +154,7 @@ impl Visitor for Keeper<'_> {
 
     #[inline(always)]
     fn select(&self, key: u64) -> bool {
-        (key != 0) & self.filter.has(key)
+        self.filter.has(key)
     }
 
     #[inline(always)]

@@ -10,7 +10,6 @@ use crate::shortlist::Shortlist;
 
 /// The architecture's limit.
 const LONGEST_RECORD: usize = 2048;
-const MOST_SHAPES: u8 = 24;
 
 /// Whether some bytes start with a whole record, which is how a bare trace buffer is recognised.
 pub(crate) fn starts_with_record(bytes: &[u8]) -> bool {
@@ -28,7 +27,7 @@ fn leading_zeros(bytes: &[u8]) -> usize {
 pub(crate) struct Placement {
     /// The position of its end.
     pub end: u64,
-    /// The thread in the latest context packet, which may be the record's own.
+    /// For a record without a context packet: the thread in the latest one.
     pub context: Tid,
 }
 
@@ -39,6 +38,13 @@ pub(crate) trait Sink {
     fn select(&self, key: u64) -> bool;
     /// Sees the selected records, in the same order.
     fn visit(&mut self, record: Record, placement: Placement, key: u64);
+}
+
+/// A record of a known shape, and where it starts.
+#[derive(Clone, Copy, Default)]
+struct Found {
+    at: u32,
+    shape: u8,
 }
 
 /// Decodes one trace buffer's stream, a block at a time.
@@ -58,11 +64,11 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub fn new() -> Self {
-        Self::with_shapes(MOST_SHAPES)
+        Self::with_shapes(shape::MOST_SHAPES)
     }
 
     /// With 0, every record is decoded packet by packet.
-    pub(super) fn with_shapes(most_shapes: u8) -> Self {
+    pub(super) fn with_shapes(most_shapes: usize) -> Self {
         Self {
             shapes: Shapes::new(most_shapes),
             context: Tid::UNKNOWN,
@@ -121,34 +127,34 @@ impl Decoder {
         bytes: &[u8],
         mut at: usize,
         position: u64,
-        chosen: &mut Shortlist<(u32, u32, u8)>,
+        chosen: &mut Shortlist<Found>,
         sink: &mut impl Sink,
     ) -> usize {
-        let mut context = self.context;
+        let (shapes, context) = (&self.shapes, self.context);
+        let place = |at: usize, shape: &Shape| Placement {
+            end: position.wrapping_add((at + shape.end) as u64),
+            context,
+        };
         let batch = chosen.fill(
             #[inline(always)]
             || {
                 let window = bytes.get(at..)?.first_chunk()?;
-                let (number, len, shape) = self.shapes.find(window)?;
-                let record = Record { window, layout: &shape.layout };
-                context = record.get(Field::Context).map_or(context, |id| Tid(id as u32));
-                let place =
-                    Placement { end: position.wrapping_add((at + shape.end) as u64), context };
-                let item = (at as u32, context.0, number);
+                let (number, len, shape) = shapes.find(window)?;
+                let key = sink.see(Record { window, layout: &shape.layout }, place(at, shape));
+                let found = Found { at: at as u32, shape: number };
                 at += len;
-                Some((item, sink.see(record, place)))
+                Some((found, key))
             },
         );
-        self.context = context;
-        for ((at, context, number), key) in batch.select(|key| sink.select(key)) {
-            let at = at as usize;
-            let shape = self.shapes.get(number);
-            let window = bytes[at..].first_chunk().expect("it was there a moment ago");
-            let place = Placement {
-                end: position.wrapping_add((at + shape.end) as u64),
-                context: Tid(context),
-            };
-            sink.visit(Record { window, layout: &shape.layout }, place, key);
+        let record = |Found { at, shape }| {
+            let window = bytes[at as usize..].first_chunk().expect("it was there a moment ago");
+            Record { window, layout: &shapes.get(shape).layout }
+        };
+        // Either all shapes have a context packet or none has, so only the last record's can matter.
+        let last = batch.last().and_then(|found| record(found).get(Field::Context));
+        self.context = last.map_or(context, |id| Tid(id as u32));
+        for (found, key) in batch.select(|key| sink.select(key)) {
+            sink.visit(record(found), place(found.at as usize, shapes.get(found.shape)), key);
         }
         at
     }
@@ -191,6 +197,7 @@ impl Decoder {
         if end > shape::LONGEST
             || is_aligned
             || unknown_packets > 0
+            || !self.shapes.admits(&self.draft.layout)
             || self.shapes.find(window).is_some()
         {
             return;

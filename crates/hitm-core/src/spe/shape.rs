@@ -3,18 +3,21 @@
 //! A core emits few arrangements of packets. Once the packet decoder has met one, a few word
 //! compares find it again, and its fields are at known places.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
 use wide::u8x16;
 
-use super::record::{Layout, Window};
+use super::record::{Field, Layout, Window};
 
 /// Longer records are always decoded packet by packet.
 pub(super) const LONGEST: usize = 128;
 /// Most records are no longer than this, and need only this much compared.
 const USUAL: usize = 64;
+pub(super) const MOST_SHAPES: usize = 32;
 
-#[derive(Clone)]
+/// Its size is a power of two, so that a number finds it with a shift.
+#[repr(align(512))]
 pub(super) struct Shape {
     /// Set for header and padding bytes.
     mask: [u8x16; LONGEST / 16],
@@ -39,6 +42,10 @@ impl Shape {
         Self { mask: vectors(mask), value: vectors(value), layout, end, len: record.len() }
     }
 
+    fn unmatched() -> Self {
+        Self { value: [u8x16::splat(1); _], ..Self::new(&[], 0, 0, Layout::default()) }
+    }
+
     /// The byte that every record of this shape has at an offset, if there is one.
     fn header_at(&self, at: usize) -> Option<u8> {
         (self.mask[at / 16].to_array()[at % 16] != 0)
@@ -46,8 +53,8 @@ impl Shape {
     }
 
     #[inline(always)]
-    fn matches(&self, window: &Window) -> bool {
-        self.matches_from(0, window) && (self.len <= USUAL || self.matches_from(USUAL, window))
+    fn matches(&self, window: &Window, len: usize) -> bool {
+        self.matches_from(0, window) && (len <= USUAL || self.matches_from(USUAL, window))
     }
 
     #[inline(always)]
@@ -65,56 +72,72 @@ impl Shape {
 /// Loads and stores differ in shape and come in no order, so trying each in turn would mispredict.
 /// Instead one byte of the record picks the shape to try first.
 pub(super) struct Shapes {
-    list: Vec<Shape>,
-    most: u8,
+    /// Those from `count` on match nothing.
+    list: Box<[Shape; MOST_SHAPES]>,
+    count: usize,
+    most: usize,
     /// The offset at which the shapes differ most.
     probe: u8,
     /// By the byte there: the shape that last had it, and its length, on which the next record waits.
-    guesses: [(u8, u8); 256],
+    guesses: [(Cell<u8>, Cell<u8>); 256],
 }
 
 impl Shapes {
-    pub fn new(most: u8) -> Self {
-        Self { list: Vec::new(), most, probe: 0, guesses: [(u8::MAX, 0); _] }
+    pub fn new(most: usize) -> Self {
+        Self {
+            list: Box::new(std::array::from_fn(|_| Shape::unmatched())),
+            count: 0,
+            most,
+            probe: 0,
+            guesses: std::array::from_fn(|_| Default::default()),
+        }
     }
 
     #[inline(always)]
     pub fn get(&self, number: u8) -> &Shape {
-        &self.list[usize::from(number)]
+        &self.list[usize::from(number) % MOST_SHAPES]
     }
 
     /// The number of the shape that a window starts with, its length and the shape.
     #[inline(always)]
-    pub fn find(&mut self, window: &Window) -> Option<(u8, usize, &Shape)> {
-        let guess = &mut self.guesses[usize::from(window[usize::from(self.probe)])];
-        if let Some(shape) =
-            self.list.get(usize::from(guess.0)).filter(|shape| shape.matches(window))
-        {
-            return Some((guess.0, guess.1.into(), shape));
+    pub fn find(&self, window: &Window) -> Option<(u8, usize, &Shape)> {
+        let (number, len) = &self.guesses[usize::from(window[usize::from(self.probe)])];
+        let (guess, guessed_len) = (number.get(), usize::from(len.get()));
+        if self.get(guess).matches(window, guessed_len) {
+            return Some((guess, guessed_len, self.get(guess)));
         }
-        let (number, shape) = search(&self.list, window)?;
-        *guess = (number, shape.len as u8);
-        Some((number, shape.len, shape))
+        let (found, shape) = self.search(window)?;
+        number.set(found);
+        len.set(shape.len as u8);
+        Some((found, shape.len, shape))
+    }
+
+    #[cold]
+    fn search(&self, window: &Window) -> Option<(u8, &Shape)> {
+        (0..).zip(&self.list[..self.count]).find(|(_, shape)| shape.matches(window, shape.len))
+    }
+
+    /// Whether a record's shape can be added: either all have a context packet, or none has.
+    pub fn admits(&self, layout: &Layout) -> bool {
+        self.most > 0
+            && (self.count == 0
+                || self.list[0].layout.has(Field::Context) == layout.has(Field::Context))
     }
 
     pub fn add(&mut self, shape: Shape) {
-        self.guesses.fill((u8::MAX, 0));
         // The first shapes to appear are likely the commonest, so the last gives way.
-        if self.list.len() == self.most.into() {
-            self.list.last_mut().into_iter().for_each(|last| last.clone_from(&shape));
-            return;
+        let is_full = self.count == self.most;
+        self.count += usize::from(!is_full);
+        self.list[self.count - 1] = shape;
+        self.guesses.fill((Cell::new(0), Cell::new(self.list[0].len as u8)));
+        if !is_full {
+            let best = (0..LONGEST).max_by_key(|&at| (self.pairs_told_apart(at), Reverse(at)));
+            self.probe = best.unwrap_or(0) as u8;
         }
-        self.list.push(shape);
-        let pairs_told_apart = |at: usize| {
-            let headers = Vec::from_iter(self.list.iter().filter_map(|shape| shape.header_at(at)));
-            let differing = headers.iter().map(|a| headers.iter().filter(|b| a != *b).count());
-            (differing.sum::<usize>(), Reverse(at))
-        };
-        self.probe = (0..LONGEST).max_by_key(|&at| pairs_told_apart(at)).unwrap_or(0) as u8;
     }
-}
 
-#[cold]
-fn search<'a>(shapes: &'a [Shape], window: &Window) -> Option<(u8, &'a Shape)> {
-    (0..).zip(shapes).find(|(_, shape)| shape.matches(window))
+    fn pairs_told_apart(&self, at: usize) -> usize {
+        let headers = || self.list[..self.count].iter().filter_map(|shape| shape.header_at(at));
+        headers().map(|a| headers().filter(|&b| a != b).count()).sum()
+    }
 }

@@ -67,17 +67,16 @@ impl<'a> RecordReader<'a> {
             let batch = chosen.fill(
                 #[inline(always)]
                 || {
-                    let (at, (header, body)) = (used, record_at(bytes, used)?);
-                    used += header.len();
-                    if header.kind() != RecordKind::SAMPLE {
-                        return Some((at, 0));
+                    loop {
+                        let (at, (header, body)) = (used, record_at(bytes, used)?);
+                        used += header.len();
+                        if header.kind() == RecordKind::SAMPLE {
+                            match self.sample(header, body) {
+                                Some(sample) => return Some((at, visitor.see(sample))),
+                                None => self.malformed += 1,
+                            }
+                        }
                     }
-                    let key = self.sample(header, body).map(
-                        #[inline(always)]
-                        |sample| visitor.see(sample),
-                    );
-                    self.malformed += u64::from(key.is_none());
-                    Some((at, key.unwrap_or(0)))
                 },
             );
             for (at, key) in batch.select(|key| visitor.select(key)) {

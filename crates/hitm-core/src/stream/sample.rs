@@ -118,6 +118,7 @@ pub struct SpeSample<'a> {
     /// Its fields.
     pub record: spe::Record<'a>,
 
+    pub(super) source: Source,
     pub(super) placement: spe::Placement,
     pub(super) context: &'a TraceContext<'a>,
 }
@@ -132,7 +133,7 @@ impl SpeSample<'_> {
     /// Where the access was served.
     #[inline(always)]
     pub fn source(self) -> Source {
-        self.context.sources.of(self.record).0
+        self.source
     }
 
     #[inline(always)]

@@ -48,10 +48,16 @@ struct Samples<'a, V> {
 impl<V: Visitor> Sink for Samples<'_, V> {
     #[inline(always)]
     fn see(&mut self, record: Record, placement: Placement) -> u64 {
-        if self.visitor.counts_faults() && self.context.sources.of(record).1 {
+        let (source, is_unlisted) = self.context.sources.of(record);
+        if is_unlisted && self.visitor.counts_faults() {
             count_unknown(self.unknown_sources, record);
         }
-        self.visitor.see(Sample::Spe(SpeSample { record, placement, context: self.context }))
+        self.visitor.see(Sample::Spe(SpeSample {
+            record,
+            source,
+            placement,
+            context: self.context,
+        }))
     }
 
     #[inline(always)]
@@ -61,8 +67,11 @@ impl<V: Visitor> Sink for Samples<'_, V> {
 
     #[inline(always)]
     fn visit(&mut self, record: Record, placement: Placement, key: u64) {
-        self.visitor
-            .visit(Sample::Spe(SpeSample { record, placement, context: self.context }), key);
+        let (source, _) = self.context.sources.of(record);
+        self.visitor.visit(
+            Sample::Spe(SpeSample { record, source, placement, context: self.context }),
+            key,
+        );
     }
 }
 

@@ -11,7 +11,7 @@ pub(crate) trait Visitor {
     /// Sees every sample, and gives a key for `select`.
     fn see(&mut self, sample: Sample) -> u64;
 
-    /// Whether `visit` should see the sample with this key. It must refuse 0.
+    /// Whether `visit` should see the sample with this key.
     #[inline(always)]
     fn select(&self, key: u64) -> bool {
         key != 0
