@@ -140,6 +140,13 @@ impl<T: Plain> Buckets<T> {
         self.lists.read().expect("no holder panics").get(bucket).map_or(0, |list| list.len)
     }
 
+    /// The first `count` buckets in the order that keeps workers evenly busy to the end.
+    pub fn largest_first(&self, count: usize) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..count);
+        order.sort_by_cached_key(|&bucket| std::cmp::Reverse(self.len(bucket)));
+        order
+    }
+
     /// Visits a bucket's values, a block at a time.
     pub fn read(&self, bucket: usize, mut visit: impl FnMut(&[T])) -> Result<()> {
         let visit_all = |block: &[T]| {

@@ -144,6 +144,23 @@ struct Keeper<'a> {
     touches: &'a Buckets<Touch>,
     writer: BucketWriter<Touch>,
     instructions: Noted<'a>,
+    /// With their buckets. Storing them later, in a loop of its own, lets the cache misses overlap.
+    waiting: Vec<(Touch, u16)>,
+}
+
+impl Keeper<'_> {
+    const MOST_WAITING: usize = 256;
+
+    #[inline(never)]
+    fn store(&mut self) {
+        for &(touch, bucket) in &self.waiting {
+            self.touches.push(&mut self.writer, bucket.into(), touch);
+        }
+        // Remote memory is mostly lines with one sample, whose widths nobody asks for.
+        self.waiting
+            .drain(..)
+            .for_each(|(touch, _)| self.instructions.note(&touch, !touch.is_far()));
+    }
 }
 
 impl Visitor for Keeper<'_> {
@@ -160,12 +177,10 @@ impl Visitor for Keeper<'_> {
     #[inline(always)]
     fn visit(&mut self, sample: Sample, key: u64) {
         let Some(access) = sample.access().filter(is_usable) else { return };
-        let touch = Touch::of(self.context, &access);
-        self.touches.push(&mut self.writer, LineFilter::bucket_of(key), touch);
-        // Remote memory is mostly lines with one sample, whose widths nobody asks for.
-        let is_far = (touch.source == Source::at(Place::RemoteDram))
-            | (touch.source == Source::transfer(Place::OtherSocket));
-        self.instructions.note(&touch, !is_far);
+        self.waiting.push((Touch::of(self.context, &access), LineFilter::bucket_of(key) as u16));
+        if self.waiting.len() == Self::MOST_WAITING {
+            self.store();
+        }
     }
 
     #[inline(always)]
@@ -186,6 +201,7 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
         touches: &touches,
         writer: BucketWriter::default(),
         instructions: Noted::new(&seen, context.timeline),
+        waiting: Vec::new(),
     };
 
     const KEEPING: &str = "collecting lines";
@@ -199,7 +215,8 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     };
 
     let mut places = Vec::new();
-    for keeper in keepers {
+    for mut keeper in keepers {
+        keeper.store();
         touches.finish(keeper.writer)?;
         places.extend(keeper.instructions.places);
     }

@@ -13,16 +13,18 @@ mod advice;
 mod callers;
 mod causes;
 pub(crate) mod caveats;
-mod cells;
+
 mod code_key;
 mod data_names;
 mod describe;
 mod gather;
+mod grouping;
 mod home;
 mod instructions;
 mod judge;
 mod layout;
 mod numbering;
+mod outline;
 mod profile;
 mod remote;
 mod separation;
@@ -107,9 +109,16 @@ impl Recording {
         let judged = judge::judge(context, &gathered)?;
         let mut totals = gathered.sums.totals(judged.line_counts());
         let mut namer = data_names::Namer::new(context, &gathered.instructions);
-        let ranking = causes::rank(context, &mut namer, &judged.suspects, judged.remote)?;
+        let (ranking, profiles) = rayon::in_place_scope(|scope| -> Result<_> {
+            // Ranking takes one thread, so another reads the symbols that are likeliest to be shown.
+            scope.spawn(|_| {
+                _ = gathered.instructions.of_busiest_module().map(|at| symbols.symbol(at))
+            });
+            let ranking = causes::rank(context, &mut namer, &judged.suspects, judged.remote)?;
+            let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
+            Ok((ranking, profiles))
+        })?;
         totals.findings = ranking.count;
-        let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
         let (findings, lines) = describe::describe(
             context,
             &gathered,

@@ -36,6 +36,8 @@ pub(super) struct Row {
     pub transfers: Transfers,
     pub is_skidded: bool,
     pub tids: HashSet<Tid>,
+    /// Saves a look-up, since a CPU runs one thread for a while.
+    pub last_tid: Option<Tid>,
     pub latencies: Latencies,
 }
 
@@ -58,7 +60,9 @@ impl Row {
         self.cycles += u64::from(touch.latency);
         self.transfers += tally::transfers(touch.source, 1);
         self.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
-        self.tids.insert(touch.tid);
+        if self.last_tid.replace(touch.tid) != Some(touch.tid) {
+            self.tids.insert(touch.tid);
+        }
         if touch.latency > 0 {
             self.latencies.add(touch.latency);
         }
@@ -196,8 +200,10 @@ pub(super) fn profile(
         profiles: vec![Profile::default(); finding_count + lines.len()],
         ..Worker::default()
     };
+    let order = gathered.touches.largest_first(BUCKETS);
     let workers =
-        share_tasks(BUCKETS, new_worker, |Worker { profiles, line_findings, wanted }, bucket| {
+        share_tasks(BUCKETS, new_worker, |Worker { profiles, line_findings, wanted }, task| {
+            let bucket = order[task];
             wanted.clear();
             ranking
                 .listed_lines(bucket, |location, finding| _ = wanted.insert(location, finding))?;

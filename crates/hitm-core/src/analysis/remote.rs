@@ -7,11 +7,12 @@ use std::ops::AddAssign;
 use hashbrown::HashMap;
 
 use super::Context;
-use super::cells::Cell;
+
 use super::code_key::CodeKey;
+use super::numbering::Numbering;
 use super::shared_sums::{Adder, SharedSums};
 use super::tally::{self, Routes, Sources, Tally};
-use super::touch::Spot;
+use super::touch::{Spot, Touch};
 use crate::machine::is_kernel;
 use crate::timeline::{MappingCursor, Region, Space};
 use crate::{Node, Pid, Source};
@@ -37,6 +38,34 @@ impl Area {
             Some(mapping) => Self { region: mapping.region, space },
             None => Self { region: Region::UNMAPPED, space },
         }
+    }
+}
+
+/// A load that another node's memory served, or may have.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct FarLoad {
+    code: CodeKey,
+    ip: u64,
+    path: Path,
+}
+
+/// The process, the user's and the home node, and the source.
+type Path = (Pid, Node, Node, Source);
+
+impl FarLoad {
+    #[inline(always)]
+    pub fn of(context: Context, cursor: &mut MappingCursor, touch: &Touch) -> Option<Self> {
+        if !touch.is_far() {
+            return None;
+        }
+        let path = (context.timeline.owner(touch.space), touch.node, touch.home, touch.source);
+        Some(Self { code: touch.code_key(cursor), ip: touch.ip, path })
+    }
+
+    /// Whether a cache could as well have served it.
+    #[inline(always)]
+    pub fn is_transfer(self) -> bool {
+        self.path.3.is_transfer()
     }
 }
 
@@ -72,8 +101,7 @@ pub(super) struct RemoteUse {
     pub costliest: Option<(u64, Spot)>,
     /// The remote loads, and the other loads of lines that have the remote-memory verdict.
     pub cycles: u64,
-    /// The remote loads, by process, the user's and the home node, and source.
-    loads: HashMap<(Pid, Node, Node, Source), Tally>,
+    loads: HashMap<Path, Tally>,
     /// Its costliest instructions, and how many more there are. [`name_code`] fills them in.
     pub code: Vec<(CodeKey, CodeUse)>,
     pub omitted_code: u64,
@@ -129,43 +157,51 @@ pub(super) fn name_code(mut areas: HashMap<Area, &mut RemoteUse>, code: CodeUses
 
 /// One worker's sums.
 pub(super) struct RemoteUses<'a> {
-    context: Context<'a>,
-    areas: HashMap<Area, RemoteUse>,
+    areas: Numbering<Area>,
+    /// By area number.
+    sums: Vec<RemoteUse>,
     code: Adder<'a, (Area, CodeKey), CodeUse>,
-    code_cursor: MappingCursor<'a>,
 }
 
 impl<'a> RemoteUses<'a> {
-    pub fn new(context: Context<'a>, code: &'a CodeUses) -> Self {
-        let code_cursor = MappingCursor::new(context.timeline);
-        Self { context, areas: HashMap::new(), code: code.adder(), code_cursor }
+    pub fn new(code: &'a CodeUses) -> Self {
+        Self { areas: Numbering::default(), sums: Vec::new(), code: code.adder() }
     }
 
-    /// Adds one line's remote loads. `spot` is where the line is.
     #[inline(always)]
-    pub fn add_line<'c>(
-        &mut self,
-        area: Area,
-        spot: Spot,
-        remote: impl Iterator<Item = &'c Cell>,
-        other_cycles: u64,
-    ) {
-        let (sums, mut cycles) = (self.areas.entry(area).or_default(), other_cycles);
-        for &Cell { ref touch, tally, .. } in remote {
-            let pid = self.context.timeline.owner(touch.space);
-            cycles += tally.cycles;
-            *sums.loads.entry((pid, touch.node, touch.home, touch.source)).or_default() += tally;
-            let key = touch.code_key(&mut self.code_cursor);
-            self.code.add((area, key), key.offset, CodeUse { tally, ip: (pid, touch.ip) });
+    pub fn of(&mut self, area: Area) -> AreaSums<'_, 'a> {
+        let number = self.areas.number(area, area.region.number().into());
+        if number == self.sums.len() {
+            self.sums.push(RemoteUse::default());
         }
-        sums.lines += 1;
-        sums.cycles += cycles;
-        if sums.costliest < Some((cycles, spot)) {
-            sums.costliest = Some((cycles, spot));
-        }
+        AreaSums { area, sums: &mut self.sums[number], code: &mut self.code }
     }
 
     pub fn into_areas(self) -> HashMap<Area, RemoteUse> {
-        self.areas
+        self.areas.keys().iter().copied().zip(self.sums).collect()
+    }
+}
+
+/// One worker's sums for one area.
+pub(super) struct AreaSums<'s, 'a> {
+    area: Area,
+    sums: &'s mut RemoteUse,
+    code: &'s mut Adder<'a, (Area, CodeKey), CodeUse>,
+}
+
+impl AreaSums<'_, '_> {
+    #[inline(always)]
+    pub fn add_load(&mut self, FarLoad { code, ip, path }: FarLoad, tally: Tally) {
+        *self.sums.loads.entry(path).or_default() += tally;
+        self.code.add((self.area, code), code.offset, CodeUse { tally, ip: (path.0, ip) });
+    }
+
+    #[inline(always)]
+    pub fn add_line(self, spot: Spot, cycles: u64) {
+        self.sums.lines += 1;
+        self.sums.cycles += cycles;
+        if self.sums.costliest < Some((cycles, spot)) {
+            self.sums.costliest = Some((cycles, spot));
+        }
     }
 }

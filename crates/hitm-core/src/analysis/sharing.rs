@@ -7,8 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::Context;
-use super::cells::{Cell, Cells};
-use super::touch::Spot;
+use super::touch::{Spot, Touch};
 
 use super::instructions::Instructions;
 use super::numbering::Numbering;
@@ -93,11 +92,14 @@ pub(super) struct Site {
     classed: [u64; 2],
 }
 
-/// A cell, by the numbers of its site and its user.
+/// A line's first touches each get a [`Use`], since merging them costs more time than it saves.
+const UNMERGED_USES: usize = 4096;
+
+/// Some touches, by the numbers of their site and their user.
 struct Use {
     site: u32,
     user: u32,
-    /// The latency of its transfers, or their count if the recording has no latencies.
+    /// The latency of their transfers, or their count if the recording has no latencies.
     transfer_weight: u64,
 }
 
@@ -169,6 +171,7 @@ pub(super) struct Sharing {
     uses: Vec<Use>,
     user_numbers: Numbering<Tid>,
     site_numbers: Numbering<(u64, Space, u8)>,
+    use_numbers: Numbering<u64>,
 
     /// Users by the start of their periods, and those with a transfer by the end.
     by_start: Vec<(u64, u32)>,
@@ -177,13 +180,17 @@ pub(super) struct Sharing {
 }
 
 impl Sharing {
-    pub fn load(&mut self, context: Context, instructions: &Instructions, cells: Cells) {
+    pub fn clear(&mut self) {
         self.users.clear();
         self.sites.clear();
         self.uses.clear();
         self.user_numbers.clear();
         self.site_numbers.clear();
-        cells.for_each(|cell| self.add(context, cell));
+        self.use_numbers.clear();
+    }
+
+    /// Prepares for questions, once all touches are added.
+    pub fn finish(&mut self, context: Context, instructions: &Instructions) {
         self.decode_sites(context, instructions);
         self.find_grains();
         self.by_start.clear();
@@ -223,10 +230,10 @@ impl Sharing {
     }
 
     #[inline(always)]
-    fn add(&mut self, context: Context, cell: &Cell) {
-        let (touch, offset) = (&cell.touch, cell.touch.offset(context));
+    pub fn add(&mut self, context: Context, touch: &Touch) {
+        let offset = touch.offset(context);
         let is_transfer = touch.source.is_transfer();
-        let transfer_weight = cell.tally.cycles.max(cell.tally.count) * u64::from(is_transfer);
+        let transfer_weight = u64::from(touch.latency).max(1) * u64::from(is_transfer);
         let number = self
             .site_numbers
             .number((touch.ip, touch.space, offset as u8), touch.ip ^ offset << 40);
@@ -253,7 +260,7 @@ impl Sharing {
         site.writes |= touch.kind.writes();
         site.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
         site.is_load |= !touch.kind.is(AccessKind::STORE);
-        site.samples += cell.tally.count;
+        site.samples += 1;
         site.has_several_threads |= site.tid != { touch.tid };
         site.transfer_weight += transfer_weight;
 
@@ -274,12 +281,24 @@ impl Sharing {
                 contested: Grains::default(),
             });
         }
-        self.uses.push(Use { site: number as u32, user: user as u32, transfer_weight });
+        self.add_use(Use { site: number as u32, user: user as u32, transfer_weight });
         let user = &mut self.users[user];
-        user.period = (user.period.0.min(touch.time.0), user.period.1.max(cell.last.0));
-        user.samples += cell.tally.count;
+        user.period = (user.period.0.min(touch.time.0), user.period.1.max(touch.time.0));
+        user.samples += 1;
         user.is_timed &= !touch.kind.is(AccessKind::ROUGH_TIME);
         user.has_transfer |= is_transfer;
+    }
+
+    #[inline(always)]
+    fn add_use(&mut self, one: Use) {
+        if self.uses.len() >= UNMERGED_USES {
+            let key = u64::from(one.site) << 32 | u64::from(one.user);
+            let position = UNMERGED_USES + self.use_numbers.number(key, key);
+            if let Some(same) = self.uses.get_mut(position) {
+                return same.transfer_weight += one.transfer_weight;
+            }
+        }
+        self.uses.push(one);
     }
 
     /// Without the instruction, a site has one byte: different offsets are different bytes.

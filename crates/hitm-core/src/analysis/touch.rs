@@ -9,7 +9,7 @@ use super::code_key::CodeKey;
 use crate::machine::MAX_CPUS;
 use crate::module::ModuleAddress;
 use crate::timeline::{Location, Mapping, MappingCursor, Space};
-use crate::{Access, AccessKind, Cpu, Nanos, Node, Source, Tid};
+use crate::{Access, AccessKind, Cpu, Nanos, Node, Place, Source, Tid};
 
 /// An access to a line that may have seen a transfer.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -78,6 +78,13 @@ impl Touch {
     pub fn code_key(&self, cursor: &mut MappingCursor) -> CodeKey {
         let at = cursor.module_address(self.space, self.ip, self.time);
         CodeKey::new(at, Spot { address: self.ip, ..self.spot() })
+    }
+
+    /// Whether another node's memory served it, or may have.
+    #[inline(always)]
+    pub fn is_far(&self) -> bool {
+        (self.source == Source::at(Place::RemoteDram))
+            | (self.source == Source::transfer(Place::OtherSocket))
     }
 
     /// Its data.

@@ -94,6 +94,12 @@ pub struct Region(u32);
 impl Region {
     /// Stands for memory that no record describes.
     pub(crate) const UNMAPPED: Self = Self(u32::MAX);
+
+    /// A number that no other region has.
+    #[inline]
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
 }
 
 /// One mapping record.

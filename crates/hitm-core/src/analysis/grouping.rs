@@ -1,0 +1,294 @@
+//! Groups one bucket's touches by line, in bounded memory.
+
+use hashbrown::HashMap;
+
+use super::Context;
+use super::numbering::Numbering;
+use super::outline::Outline;
+use super::remote::FarLoad;
+use super::sharing::Sharing;
+use super::tally::Tally;
+use super::touch::Touch;
+use crate::Result;
+use crate::buckets::Buckets;
+use crate::digest::scramble;
+use crate::timeline::{Location, MappingCursor};
+
+/// The touches that the workers together hold at once, and the fewest that one of them does.
+const ALL_HELD: usize = 1 << 18;
+const FEWEST_HELD: usize = 1 << 14;
+/// From this many touches on, a line's are summed as they come, so that a line that is hot for
+/// hours still fits in memory.
+const HOT: u32 = 2048;
+
+/// A touch, and the position of the one before it on its line.
+#[derive(Clone, Copy)]
+struct Link {
+    touch: Touch,
+    earlier: u32,
+}
+
+/// The end of one line's list of touches.
+#[derive(Clone, Copy)]
+struct Chain {
+    /// For a hot line, its position among those.
+    last: u32,
+    len: u32,
+}
+
+impl Chain {
+    const EMPTY: Self = Self { last: u32::MAX, len: 0 };
+
+    #[inline(always)]
+    fn touches(self, links: &[Link]) -> impl Iterator<Item = &Touch> {
+        let mut next = self.last;
+        std::iter::from_fn(move || {
+            let link = links.get(next as usize)?;
+            next = link.earlier;
+            Some(&link.touch)
+        })
+    }
+}
+
+/// All that judging a line needs of its touches.
+struct HotLine {
+    outline: Outline,
+    sharing: Sharing,
+    far_loads: HashMap<FarLoad, Tally>,
+}
+
+impl HotLine {
+    fn new<'t>(
+        context: Context,
+        cursor: &mut MappingCursor,
+        first: &Touch,
+        others: impl Iterator<Item = &'t Touch>,
+    ) -> Self {
+        let outline = Outline::of(context, first);
+        let mut line = Self { outline, sharing: Sharing::default(), far_loads: HashMap::new() };
+        line.add_details(context, cursor, first);
+        others.for_each(|touch| line.add(context, cursor, touch));
+        line
+    }
+
+    #[inline(always)]
+    fn add(&mut self, context: Context, cursor: &mut MappingCursor, touch: &Touch) {
+        self.outline.add(context, touch);
+        self.add_details(context, cursor, touch);
+    }
+
+    #[inline(always)]
+    fn add_details(&mut self, context: Context, cursor: &mut MappingCursor, touch: &Touch) {
+        self.sharing.add(context, touch);
+        if let Some(load) = FarLoad::of(context, cursor, touch) {
+            *self.far_loads.entry(load).or_default() += Tally::one(touch.latency);
+        }
+    }
+}
+
+/// A line that has touches.
+pub(super) struct Line<'a> {
+    pub location: Location,
+    chain: Chain,
+    links: &'a [Link],
+    hot: Option<Box<HotLine>>,
+}
+
+impl Line<'_> {
+    #[inline(always)]
+    pub fn outline(&self, context: Context) -> Outline {
+        if let Some(hot) = &self.hot {
+            return hot.outline;
+        }
+        let mut touches = self.chain.touches(self.links);
+        let mut outline = Outline::of(context, touches.next().expect("a line has a touch"));
+        touches.for_each(|touch| outline.add(context, touch));
+        outline
+    }
+
+    /// Replaces what `sharing` holds with this line's touches. It works once.
+    pub fn move_into(&mut self, context: Context, sharing: &mut Sharing) {
+        match &mut self.hot {
+            Some(hot) => std::mem::swap(sharing, &mut hot.sharing),
+            None => {
+                sharing.clear();
+                self.chain.touches(self.links).for_each(|touch| sharing.add(context, touch));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn for_each_far_load(
+        &self,
+        context: Context,
+        cursor: &mut MappingCursor,
+        mut visit: impl FnMut(FarLoad, Tally),
+    ) {
+        match &self.hot {
+            Some(hot) => hot.far_loads.iter().for_each(|(&load, &tally)| visit(load, tally)),
+            None => {
+                for touch in self.chain.touches(self.links) {
+                    if let Some(load) = FarLoad::of(context, cursor, touch) {
+                        visit(load, Tally::one(touch.latency));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The lines in one block of memory.
+pub(super) enum Block<'a> {
+    Single(Line<'a>),
+    Pair([Line<'a>; 2]),
+}
+
+/// The blocks whose hashes start with some bits.
+#[derive(Clone, Copy)]
+struct Share {
+    mask: u64,
+    bits: u64,
+}
+
+impl Share {
+    const ALL: Self = Self { mask: 0, bits: 0 };
+
+    #[inline(always)]
+    fn holds(self, block: Location) -> bool {
+        self.mask == 0 || scramble(block.digest()) & self.mask == self.bits
+    }
+
+    fn is_one_hash(self) -> bool {
+        self.mask == u64::MAX
+    }
+
+    /// Its parts, of which there are as many as the next power of two.
+    fn split(self, parts: usize) -> impl Iterator<Item = Self> {
+        let free = self.mask.trailing_zeros().saturating_sub(parts.next_power_of_two().ilog2());
+        let mask = u64::MAX << free;
+        (0..=(mask ^ self.mask) >> free)
+            .map(move |part| Self { mask, bits: self.bits | part << free })
+    }
+}
+
+/// Its tables are reused from bucket to bucket.
+pub(super) struct Grouping<'a> {
+    context: Context<'a>,
+    cursor: MappingCursor<'a>,
+    most_held: usize,
+    blocks: Numbering<Location>,
+    /// By block number and then line.
+    chains: Vec<[Chain; 2]>,
+    links: Vec<Link>,
+    hot_lines: Vec<Option<Box<HotLine>>>,
+}
+
+impl<'a> Grouping<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self {
+            context,
+            cursor: MappingCursor::new(context.timeline),
+            most_held: (ALL_HELD / rayon::current_num_threads()).max(FEWEST_HELD),
+            blocks: Numbering::default(),
+            chains: Vec::new(),
+            links: Vec::new(),
+            hot_lines: Vec::new(),
+        }
+    }
+
+    /// Visits a bucket's lines, in no particular order.
+    ///
+    /// A bucket with too many is read several times, for a share of them each time.
+    #[inline(always)]
+    pub fn group(
+        &mut self,
+        touches: &Buckets<Touch>,
+        bucket: usize,
+        mut visit: impl FnMut(Block),
+    ) -> Result<()> {
+        let mut shares = vec![Share::ALL];
+        while let Some(share) = shares.pop() {
+            self.blocks.clear();
+            self.chains.clear();
+            self.links.clear();
+            self.hot_lines.clear();
+            let mut read = 0;
+            let is_whole = touches.read_while(bucket, |block| {
+                self.add_all(block, share);
+                read += block.len();
+                self.links.len() <= self.most_held || share.is_one_hash()
+            })?;
+            if is_whole {
+                (0..self.chains.len()).for_each(
+                    #[inline(always)]
+                    |number| visit(self.take_block(number)),
+                );
+            } else {
+                // Some room is left, since the parts will differ in size.
+                shares.extend(share.split((touches.len(bucket) * 9 / 8).div_ceil(read)));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn add_all(&mut self, touches: &[Touch], share: Share) {
+        let context = self.context;
+        for touch in touches {
+            let line = touch.line(context);
+            let block = Location { offset: line.offset & !context.pair_bit(), ..line };
+            if !share.holds(block) {
+                continue;
+            }
+            let number = self.blocks.number(block, block.digest());
+            if number == self.chains.len() {
+                self.chains.push([Chain::EMPTY; 2]);
+            }
+            let chain = &mut self.chains[number][usize::from(line.offset != block.offset)];
+            if chain.len < HOT - 1 {
+                self.links.push(Link { touch: *touch, earlier: chain.last });
+                *chain = Chain { last: self.links.len() as u32 - 1, len: chain.len + 1 };
+            } else if chain.len < HOT {
+                let hot =
+                    HotLine::new(context, &mut self.cursor, touch, chain.touches(&self.links));
+                *chain = Chain { last: self.hot_lines.len() as u32, len: HOT };
+                self.hot_lines.push(Some(Box::new(hot)));
+            } else if let Some(hot) = &mut self.hot_lines[chain.last as usize] {
+                hot.add(context, &mut self.cursor, touch);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn take_block(&mut self, number: usize) -> Block<'_> {
+        let (block, chains) = (self.blocks.keys()[number], self.chains[number]);
+        let mut line = |half: usize| {
+            let (offset, chain) =
+                (block.offset | (self.context.pair_bit() * half as u64), chains[half]);
+            let hot =
+                if chain.len == HOT { self.hot_lines[chain.last as usize].take() } else { None };
+            Line { location: Location { offset, ..block }, chain, links: &self.links, hot }
+        };
+        if (chains[0].len > 0) & (chains[1].len > 0) {
+            Block::Pair([line(0), line(1)])
+        } else {
+            Block::Single(line(usize::from(chains[0].len == 0)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_parts_of_a_share_hold_each_of_its_hashes_once() {
+        let parts = Vec::from_iter(Share::ALL.split(3).flat_map(|part| part.split(2)));
+        assert_eq!(parts.len(), 8);
+        for hash in (0..1000).map(scramble) {
+            assert_eq!(parts.iter().filter(|part| hash & part.mask == part.bits).count(), 1);
+        }
+        let narrowest = Share { mask: u64::MAX << 1, bits: 6 };
+        assert_eq!(Vec::from_iter(narrowest.split(16).map(|part| part.bits)), [6, 7]);
+    }
+}
