@@ -21,3 +21,15 @@ pub(crate) fn scramble(value: u64) -> u64 {
     let product = u128::from(value) * u128::from(GOLDEN);
     (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xff51_afd7_ed55_8ccd)
 }
+
+/// A key that one word seldom fails to tell from another.
+pub(crate) trait Digest {
+    fn digest(self) -> u64;
+}
+
+impl Digest for u64 {
+    #[inline(always)]
+    fn digest(self) -> u64 {
+        self
+    }
+}

@@ -37,26 +37,14 @@ pub(crate) struct LineFilter<'a> {
 }
 
 impl<'a> LineFilter<'a> {
-    /// The bits of a key that are free for the caller's use.
-    pub const FLAGS: u64 = 0xff;
-
     /// A filter for aligned blocks of `block_size` bytes, with none marked.
     pub fn new(recording: &'a Recording, block_size: u64) -> Self {
         let words = recording.sample_bytes() / RECORDING_BYTES_PER_WORD;
-        Self::filled(recording, block_size, words.clamp(WORDS_PER_PAGE, MOST_WORDS), 0)
-    }
-
-    /// A filter with every block marked.
-    pub fn full(recording: &'a Recording, block_size: u64) -> Self {
-        Self::filled(recording, block_size, WORDS_PER_PAGE, u64::MAX)
-    }
-
-    fn filled(recording: &'a Recording, block_size: u64, words: u64, value: u64) -> Self {
-        let words = words.next_power_of_two();
+        let words = words.clamp(WORDS_PER_PAGE, MOST_WORDS).next_power_of_two();
         Self {
             timeline: recording.timeline(),
             block_mask: !(block_size - 1),
-            words: (0..words).map(|_| AtomicU64::new(value)).collect(),
+            words: (0..words).map(|_| AtomicU64::new(0)).collect(),
             page_mask: (words - WORDS_PER_PAGE) << WORD_SHIFT,
             turn: Mutex::new(()),
         }
@@ -82,7 +70,7 @@ impl<'a> LineFilter<'a> {
     }
 
     /// A hash of the block that a sample is to. From the top it has the number of the block's word,
-    /// its bucket, the numbers of its two bits, and the flags.
+    /// its bucket, and the numbers of its two bits. It is never 0.
     ///
     /// Memory that has only one address is hashed by that, which saves finding the process.
     #[inline(always)]
@@ -94,7 +82,7 @@ impl<'a> LineFilter<'a> {
             offset = self.timeline.locate(space, offset, time).offset;
         }
         let (block, page) = (spread(offset & self.block_mask), spread(offset / PAGE_SIZE));
-        (page >> 11) & self.page_mask | (block >> 33) & !Self::FLAGS
+        (page >> 11) & self.page_mask | block >> 33 | 1
     }
 
     #[inline(always)]

@@ -34,10 +34,9 @@ pub(super) struct Gathered<'a> {
     pub faults: DecodeFaults,
 }
 
-/// Flags in a visitor's key.
+/// Flags in the keys of the first pass.
 const WANTED: u64 = 1;
 const LOCAL_DRAM: u64 = 2;
-const _: () = assert!((WANTED | LOCAL_DRAM) & !LineFilter::FLAGS == 0);
 
 /// An access on a mispredicted path changed nothing, and must not decide a verdict.
 #[inline(always)]
@@ -109,9 +108,8 @@ impl<V: Visitor> Visitor for Counter<'_, V> {
         };
         let is_local = (access.source == Source::at(Place::Dram))
             & (spread(access.address) < self.local_limit);
-        let key = self.pass.see(sample) | (LOCAL_DRAM * u64::from(is_local));
         self.counts.sums.add(&access);
-        key
+        self.pass.see(sample) | (LOCAL_DRAM * u64::from(is_local))
     }
 
     #[inline(always)]
@@ -166,7 +164,7 @@ impl Keeper<'_> {
 impl Visitor for Keeper<'_> {
     #[inline(always)]
     fn see(&mut self, sample: Sample) -> u64 {
-        self.filter.key(sample) | WANTED
+        self.filter.key(sample)
     }
 
     #[inline(always)]
@@ -189,10 +187,20 @@ impl Visitor for Keeper<'_> {
     }
 }
 
+/// Keeps every sample, as it sees it.
+struct KeepAll<'a>(Keeper<'a>);
+
+impl Visitor for KeepAll<'_> {
+    #[inline(always)]
+    fn see(&mut self, sample: Sample) -> u64 {
+        self.0.visit(sample, self.0.filter.key(sample));
+        0
+    }
+}
+
 pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     let (recording, block_size) = (context.recording, context.line_size + context.pair_bit());
-    let is_dense = is_dense(recording)?;
-    let filter = &if is_dense { LineFilter::full } else { LineFilter::new }(recording, block_size);
+    let filter = &LineFilter::new(recording, block_size);
     let taken = context.timeline.approximate_size() + filter.size();
     let (touches, seen) = (Buckets::new(TOUCH_BUDGET.saturating_sub(taken)), Seen::new(recording));
     let new_keeper = || Keeper {
@@ -205,8 +213,9 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     };
 
     const KEEPING: &str = "collecting lines";
-    let (counts, keepers, faults) = if is_dense {
-        count(context, KEEPING, new_keeper)?
+    let (counts, keepers, faults) = if is_dense(recording)? {
+        let (counts, passes, faults) = count(context, KEEPING, || KeepAll(new_keeper()))?;
+        (counts, passes.into_iter().map(|pass| pass.0).collect(), faults)
     } else {
         let (counts, markers, faults) =
             count(context, "finding transfers", || Marker::new(filter))?;
@@ -226,7 +235,7 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     Ok(Gathered { touches, sums, local_dram, instructions, all_samples, faults })
 }
 
-/// Runs a pass that wants all that it gives a key, and counts the samples on the way.
+/// Runs a pass whose keys are 0 or [`WANTED`], and counts the samples on the way.
 fn count<V: Visitor + Send>(
     context: Context,
     stage: &'static str,

@@ -11,7 +11,7 @@ use super::tally::Tally;
 use super::touch::Touch;
 use crate::Result;
 use crate::buckets::Buckets;
-use crate::digest::scramble;
+use crate::digest::Digest;
 use crate::timeline::{Location, MappingCursor};
 
 /// The touches that the workers together hold at once, and the fewest that one of them does.
@@ -155,7 +155,7 @@ impl Share {
 
     #[inline(always)]
     fn holds(self, block: Location) -> bool {
-        self.mask == 0 || scramble(block.digest()) & self.mask == self.bits
+        self.mask == 0 || block.digest() & self.mask == self.bits
     }
 
     fn is_one_hash(self) -> bool {
@@ -240,7 +240,7 @@ impl<'a> Grouping<'a> {
             if !share.holds(block) {
                 continue;
             }
-            let number = self.blocks.number(block, block.digest());
+            let number = self.blocks.number(block);
             if number == self.chains.len() {
                 self.chains.push([Chain::EMPTY; 2]);
             }
@@ -280,6 +280,7 @@ impl<'a> Grouping<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::digest::scramble;
 
     #[test]
     fn the_parts_of_a_share_hold_each_of_its_hashes_once() {

@@ -68,16 +68,6 @@ impl<'a> Instructions<'a> {
         Self { symbols, noted, others: RwLock::default() }
     }
 
-    /// One instruction of the module that has the most, going by a few of them.
-    pub fn of_busiest_module(&self) -> Option<ModuleAddress> {
-        let mut modules = HashMap::new();
-        self.noted
-            .keys()
-            .take(256)
-            .for_each(|&at| modules.entry(at.module).or_insert((0, at)).0 += 1);
-        modules.into_values().max().map(|(_, at)| at)
-    }
-
     /// The operand at an address, if that instruction can be the one that a sample came from.
     #[inline]
     pub fn operand(&self, at: ModuleAddress, is_load: bool) -> Option<MemoryOperand> {

@@ -94,6 +94,8 @@ pub(super) struct Judgement {
     pub suspects: Buckets<Suspect>,
     /// Costliest first.
     pub top_lines: Vec<Judged>,
+    /// The instruction that pays the most on the costliest suspect line.
+    pub costliest_code: Option<Spot>,
     pub remote: (HashMap<Area, RemoteUse>, CodeUses),
     counts: [u64; Verdict::ALL.len()],
 }
@@ -128,6 +130,8 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
         Ok(())
     })?;
 
+    let costliest = workers.iter().filter_map(|(_, judge, _)| judge.costliest).max();
+    let costliest_code = costliest.map(|(_, code)| code);
     let (mut top, mut areas, mut counts) = (Vec::new(), HashMap::new(), [0; Verdict::ALL.len()]);
     for (_, judge, writer) in workers {
         suspects.finish(writer)?;
@@ -139,7 +143,7 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
     let mut top_lines =
         Vec::from_iter(top.into_iter().take(context.options.lines).map(|Reverse((_, line))| line));
     top_lines.sort_unstable_by(|a, b| b.cmp(a));
-    Ok(Judgement { suspects, top_lines, remote: (areas, remote_code), counts })
+    Ok(Judgement { suspects, top_lines, costliest_code, remote: (areas, remote_code), counts })
 }
 
 impl Split {
@@ -170,6 +174,7 @@ struct Judge<'a> {
     top: BinaryHeap<Reverse<(bool, Judged)>>,
     /// No line below this verdict and cost can join them.
     least_listed: (bool, u64),
+    costliest: Option<(Judged, Spot)>,
     remote: RemoteUses<'a>,
     counts: [u64; Verdict::ALL.len()],
 }
@@ -185,6 +190,7 @@ impl<'j> Judge<'j> {
             cursor: MappingCursor::new(context.timeline),
             code_cursor: MappingCursor::new(context.timeline),
             least_listed: (false, 0),
+            costliest: None,
             context,
             sharing: Default::default(),
             top: BinaryHeap::new(),
@@ -269,6 +275,7 @@ impl<'j> Judge<'j> {
             }
         };
         let cause = self.sharing[side].cause(is_true);
+        self.costliest = self.costliest.max(Some((judged, cause[0].code)));
         Some(Suspect {
             line: judged,
             code: cause.map(|site| site.code),

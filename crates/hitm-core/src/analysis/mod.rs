@@ -111,9 +111,8 @@ impl Recording {
         let mut namer = data_names::Namer::new(context, &gathered.instructions);
         let (ranking, profiles) = rayon::in_place_scope(|scope| -> Result<_> {
             // Ranking takes one thread, so another reads the symbols that are likeliest to be shown.
-            scope.spawn(|_| {
-                _ = gathered.instructions.of_busiest_module().map(|at| symbols.symbol(at))
-            });
+            let likeliest = judged.costliest_code.and_then(|code| code.module_address(context));
+            scope.spawn(move |_| _ = likeliest.map(|at| context.symbols.symbol(at)));
             let ranking = causes::rank(context, &mut namer, &judged.suspects, judged.remote)?;
             let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
             Ok((ranking, profiles))

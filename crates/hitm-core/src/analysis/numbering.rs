@@ -1,37 +1,48 @@
-use std::hash::Hash;
+use crate::digest::{self, Digest};
 
-use hashbrown::HashMap;
+/// Small tables are kept this sparse, so that most keys are found at the first try.
+const FEWEST_SLOTS: usize = 512;
+const FREE: u32 = u32::MAX;
 
-use crate::digest;
-
-const HINTS: usize = 1024;
-
-/// Numbers distinct keys from 0, for loops in which few keys come up again and again.
+/// Numbers distinct keys from 0, in about half the time that a general hash map takes.
 pub(super) struct Numbering<K> {
     keys: Vec<K>,
-    numbers: HashMap<K, u32>,
-    /// The number last given for each hint. It is checked, so a stale one does no harm.
-    recent: Box<[u32; HINTS]>,
+    /// A key's number is in the slot of its digest, or in the next that was free.
+    slots: Vec<u32>,
 }
 
 impl<K> Default for Numbering<K> {
     fn default() -> Self {
-        Self { keys: Vec::new(), numbers: HashMap::new(), recent: Box::new([0; _]) }
+        Self { keys: Vec::new(), slots: vec![FREE; FEWEST_SLOTS] }
     }
 }
 
-impl<K: Copy + Hash + Eq> Numbering<K> {
-    /// A new key gets the next number. `hint` is any cheap digest of the key.
+impl<K: Copy + Digest + Eq> Numbering<K> {
+    /// A new key gets the next number.
     #[inline(always)]
-    pub fn number(&mut self, key: K, hint: u64) -> usize {
-        let recent = &mut self.recent[digest::slot(hint, HINTS)];
-        if self.keys.get(*recent as usize) != Some(&key) {
-            *recent = *self.numbers.entry(key).or_insert_with(|| {
-                self.keys.push(key);
-                self.keys.len() as u32 - 1
-            });
+    pub fn number(&mut self, key: K) -> usize {
+        let mut slot = digest::slot(key.digest(), self.slots.len());
+        loop {
+            let number = self.slots[slot] as usize;
+            match self.keys.get(number) {
+                Some(other) if *other == key => return number,
+                Some(_) => slot = (slot + 1) & (self.slots.len() - 1),
+                None => break,
+            }
         }
-        *recent as usize
+        self.slots[slot] = self.keys.len() as u32;
+        self.keys.push(key);
+        if self.keys.len() * 3 > self.slots.len() {
+            self.grow();
+        }
+        self.keys.len() - 1
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.slots = vec![FREE; 4 * self.slots.len()];
+        let room = Vec::with_capacity(self.keys.capacity());
+        std::mem::replace(&mut self.keys, room).into_iter().for_each(|key| _ = self.number(key));
     }
 
     /// In the order of their numbers.
@@ -40,9 +51,27 @@ impl<K: Copy + Hash + Eq> Numbering<K> {
     }
 
     pub fn clear(&mut self) {
-        // Clearing takes time in proportion to capacity, which one crowded use must not raise for all.
-        self.numbers.clear();
-        self.numbers.shrink_to(self.keys.len().max(HINTS));
-        self.keys.clear();
+        // Clearing takes time in proportion to the slots, which one crowded use must not raise for all.
+        if !self.keys.is_empty() {
+            self.slots.clear();
+            self.slots.resize((4 * self.keys.len()).next_power_of_two().max(FEWEST_SLOTS), FREE);
+            self.keys.clear();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Numbering;
+
+    #[test]
+    fn keys_keep_their_numbers_as_the_table_grows() {
+        let mut numbering = Numbering::default();
+        for stride in [1 << 40, 3] {
+            numbering.clear();
+            for turn in 0..20_000u64 {
+                assert_eq!(numbering.number(turn % 7_000 * stride) as u64, turn % 7_000);
+            }
+        }
     }
 }

@@ -13,6 +13,7 @@ use super::numbering::Numbering;
 use super::shared_sums::{Adder, SharedSums};
 use super::tally::{self, Routes, Sources, Tally};
 use super::touch::{Spot, Touch};
+use crate::digest::Digest;
 use crate::machine::is_kernel;
 use crate::timeline::{MappingCursor, Region, Space};
 use crate::{Node, Pid, Source};
@@ -23,6 +24,13 @@ pub(super) struct Area {
     region: Region,
     /// The kernel's, for shared memory.
     space: Space,
+}
+
+impl Digest for Area {
+    #[inline(always)]
+    fn digest(self) -> u64 {
+        u64::from(self.space.number()) << 32 | u64::from(self.region.number())
+    }
 }
 
 impl Area {
@@ -170,7 +178,7 @@ impl<'a> RemoteUses<'a> {
 
     #[inline(always)]
     pub fn of(&mut self, area: Area) -> AreaSums<'_, 'a> {
-        let number = self.areas.number(area, area.region.number().into());
+        let number = self.areas.number(area);
         if number == self.sums.len() {
             self.sums.push(RemoteUse::default());
         }

@@ -11,7 +11,8 @@ use super::touch::{Spot, Touch};
 
 use super::instructions::Instructions;
 use super::numbering::Numbering;
-use crate::timeline::{MappingCursor, Space};
+use crate::digest::Digest;
+use crate::timeline::MappingCursor;
 use crate::{AccessKind, Nanos, Tid};
 
 /// A set of a line's grains, which are runs of bytes that every instruction treats alike.
@@ -92,6 +93,20 @@ pub(super) struct Site {
     classed: [u64; 2],
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct SiteKey {
+    ip: u64,
+    /// The space, and then the offset.
+    place: u64,
+}
+
+impl Digest for SiteKey {
+    #[inline(always)]
+    fn digest(self) -> u64 {
+        self.ip ^ self.place << 30
+    }
+}
+
 /// A line's first touches each get a [`Use`], since merging them costs more time than it saves.
 const UNMERGED_USES: usize = 4096;
 
@@ -169,8 +184,8 @@ pub(super) struct Sharing {
     users: Vec<User>,
     sites: Vec<Site>,
     uses: Vec<Use>,
-    user_numbers: Numbering<Tid>,
-    site_numbers: Numbering<(u64, Space, u8)>,
+    user_numbers: Numbering<u64>,
+    site_numbers: Numbering<SiteKey>,
     use_numbers: Numbering<u64>,
 
     /// Users by the start of their periods, and those with a transfer by the end.
@@ -236,7 +251,7 @@ impl Sharing {
         let transfer_weight = u64::from(touch.latency).max(1) * u64::from(is_transfer);
         let number = self
             .site_numbers
-            .number((touch.ip, touch.space, offset as u8), touch.ip ^ offset << 40);
+            .number(SiteKey { ip: touch.ip, place: u64::from(touch.space.number()) << 8 | offset });
         if number == self.sites.len() {
             self.sites.push(Site {
                 code: Spot { address: touch.ip, ..touch.spot() },
@@ -266,7 +281,7 @@ impl Sharing {
 
         // A sample of no known thread could be any thread's, so it is evidence of nothing.
         let Some(tid) = Tid::known(touch.tid) else { return };
-        let user = self.user_numbers.number(tid, tid.0.into());
+        let user = self.user_numbers.number(tid.0.into());
         if user == self.users.len() {
             let period = (Nanos::UNKNOWN.0, 0);
             self.users.push(User {
@@ -293,7 +308,7 @@ impl Sharing {
     fn add_use(&mut self, one: Use) {
         if self.uses.len() >= UNMERGED_USES {
             let key = u64::from(one.site) << 32 | u64::from(one.user);
-            let position = UNMERGED_USES + self.use_numbers.number(key, key);
+            let position = UNMERGED_USES + self.use_numbers.number(key);
             if let Some(same) = self.uses.get_mut(position) {
                 return same.transfer_weight += one.transfer_weight;
             }

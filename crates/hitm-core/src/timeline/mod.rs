@@ -19,6 +19,7 @@ pub(crate) use history::{Change, FileId, History, MapRecord};
 use ranges::{RangeIndex, RangeSet};
 pub(crate) use switches::{Schedule, Switch};
 
+use crate::digest::{Digest, scramble};
 use crate::id_table::IdTable;
 use crate::machine::is_kernel;
 use crate::module::{Module, ModuleAddress, ModuleId};
@@ -36,6 +37,12 @@ impl Space {
     pub const KERNEL: Self = Self(0);
     /// Marks a process that no record describes. The other bits are its pid.
     const UNDESCRIBED: u32 = 1 << 31;
+
+    /// A number that no other space has.
+    #[inline]
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
 }
 
 /// A body of memory in which equal offsets are the same bytes: the kernel, a shared object, or a
@@ -74,16 +81,17 @@ pub struct Location {
 }
 
 impl Location {
-    /// One word that seldom stands for two locations.
-    #[inline]
-    pub(crate) fn digest(self) -> u64 {
-        self.offset ^ u64::from(self.memory.0).rotate_right(20)
-    }
-
     /// The start of the aligned block of `size` bytes, a power of two, that holds it.
     #[inline]
     pub fn aligned(self, size: u64) -> Self {
         Self { offset: self.offset & !(size - 1), ..self }
+    }
+}
+
+impl Digest for Location {
+    #[inline(always)]
+    fn digest(self) -> u64 {
+        scramble(self.offset ^ u64::from(self.memory.0).rotate_right(20))
     }
 }
 
