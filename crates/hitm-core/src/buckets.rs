@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{OnceLock, RwLock};
 use std::{io, mem};
 
+use prefetch_index::prefetch_index;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Error, Result};
@@ -61,7 +62,11 @@ impl<T: Plain> Buckets<T> {
     #[inline(always)]
     pub fn push(&self, writer: &mut BucketWriter<T>, bucket: usize, value: T) {
         match writer.open.get_mut(bucket) {
-            Some(block) if block.len() < block.capacity() => block.push(value),
+            Some(block) if block.len() < block.capacity() => {
+                // The processor cannot foresee so many lists growing at once.
+                prefetch_index(&block, block.len() + 128 / size_of::<T>() + 1);
+                block.push(value);
+            }
             _ => self.open_block(writer, bucket).push(value),
         }
     }
@@ -156,12 +161,23 @@ impl<T: Plain> Buckets<T> {
         self.read_while(bucket, visit_all).map(drop)
     }
 
+    /// Visits the values of all buckets.
+    pub fn read_all(&self, mut visit: impl FnMut(&T)) -> Result<()> {
+        let count = self.lists.read().expect("no holder panics").len();
+        (0..count)
+            .try_for_each(|bucket| self.read(bucket, |block| block.iter().for_each(&mut visit)))
+    }
+
     /// Like [`Self::read`], but stops and returns false as soon as `visit` does.
     pub fn read_while(&self, bucket: usize, mut visit: impl FnMut(&[T]) -> bool) -> Result<bool> {
         let lists = self.lists.read().expect("no holder panics");
         let Some(list) = lists.get(bucket) else { return Ok(true) };
-        if !list.held.iter().all(|block| visit(block)) {
-            return Ok(false);
+        for (position, block) in list.held.iter().enumerate() {
+            let next = list.held.get(position + 1).map_or(&[][..], |next| next.as_bytes());
+            (0..next.len()).step_by(64).for_each(|at| prefetch_index(next, at));
+            if !visit(block) {
+                return Ok(false);
+            }
         }
         let mut buffer = Vec::new();
         for block in &list.spilled {

@@ -17,12 +17,14 @@ mod ids;
 mod info;
 #[doc(hidden)]
 pub mod instruction;
+mod interner;
 mod line_filter;
 mod losses;
 mod machine;
 pub mod module;
 #[doc(hidden)]
 pub mod naming;
+mod open;
 mod perf;
 mod printable;
 mod progress;
@@ -55,11 +57,12 @@ pub use ids::{Cpu, Nanos, Node, Pid, Tid};
 pub use info::{EventInfo, Info};
 pub use losses::Losses;
 pub use machine::{LineSize, Machine};
+pub use open::ReadOptions;
 pub use perf::event::Event;
 pub use perf::index::Format;
 pub use printable::printable;
 pub use progress::Progress;
-pub use recording::{ReadOptions, Recording};
+pub use recording::Recording;
 pub use sampling::Sampling;
 pub use source::{Place, Source};
 pub use stream::{RecordSample, Sample, SpeSample, StreamReader};

@@ -7,6 +7,8 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use prefetch_index::prefetch_index;
+
 use crate::digest::spread;
 use crate::machine::PAGE_SIZE;
 use crate::{Recording, Sample, Timeline};
@@ -69,6 +71,13 @@ impl<'a> LineFilter<'a> {
         (key >> 20) as usize % BUCKETS
     }
 
+    /// Starts to load what [`Self::has`] will need for a key.
+    #[inline(always)]
+    pub fn prepare(&self, key: u64) -> u64 {
+        prefetch_index(&self.words, (key >> WORD_SHIFT) as usize);
+        key
+    }
+
     /// A hash of the block that a sample is to. From the top it has the number of the block's word,
     /// its bucket, and the numbers of its two bits. It is never 0.
     ///
@@ -98,7 +107,7 @@ pub(crate) struct Marker<'a> {
 }
 
 impl<'a> Marker<'a> {
-    const BULK: usize = 4096;
+    const BULK: usize = 1024;
 
     pub fn new(filter: &'a LineFilter<'a>) -> Self {
         Self { filter, keys: Vec::with_capacity(Self::BULK) }
@@ -107,7 +116,7 @@ impl<'a> Marker<'a> {
     /// Marks the block that a sample is to.
     #[inline(always)]
     pub fn mark(&mut self, sample: Sample) {
-        self.keys.push(self.filter.key(sample));
+        self.keys.push(self.filter.prepare(self.filter.key(sample)));
         if self.keys.len() == Self::BULK {
             self.flush();
         }

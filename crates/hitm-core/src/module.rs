@@ -3,6 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
+/// What perf calls the kernel image.
+pub(crate) const KERNEL_NAME: &[u8] = b"[kernel.kallsyms]";
+
 /// A program, library, kernel or JIT region that some process had mapped.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {

@@ -1,9 +1,5 @@
 //! An opened recording.
 
-use std::cmp::Reverse;
-use std::fs::File;
-use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -12,27 +8,28 @@ use crate::buckets::Buckets;
 use crate::damage::{Damage, DecodeFaults};
 use crate::losses::Losses;
 use crate::perf::event::{Event, Events};
-use crate::perf::index::{Format, Index};
-use crate::perf::input::Part;
+use crate::perf::index::Format;
+use crate::perf::input::{Extent, Part};
+use crate::perf::queue::Queue;
 use crate::perf::record::RecordKind;
 use crate::selection::Selection;
-use crate::spe::{Clock, Core, Cores, Metadata, SourceTable};
-use crate::stream::{Queue, Stream};
-use crate::time_span::TimeSpan;
+use crate::spe::{Clock, Core, Cores, Metadata};
 use crate::timeline::Switch;
-use crate::{Error, Filter, LineSize, Machine, Nanos, Progress, Result, Timeline};
+use crate::{LineSize, Machine, Progress, Timeline};
 
-/// How to read a recording.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// Which samples every pass over it sees.
-    pub filter: Filter,
-    /// The SPE source table to use instead of each core's own.
-    pub core: Option<&'static SourceTable>,
-    /// The size of a cache line, instead of the recorded machine's.
-    pub line_size: Option<LineSize>,
-    /// Where to report progress.
-    pub progress: Arc<Progress>,
+/// A stretch of sample records, or all of one SPE buffer.
+pub(crate) enum Stream {
+    Records(Extent),
+    Trace(Queue),
+}
+
+impl Stream {
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::Records(extent) => extent.len,
+            Self::Trace(queue) => queue.len(),
+        }
+    }
 }
 
 /// A recording that has been indexed. Its samples are decoded anew on each pass over it.
@@ -53,84 +50,10 @@ pub struct Recording {
     pub(crate) damage: Damage,
     pub(crate) selection: Option<Selection>,
     pub(crate) progress: Arc<Progress>,
-    line_size: LineSize,
+    pub(crate) line_size: LineSize,
 }
 
 impl Recording {
-    /// Opens a perf.data file, a `--threads` folder, a named pipe or a bare SPE buffer.
-    pub fn open(path: impl AsRef<Path>, options: ReadOptions) -> Result<Self> {
-        let path = path.as_ref();
-        if path.is_dir() {
-            let file = File::open(path.join("data")).map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => Error::NotARecording,
-                _ => Error::Io(error),
-            })?;
-            return Self::read(file, Some(path), options);
-        }
-        let folder = path.with_file_name(".");
-        Self::read(File::open(path)?, path.ends_with("data").then_some(&folder), options)
-    }
-
-    /// Reads from an open file or pipe, such as standard input.
-    pub fn from_file(file: File, options: ReadOptions) -> Result<Self> {
-        Self::read(file, None, options)
-    }
-
-    fn read(file: File, folder: Option<&Path>, options: ReadOptions) -> Result<Self> {
-        let mut index = Index::build(file, folder, &options.progress)?;
-        let mut machine = index.features.machine;
-        let (mut streams, mut cores) = (Vec::new(), Cores::default());
-        if let Some(metadata) = &index.spe {
-            machine.arch.get_or_insert_with(|| "aarch64".into());
-            cores = Cores::new(
-                metadata,
-                &machine,
-                index.buffers.values().map(|buffer| buffer.cpu),
-                options.core,
-            );
-            for buffer in index.buffers.into_values() {
-                streams.push(Stream::Trace(Queue::new(
-                    buffer,
-                    &mut index.side_band,
-                    &index.parts,
-                )?));
-            }
-            // A trace cannot be split, so the longest start first.
-            streams.sort_by_key(|stream| Reverse(stream.len()));
-        }
-        streams.extend(index.sample_extents.into_iter().map(Stream::Records));
-        let mut recording = Self {
-            format: index.format,
-            compressed: index.compressed,
-            parts: index.parts,
-            line_size: options.line_size.unwrap_or_else(|| machine.line_size_or_usual()),
-            machine,
-            events: index.events,
-            streams,
-            timeline: Timeline::build(index.side_band.history, &index.features.build_ids),
-            switches: index.side_band.switches,
-            spe: index.spe,
-            cores,
-            clock: index.clock,
-            record_counts: index.record_counts,
-            losses: index.side_band.losses,
-            damage: index.damage,
-            selection: None,
-            progress: options.progress,
-        };
-        if !options.filter.is_empty() {
-            recording.selection = Some(Selection::new(options.filter, || recording.time_span())?);
-        }
-        Ok(recording)
-    }
-
-    fn time_span(&self) -> Result<(Nanos, Nanos)> {
-        let (spans, _) =
-            self.scan("timing", TimeSpan::default, |span, sample| span.add(sample.time()))?;
-        let span = spans.into_iter().fold(TimeSpan::default(), TimeSpan::union);
-        Ok(span.ends().unwrap_or((Nanos(0), Nanos(0))))
-    }
-
     /// The machine that was recorded.
     pub fn machine(&self) -> &Machine {
         &self.machine

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Recording;
-use crate::perf::event::Event;
+use crate::perf::event::{Attr, Event};
 use crate::perf::sample::field;
 use crate::spe::{Core, Midr};
 
@@ -39,12 +39,11 @@ impl Recording {
     }
 
     pub(crate) fn is_memory_event(&self, event: &Event) -> bool {
-        const SOFTWARE: u32 = 1;
         /// It only leads the group of Intel's load event.
         const MEM_LOADS_AUX: u64 = 0x8203;
         let attr = &event.attr;
         let samples_memory = attr.samples(field::DATA_SRC)
-            && attr.kind.get() != SOFTWARE
+            && attr.kind.get() != Attr::SOFTWARE
             && attr.config.get() != MEM_LOADS_AUX;
         if self.spe.is_some() { self.is_spe_event(event) } else { samples_memory }
     }
@@ -110,5 +109,29 @@ impl Recording {
             .filter(|names| !names.is_empty())
             .or(midr.map(|midr| Core::of(Some(midr)).name))
             .or(described)
+    }
+}
+
+impl Event {
+    /// The nanoseconds between its samples, if it is a timer that samples user registers.
+    fn timer_period(&self) -> Option<u64> {
+        const CPU_OR_TASK_CLOCK: [u64; 2] = [0, 1];
+        /// The kernel never fires its timer more often.
+        const SHORTEST: u64 = 10_000;
+        let (attr, asked) = (&self.attr, self.attr.sample_period.get());
+        let is_timer =
+            attr.kind.get() == Attr::SOFTWARE && CPU_OR_TASK_CLOCK.contains(&attr.config.get());
+        let needed = [field::IP, field::TID, field::TIME, field::REGS_USER];
+        let period = if attr.freq() { 1_000_000_000_u64.checked_div(asked)? } else { asked };
+        (is_timer && needed.iter().all(|&field| attr.samples(field))).then(|| period.max(SHORTEST))
+    }
+}
+
+impl Recording {
+    /// Its timer's position among the events, and period, unless hardware sampled memory.
+    pub(crate) fn timer(&self) -> Option<(usize, u64)> {
+        let events = || self.events().iter();
+        let timer = events().enumerate().find_map(|(at, event)| Some((at, event.timer_period()?)));
+        timer.filter(|_| self.spe.is_none() && !events().any(|event| self.is_memory_event(event)))
     }
 }

@@ -1,4 +1,8 @@
+use std::hash::Hash;
+use std::ops::AddAssign;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use hashbrown::HashMap;
 
 use crate::Result;
 
@@ -23,4 +27,15 @@ pub(crate) fn share_tasks<S: Send>(
         }
     };
     rayon::broadcast(work).into_iter().collect()
+}
+
+/// Adds one table of sums to another.
+pub(crate) fn merge_sums<K: Hash + Eq, V: AddAssign + Default>(
+    into: &mut HashMap<K, V>,
+    mut from: HashMap<K, V>,
+) {
+    if into.len() < from.len() {
+        std::mem::swap(into, &mut from);
+    }
+    from.into_iter().for_each(|(key, value)| *into.entry(key).or_default() += value);
 }

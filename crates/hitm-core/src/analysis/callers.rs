@@ -8,12 +8,12 @@ use super::Context;
 use super::accesses::label_of;
 use super::code_key::CodeKey;
 use super::gather::is_usable;
-use super::tally;
 use super::touch::{Spot, Touch};
 use crate::module::ModuleAddress;
 use crate::perf::sample::field;
 use crate::report::Callers;
-use crate::timeline::Location;
+use crate::timeline::{Location, MappingCursor};
+use crate::workers::merge_sums;
 use crate::{Result, Sample};
 
 /// Enough to get out of a lock's or a container's own functions.
@@ -45,7 +45,8 @@ pub(super) fn collect(
             };
             let touch = Touch::of(context, &access);
             let Some(numbers) = wanted.get(&touch.line(context)) else { return };
-            let code = |address| CodeKey::of(context, Spot { address, ..touch.spot() });
+            let mut cursor = MappingCursor::new(context.timeline);
+            let mut code = |address| CodeKey::of(&mut cursor, Spot { address, ..touch.spot() });
             // The chain starts with the sample's own address. A call is just before its return address.
             let mut returns = record.call_chain().filter(|&address| address != 0).skip(1);
             let chain: Chain =
@@ -56,7 +57,7 @@ pub(super) fn collect(
         },
     )?;
     let mut counts = HashMap::new();
-    workers.into_iter().for_each(|worker| tally::merge(&mut counts, worker));
+    workers.into_iter().for_each(|worker| merge_sums(&mut counts, worker));
     let mut counts = Vec::from_iter(counts);
     counts.sort_unstable_by_key(|&((number, code, chain), count)| {
         (number, code, Reverse(count), chain)

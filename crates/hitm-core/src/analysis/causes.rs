@@ -6,66 +6,28 @@ use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
-use super::code_key::CodeKey;
-use super::data_names::{FieldKey, Named, Namer};
+use super::cause_key::{CauseKey, Keyer, VariableId};
+use super::data_names::Namer;
 use super::judge::Suspect;
 use super::remote::{self, Area, CodeUses, RemoteUse};
 use super::touch::Spot;
-use crate::Result;
 use crate::buckets::{BucketWriter, Buckets};
-use crate::line_filter::BUCKETS;
+
 use crate::module::ModuleAddress;
-use crate::report::Verdict;
-use crate::timeline::{Location, Memory};
+use crate::timeline::{Location, MappingCursor, Memory};
+use crate::{Result, digest};
 
-const MEMBER_BUDGET: usize = 8 << 20;
-
-/// What one of a line's two accesses has in common with those of other lines.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum SideKey {
-    Field(FieldKey),
-    Code(CodeKey),
-}
-
-#[derive(PartialEq, Eq, Hash)]
-struct CauseKey {
-    verdict: Verdict,
-    /// Sorted, since which side pays more varies from line to line.
-    sides: [SideKey; 2],
-}
-
-impl Suspect {
-    fn exact_code(&self, context: Context) -> [Option<ModuleAddress>; 2] {
-        [0, 1].map(|side| {
-            self.code[side].module_address(context).filter(|_| self.is_skidded[side] == 0)
-        })
-    }
-
-    pub fn name(&self, context: Context, namer: &mut Namer) -> [Named; 2] {
-        namer.name_pair(self.exact_code(context), self.data)
-    }
-
-    /// Its cause, and the variable that both of its accesses are to.
-    fn cause(&self, context: Context, namer: &mut Namer) -> (CauseKey, Option<String>) {
-        let names = self.name(context, namer).map(|named| named.name);
-        let mut sides = [0, 1].map(|side| match names[side].as_deref().and_then(FieldKey::of) {
-            Some(field) => SideKey::Field(field),
-            None => SideKey::Code(CodeKey::of(context, self.code[side])),
-        });
-        sides.sort_unstable();
-        let [first, second] = names.each_ref().map(|name| name.as_ref()?.variable.as_ref());
-        (
-            CauseKey { verdict: self.line.verdict(), sides },
-            first.filter(|_| first == second).cloned(),
-        )
-    }
-}
+const MEMBER_BUDGET: usize = 4 << 20;
+/// The lines of further causes wait in a temporary file, in parts that are then summed one by one.
+const MOST_CAUSES: usize = 7 << 11;
+const PARTS: usize = 128;
 
 /// The lines with one cause.
 pub(super) struct Cause {
     pub costliest: Suspect,
     /// The global that all its lines are in.
     pub variable: Option<String>,
+    variable_id: VariableId,
     pub line_count: u64,
     pub false_weight: u64,
     pub true_weight: u64,
@@ -75,9 +37,24 @@ pub(super) struct Cause {
 }
 
 impl Cause {
-    fn add(&mut self, suspect: &Suspect, variable: Option<String>) {
-        if self.line_count == 0 || self.variable != variable {
-            self.variable = variable.filter(|_| self.line_count == 0);
+    /// It has no lines until they are added, the first one too.
+    fn new(first: &Keyed, number: u32) -> Self {
+        Self {
+            costliest: first.suspect,
+            variable: None,
+            variable_id: first.variable,
+            line_count: 0,
+            false_weight: 0,
+            true_weight: 0,
+            cycles: 0,
+            transfers: 0,
+            number,
+        }
+    }
+
+    fn add(&mut self, Keyed { suspect, variable, .. }: &Keyed) {
+        if self.variable_id != *variable {
+            self.variable_id = VariableId::NONE;
         }
         let line = &suspect.line;
         if self.costliest.line < *line {
@@ -89,6 +66,14 @@ impl Cause {
         self.cycles += line.cycles;
         self.transfers += line.transfers;
     }
+}
+
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Keyed {
+    suspect: Suspect,
+    key: CauseKey,
+    variable: VariableId,
 }
 
 /// A finding before it is described.
@@ -151,55 +136,107 @@ impl Ranking {
     }
 }
 
-pub(super) fn rank(
-    context: Context,
-    namer: &mut Namer,
-    suspects: &Buckets<Suspect>,
+/// Sums causes a table at a time, and keeps only those that may yet be listed.
+struct Contest {
+    open: HashMap<CauseKey, Box<Cause>>,
+    leaders: Vec<Subject>,
+    places: usize,
+    /// How many subjects there have been, besides the open ones.
+    count: u64,
+    members: Buckets<Member>,
+    writer: BucketWriter<Member>,
+}
+
+impl Contest {
+    fn has_room_for(&self, key: &CauseKey) -> bool {
+        self.open.len() < MOST_CAUSES || self.open.contains_key(key)
+    }
+
+    fn add(&mut self, keyed: &Keyed) {
+        let number = self.count as u32 + self.open.len() as u32;
+        let cause =
+            self.open.entry(keyed.key).or_insert_with(|| Box::new(Cause::new(keyed, number)));
+        cause.add(keyed);
+        let (line, cause) = (&keyed.suspect.line, cause.number);
+        let Location { memory, offset } = line.location();
+        self.members.push(&mut self.writer, line.bucket(), Member { offset, memory, cause });
+    }
+
+    /// No later line may have any of the open causes.
+    fn close(&mut self) {
+        let causes = Vec::from_iter(self.open.drain().map(|(_, cause)| Subject::Lines(cause)));
+        self.enter(causes);
+    }
+
+    fn enter(&mut self, subjects: impl IntoIterator<Item = Subject>) {
+        for subject in subjects {
+            self.leaders.push(subject);
+            self.count += 1;
+            if self.leaders.len() > self.places.saturating_mul(8) {
+                choose(&mut self.leaders, self.places);
+            }
+        }
+    }
+}
+
+pub(super) fn rank<'a>(
+    context: Context<'a>,
+    namer: &mut Namer<'a>,
+    suspects: Buckets<Suspect>,
     (remote, remote_code): (HashMap<Area, RemoteUse>, CodeUses),
 ) -> Result<Ranking> {
-    namer.allow(instruction_costs(context, suspects)?, 4);
-    let mut causes = HashMap::<CauseKey, Box<Cause>>::default();
-    let (members, mut writer) = (Buckets::new(MEMBER_BUDGET), BucketWriter::default());
-    for bucket in 0..BUCKETS {
-        suspects.read(bucket, |block| {
-            for suspect in block {
-                let (key, variable) = suspect.cause(context, namer);
-                let number = causes.len() as u32;
-                let cause = causes.entry(key).or_insert_with(|| {
-                    Box::new(Cause {
-                        costliest: *suspect,
-                        variable: None,
-                        line_count: 0,
-                        false_weight: 0,
-                        true_weight: 0,
-                        cycles: 0,
-                        transfers: 0,
-                        number,
-                    })
-                });
-                cause.add(suspect, variable);
-                let Location { memory, offset } = suspect.line.location();
-                members.push(&mut writer, bucket, Member { offset, memory, cause: cause.number });
-            }
-        })?;
-    }
+    namer.allow(instruction_costs(context, &suspects)?, 4);
+    let mut contest = Contest {
+        open: HashMap::new(),
+        leaders: Vec::new(),
+        places: context.options.findings,
+        count: 0,
+        members: Buckets::new(MEMBER_BUDGET),
+        writer: BucketWriter::default(),
+    };
+    contest.enter(remote.into_iter().map(|(area, remote)| Subject::Remote(area, Box::new(remote))));
+    let variables = add_suspects(&mut contest, Keyer::new(context, namer), &suspects)?;
+    let Contest { leaders: mut findings, count, members, writer, places, .. } = contest;
     members.finish(writer)?;
 
-    let mut subjects = Vec::from_iter(causes.into_values().map(Subject::Lines));
-    subjects
-        .extend(remote.into_iter().map(|(area, remote)| Subject::Remote(area, Box::new(remote))));
-    let count = subjects.len() as u64;
-    let mut findings = choose(subjects, context.options.findings);
-    let areas = findings.iter_mut().filter_map(|subject| match subject {
-        Subject::Lines(_) => None,
-        Subject::Remote(area, remote) => Some((*area, &mut **remote)),
-    });
-    remote::name_code(areas.collect(), remote_code, context.options.accesses_per_finding);
-    let positions = findings.iter().enumerate().filter_map(|(position, subject)| match subject {
-        Subject::Lines(cause) => Some((cause.number, position)),
-        Subject::Remote(..) => None,
-    });
-    Ok(Ranking { positions: positions.collect(), findings, count, members })
+    choose(&mut findings, places);
+    let (mut positions, mut areas) = (HashMap::new(), HashMap::new());
+    for (position, subject) in findings.iter_mut().enumerate() {
+        match subject {
+            Subject::Lines(cause) => {
+                cause.variable = cause.variable_id.name(&variables);
+                positions.insert(cause.number, position);
+            }
+            Subject::Remote(area, remote) => _ = areas.insert(*area, &mut **remote),
+        }
+    }
+    remote::name_code(areas, remote_code, context.options.accesses_per_finding);
+    Ok(Ranking { positions, findings, count, members })
+}
+
+/// Returns the names of the variables.
+fn add_suspects(
+    contest: &mut Contest,
+    mut keyer: Keyer,
+    suspects: &Buckets<Suspect>,
+) -> Result<Vec<String>> {
+    let (waiting, mut writer) = (Buckets::new(MEMBER_BUDGET), BucketWriter::default());
+    suspects.read_all(|&suspect| {
+        let (key, variable) = keyer.key(&suspect);
+        let keyed = Keyed { suspect, key, variable };
+        if contest.has_room_for(&key) {
+            contest.add(&keyed);
+        } else {
+            waiting.push(&mut writer, digest::slot(key.digest(), PARTS), keyed);
+        }
+    })?;
+    waiting.finish(writer)?;
+    contest.close();
+    for part in 0..PARTS {
+        waiting.read(part, |block| block.iter().for_each(|keyed| contest.add(keyed)))?;
+        contest.close();
+    }
+    Ok(keyer.into_variables())
 }
 
 /// The cost of the lines that each instruction helps to explain.
@@ -207,21 +244,18 @@ fn instruction_costs(
     context: Context,
     suspects: &Buckets<Suspect>,
 ) -> Result<HashMap<ModuleAddress, u64>> {
-    let mut costs = HashMap::new();
-    for bucket in 0..BUCKETS {
-        suspects.read(bucket, |block| {
-            for suspect in block {
-                for at in suspect.exact_code(context).into_iter().flatten() {
-                    *costs.entry(at).or_default() += suspect.line.cycles + suspect.line.transfers;
-                }
-            }
-        })?;
-    }
+    let (mut costs, mut cursor) = (HashMap::new(), MappingCursor::new(context.timeline));
+    suspects.read_all(|suspect| {
+        for at in suspect.exact_code(&mut cursor).into_iter().flatten() {
+            *costs.entry(at).or_default() += suspect.line.cycles + suspect.line.transfers;
+        }
+    })?;
     Ok(costs)
 }
 
-/// The costliest, except that other findings never take more than half the places from contention.
-fn choose(mut subjects: Vec<Subject>, most: usize) -> Vec<Subject> {
+/// Keeps the costliest, except that other findings never take more than half the places from
+/// contention. One that is dropped would also be dropped from among more subjects.
+fn choose(subjects: &mut Vec<Subject>, most: usize) {
     subjects.sort_by_cached_key(Subject::rank);
     let contended = subjects.iter().filter(|subject| subject.is_contended()).count();
     let mut places_for_others = most - contended.min(most.div_ceil(2));
@@ -231,5 +265,4 @@ fn choose(mut subjects: Vec<Subject>, most: usize) -> Vec<Subject> {
         has_place
     });
     subjects.truncate(most);
-    subjects
 }

@@ -1,7 +1,6 @@
-use super::Context;
 use super::touch::Spot;
 use crate::module::{ModuleAddress, ModuleId};
-use crate::timeline::Space;
+use crate::timeline::{MappingCursor, Space};
 
 /// An instruction, the same in every process that maps its file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,15 +17,19 @@ enum Owner {
 }
 
 impl CodeKey {
-    pub fn of(context: Context, code: Spot) -> Self {
-        Self::new(code.module_address(context), code)
-    }
-
     #[inline(always)]
-    pub fn new(at: Option<ModuleAddress>, code: Spot) -> Self {
-        match at {
+    pub fn of(cursor: &mut MappingCursor, code: Spot) -> Self {
+        match code.module_address_by(cursor) {
             Some(at) => Self { owner: Owner::Module(at.module), offset: at.offset },
             None => Self { owner: Owner::Space(code.space), offset: code.address },
+        }
+    }
+
+    /// Two words that no other key has. The first is far below the highest.
+    pub fn words(self) -> [u64; 2] {
+        match self.owner {
+            Owner::Module(module) => [module.0.into(), self.offset],
+            Owner::Space(space) => [1 << 32 | u64::from(space.number()), self.offset],
         }
     }
 

@@ -8,6 +8,7 @@ use hashbrown::{HashMap, HashSet};
 use super::Context;
 use super::instructions::Instructions;
 use super::touch::Spot;
+use crate::machine::{PAGE_SIZE, is_kernel};
 use crate::module::ModuleAddress;
 use crate::naming::{DataName, DataNames, Global, Image, Layout};
 use crate::timeline::{MappingCursor, Region, Space};
@@ -15,8 +16,6 @@ use crate::timeline::{MappingCursor, Region, Space};
 /// Each inference reads a function's DWARF and code, so only the costliest instructions get one.
 const MOST_INFERRED: usize = 1024;
 const MOST_IMAGES: usize = 1 << 14;
-/// An inference depends on no more of the address than its offset in a page.
-const PAGE_SIZE: u64 = 4096;
 
 /// A name for the bytes at an offset in a line.
 #[derive(Clone)]
@@ -151,6 +150,14 @@ impl<'a> Namer<'a> {
             .extend(costs.into_iter().take(MOST_INFERRED / share_of_limit).map(|(at, _)| at));
     }
 
+    pub fn may_infer(&self, code: &ModuleAddress) -> bool {
+        self.allowed.contains(code)
+    }
+
+    pub fn may_be_global(&mut self, data: Spot) -> bool {
+        self.image(data).is_some()
+    }
+
     /// `code` is the instruction, if the sample's address is exactly that.
     pub fn name(&mut self, code: Option<ModuleAddress>, data: Spot) -> Named {
         let operand = code.and_then(|at| self.instructions.any_operand(at));
@@ -201,6 +208,7 @@ impl<'a> Namer<'a> {
 
     fn infer(&mut self, code: ModuleAddress, address: u64) -> Option<Arc<DataName>> {
         self.allowed.get(&code)?;
+        // An inference depends on no more of the address than its offset in a page.
         let name = self.inferred.entry((code, address % PAGE_SIZE));
         name.or_insert_with(|| self.names.infer(code, address).map(Arc::new)).clone()
     }
@@ -214,7 +222,7 @@ impl<'a> Namer<'a> {
             self.images.clear();
         }
         match self.cursor.mapping(space, address, time) {
-            Some(mapping) if !crate::machine::is_kernel(address) => {
+            Some(mapping) if !is_kernel(address) => {
                 *self.images.entry((space, mapping.region)).or_insert_with(find)
             }
             _ => find(),

@@ -21,7 +21,7 @@ use super::{Context, callers, home, layout, title};
 use crate::line_filter::BUCKETS;
 use crate::machine::is_kernel;
 use crate::report::{Address, Finding, Operation, Usage, Verdict};
-use crate::timeline::Location;
+use crate::timeline::{Location, MappingCursor};
 use crate::wording::{field_path, share};
 use crate::{AccessKind, Node, Result};
 
@@ -213,7 +213,7 @@ impl Draft {
         draft.usage.true_share = true_share(cause.true_weight, cause.false_weight);
         let sites = [0, 1].map(|side| {
             (
-                CodeKey::of(context, suspect.code[side]),
+                CodeKey::of(&mut MappingCursor::new(context.timeline), suspect.code[side]),
                 Some(suspect.data[side].address % context.line_size),
             )
         });

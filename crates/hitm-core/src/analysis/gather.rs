@@ -7,13 +7,13 @@ use super::Context;
 use super::instructions::{Instructions, Noted, Seen};
 use super::remote::Area;
 use super::sums::Sums;
-use super::tally;
 use super::touch::{Spot, Touch};
 use crate::buckets::{BucketWriter, Buckets};
 use crate::digest::spread;
 use crate::line_filter::{LineFilter, Marker};
 use crate::stream::{Sample, Visitor};
 use crate::timeline::MappingCursor;
+use crate::workers::merge_sums;
 use crate::{Access, AccessKind, DecodeFaults, Node, Place, Recording, Result, Source};
 
 /// Past this, less what the timeline and the filter take, kept samples go to a temporary file.
@@ -142,29 +142,12 @@ struct Keeper<'a> {
     touches: &'a Buckets<Touch>,
     writer: BucketWriter<Touch>,
     instructions: Noted<'a>,
-    /// With their buckets. Storing them later, in a loop of its own, lets the cache misses overlap.
-    waiting: Vec<(Touch, u16)>,
-}
-
-impl Keeper<'_> {
-    const MOST_WAITING: usize = 256;
-
-    #[inline(never)]
-    fn store(&mut self) {
-        for &(touch, bucket) in &self.waiting {
-            self.touches.push(&mut self.writer, bucket.into(), touch);
-        }
-        // Remote memory is mostly lines with one sample, whose widths nobody asks for.
-        self.waiting
-            .drain(..)
-            .for_each(|(touch, _)| self.instructions.note(&touch, !touch.is_far()));
-    }
 }
 
 impl Visitor for Keeper<'_> {
     #[inline(always)]
     fn see(&mut self, sample: Sample) -> u64 {
-        self.filter.key(sample)
+        self.filter.prepare(self.filter.key(sample))
     }
 
     #[inline(always)]
@@ -175,10 +158,10 @@ impl Visitor for Keeper<'_> {
     #[inline(always)]
     fn visit(&mut self, sample: Sample, key: u64) {
         let Some(access) = sample.access().filter(is_usable) else { return };
-        self.waiting.push((Touch::of(self.context, &access), LineFilter::bucket_of(key) as u16));
-        if self.waiting.len() == Self::MOST_WAITING {
-            self.store();
-        }
+        let touch = Touch::of(self.context, &access);
+        self.touches.push(&mut self.writer, LineFilter::bucket_of(key), touch);
+        // Remote memory is mostly lines with one sample, whose widths nobody asks for.
+        self.instructions.note(&touch, !touch.is_far());
     }
 
     #[inline(always)]
@@ -209,7 +192,6 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
         touches: &touches,
         writer: BucketWriter::default(),
         instructions: Noted::new(&seen, context.timeline),
-        waiting: Vec::new(),
     };
 
     const KEEPING: &str = "collecting lines";
@@ -224,8 +206,7 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     };
 
     let mut places = Vec::new();
-    for mut keeper in keepers {
-        keeper.store();
+    for keeper in keepers {
         touches.finish(keeper.writer)?;
         places.extend(keeper.instructions.places);
     }
@@ -248,7 +229,7 @@ fn count<V: Visitor + Send>(
     for Counter { counts, pass, .. } in counters {
         all.sums.merge(&counts.sums);
         all.other_samples += counts.other_samples;
-        tally::merge(&mut all.local_dram, counts.local_dram);
+        merge_sums(&mut all.local_dram, counts.local_dram);
         passes.push(pass);
     }
     Ok((all, passes, faults))

@@ -21,11 +21,11 @@ const FEWEST_HELD: usize = 1 << 14;
 /// hours still fits in memory.
 const HOT: u32 = 2048;
 
-/// A touch, and the position of the one before it on its line.
-#[derive(Clone, Copy)]
-struct Link {
-    touch: Touch,
-    earlier: u32,
+#[derive(Default)]
+struct Links {
+    touches: Vec<Touch>,
+    /// For each, the position of the one before it on its line. Kept apart, they stay in the cache.
+    earlier: Vec<u32>,
 }
 
 /// The end of one line's list of touches.
@@ -40,12 +40,12 @@ impl Chain {
     const EMPTY: Self = Self { last: u32::MAX, len: 0 };
 
     #[inline(always)]
-    fn touches(self, links: &[Link]) -> impl Iterator<Item = &Touch> {
+    fn touches(self, links: &Links) -> impl Iterator<Item = &Touch> {
         let mut next = self.last;
         std::iter::from_fn(move || {
-            let link = links.get(next as usize)?;
-            next = link.earlier;
-            Some(&link.touch)
+            let touch = links.touches.get(next as usize)?;
+            next = links.earlier[next as usize];
+            Some(touch)
         })
     }
 }
@@ -90,7 +90,7 @@ impl HotLine {
 pub(super) struct Line<'a> {
     pub location: Location,
     chain: Chain,
-    links: &'a [Link],
+    links: &'a Links,
     hot: Option<Box<HotLine>>,
 }
 
@@ -179,7 +179,7 @@ pub(super) struct Grouping<'a> {
     blocks: Numbering<Location>,
     /// By block number and then line.
     chains: Vec<[Chain; 2]>,
-    links: Vec<Link>,
+    links: Links,
     hot_lines: Vec<Option<Box<HotLine>>>,
 }
 
@@ -191,7 +191,7 @@ impl<'a> Grouping<'a> {
             most_held: (ALL_HELD / rayon::current_num_threads()).max(FEWEST_HELD),
             blocks: Numbering::default(),
             chains: Vec::new(),
-            links: Vec::new(),
+            links: Links::default(),
             hot_lines: Vec::new(),
         }
     }
@@ -210,13 +210,14 @@ impl<'a> Grouping<'a> {
         while let Some(share) = shares.pop() {
             self.blocks.clear();
             self.chains.clear();
-            self.links.clear();
+            self.links.touches.clear();
+            self.links.earlier.clear();
             self.hot_lines.clear();
             let mut read = 0;
             let is_whole = touches.read_while(bucket, |block| {
                 self.add_all(block, share);
                 read += block.len();
-                self.links.len() <= self.most_held || share.is_one_hash()
+                self.links.touches.len() <= self.most_held || share.is_one_hash()
             })?;
             if is_whole {
                 (0..self.chains.len()).for_each(
@@ -246,8 +247,9 @@ impl<'a> Grouping<'a> {
             }
             let chain = &mut self.chains[number][usize::from(line.offset != block.offset)];
             if chain.len < HOT - 1 {
-                self.links.push(Link { touch: *touch, earlier: chain.last });
-                *chain = Chain { last: self.links.len() as u32 - 1, len: chain.len + 1 };
+                self.links.touches.push(*touch);
+                self.links.earlier.push(chain.last);
+                *chain = Chain { last: self.links.touches.len() as u32 - 1, len: chain.len + 1 };
             } else if chain.len < HOT {
                 let hot =
                     HotLine::new(context, &mut self.cursor, touch, chain.touches(&self.links));

@@ -6,10 +6,10 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::gather::{is_from, is_usable};
-use super::tally;
 use crate::machine::PAGE_SIZE;
 use crate::report::{Route, Usage, Verdict};
 use crate::timeline::Location;
+use crate::workers::merge_sums;
 use crate::{Node, Place, Result};
 
 /// The node with at least 80% of the votes. Pages move, and a finding's lines can be anywhere.
@@ -88,6 +88,6 @@ fn local_dram_loads(
             }
         },
     )?;
-    workers.into_iter().for_each(|worker| tally::merge(&mut votes, worker));
+    workers.into_iter().for_each(|worker| merge_sums(&mut votes, worker));
     Ok(votes)
 }

@@ -49,7 +49,7 @@ impl<'a> Noted<'a> {
         let (word, bit) = (&self.seen[position / 64], 1 << (position % 64));
         if word.load(Relaxed) & bit == 0 && self.places.len() < self.most {
             word.store(word.load(Relaxed) | bit, Relaxed);
-            self.places.extend(self.cursor.module_address(touch.space, touch.ip, touch.time));
+            self.places.extend(touch.code().module_address_by(&mut self.cursor));
         }
     }
 }

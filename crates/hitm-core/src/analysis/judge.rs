@@ -13,16 +13,15 @@ use super::instructions::Instructions;
 use super::outline::Outline;
 use super::remote::{Area, CodeUses, RemoteUse, RemoteUses};
 use super::sharing::{Sharing, Split};
-use super::tally;
 use super::touch::Spot;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::BUCKETS;
 use crate::report::Verdict;
 use crate::timeline::{Location, MappingCursor, Memory};
-use crate::workers::share_tasks;
+use crate::workers::{merge_sums, share_tasks};
 use crate::{Result, Tid};
 
-const SUSPECT_BUDGET: usize = 16 << 20;
+const SUSPECT_BUDGET: usize = 8 << 20;
 
 /// A line and its verdict. The order is that of cost, with a full tie-break.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
@@ -136,7 +135,7 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
     for (_, judge, writer) in workers {
         suspects.finish(writer)?;
         top.extend(judge.top);
-        tally::merge(&mut areas, judge.remote.into_areas());
+        merge_sums(&mut areas, judge.remote.into_areas());
         counts.iter_mut().zip(judge.counts).for_each(|(sum, count)| *sum += count);
     }
     top.sort_unstable();

@@ -11,6 +11,7 @@
 mod accesses;
 mod advice;
 mod callers;
+mod cause_key;
 mod causes;
 pub(crate) mod caveats;
 
@@ -113,7 +114,7 @@ impl Recording {
             // Ranking takes one thread, so another reads the symbols that are likeliest to be shown.
             let likeliest = judged.costliest_code.and_then(|code| code.module_address(context));
             scope.spawn(move |_| _ = likeliest.map(|at| context.symbols.symbol(at)));
-            let ranking = causes::rank(context, &mut namer, &judged.suspects, judged.remote)?;
+            let ranking = causes::rank(context, &mut namer, judged.suspects, judged.remote)?;
             let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
             Ok((ranking, profiles))
         })?;

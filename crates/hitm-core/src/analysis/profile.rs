@@ -17,7 +17,7 @@ use super::touch::{Spot, Touch};
 use crate::line_filter::BUCKETS;
 use crate::report::Transfers;
 use crate::timeline::{Location, MappingCursor, Space};
-use crate::workers::share_tasks;
+use crate::workers::{merge_sums, share_tasks};
 use crate::{AccessKind, Node, Pid, Result, Tid};
 
 const TIME_SLICES: usize = 40;
@@ -134,7 +134,7 @@ impl Profile {
             self.pids.extend(context.timeline.owner(touch.space).known());
         }
         let key = RowKey {
-            code: touch.code_key(cursor),
+            code: CodeKey::of(cursor, touch.code()),
             offset: touch.offset(context),
             nodes: (touch.node, touch.home),
         };
@@ -155,7 +155,7 @@ impl Profile {
 
 impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
-        tally::merge(&mut self.rows, other.rows);
+        merge_sums(&mut self.rows, other.rows);
         self.sources += &other.sources;
         self.pids.extend(other.pids);
 

@@ -11,11 +11,12 @@ use super::Context;
 use super::code_key::CodeKey;
 use super::numbering::Numbering;
 use super::shared_sums::{Adder, SharedSums};
-use super::tally::{self, Routes, Sources, Tally};
+use super::tally::{Routes, Sources, Tally};
 use super::touch::{Spot, Touch};
 use crate::digest::Digest;
 use crate::machine::is_kernel;
 use crate::timeline::{MappingCursor, Region, Space};
+use crate::workers::merge_sums;
 use crate::{Node, Pid, Source};
 
 /// A mapping with all its growth, or all of a process's memory that has no mapping record.
@@ -67,7 +68,7 @@ impl FarLoad {
             return None;
         }
         let path = (context.timeline.owner(touch.space), touch.node, touch.home, touch.source);
-        Some(Self { code: touch.code_key(cursor), ip: touch.ip, path })
+        Some(Self { code: CodeKey::of(cursor, touch.code()), ip: touch.ip, path })
     }
 
     /// Whether a cache could as well have served it.
@@ -147,7 +148,7 @@ impl AddAssign for RemoteUse {
         self.lines += other.lines;
         self.costliest = self.costliest.max(other.costliest);
         self.cycles += other.cycles;
-        tally::merge(&mut self.loads, other.loads);
+        merge_sums(&mut self.loads, other.loads);
     }
 }
 

@@ -254,7 +254,7 @@ impl Sharing {
             .number(SiteKey { ip: touch.ip, place: u64::from(touch.space.number()) << 8 | offset });
         if number == self.sites.len() {
             self.sites.push(Site {
-                code: Spot { address: touch.ip, ..touch.spot() },
+                code: touch.code(),
                 data: touch.spot(),
                 bytes: offset as usize..offset as usize + 1,
                 touched: Grains::default(),
@@ -321,7 +321,7 @@ impl Sharing {
         let mut cursor = MappingCursor::new(context.timeline);
         for site in &mut self.sites {
             site.data.time = site.code.time;
-            let at = cursor.module_address(site.code.space, site.code.address, site.code.time);
+            let at = site.code.module_address_by(&mut cursor);
             if let Some(operand) = at
                 .filter(|_| !site.is_skidded)
                 .and_then(|at| instructions.operand(at, site.is_load))

@@ -1,12 +1,12 @@
 //! Sums that can be merged in any order.
 
-use std::hash::Hash;
 use std::ops::AddAssign;
 
 use hashbrown::HashMap;
 
 use crate::report::{Route, SourceUse, Transfers};
 use crate::wording::share;
+use crate::workers::merge_sums;
 use crate::{Node, Source};
 
 /// Some samples and their summed latency.
@@ -29,17 +29,6 @@ impl AddAssign for Tally {
         self.cycles += other.cycles;
         self.count += other.count;
     }
-}
-
-/// Adds one table of sums to another.
-pub(crate) fn merge<K: Hash + Eq, V: AddAssign + Default>(
-    into: &mut HashMap<K, V>,
-    mut from: HashMap<K, V>,
-) {
-    if into.len() < from.len() {
-        std::mem::swap(into, &mut from);
-    }
-    from.into_iter().for_each(|(key, value)| *into.entry(key).or_default() += value);
 }
 
 /// What `count` loads from a source add to the transfers.
@@ -130,7 +119,7 @@ impl Routes {
 
 impl AddAssign for Routes {
     fn add_assign(&mut self, other: Self) {
-        merge(&mut self.0, other.0);
+        merge_sums(&mut self.0, other.0);
     }
 }
 
@@ -166,6 +155,6 @@ impl Latencies {
 
 impl AddAssign for Latencies {
     fn add_assign(&mut self, other: Self) {
-        merge(&mut self.0, other.0);
+        merge_sums(&mut self.0, other.0);
     }
 }

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
-use super::code_key::CodeKey;
+
 use crate::machine::MAX_CPUS;
 use crate::module::ModuleAddress;
 use crate::timeline::{Location, Mapping, MappingCursor, Space};
@@ -74,10 +74,10 @@ impl Touch {
         self.address & (context.line_size - 1)
     }
 
+    /// Its instruction.
     #[inline(always)]
-    pub fn code_key(&self, cursor: &mut MappingCursor) -> CodeKey {
-        let at = cursor.module_address(self.space, self.ip, self.time);
-        CodeKey::new(at, Spot { address: self.ip, ..self.spot() })
+    pub fn code(&self) -> Spot {
+        Spot::new(self.space, self.ip, self.time)
     }
 
     /// Whether another node's memory served it, or may have.
@@ -117,6 +117,11 @@ impl Spot {
     #[inline]
     pub fn module_address(self, context: Context) -> Option<ModuleAddress> {
         context.timeline.module_address(self.space, self.address, self.time)
+    }
+
+    #[inline(always)]
+    pub fn module_address_by(self, cursor: &mut MappingCursor) -> Option<ModuleAddress> {
+        cursor.module_address(self.space, self.address, self.time)
     }
 
     /// The one in the lower pid, with a full tie-break.

@@ -31,6 +31,8 @@ pub(crate) struct Attr {
 }
 
 impl Attr {
+    /// The `kind` of the events that the kernel itself counts.
+    pub const SOFTWARE: u32 = 1;
     /// The size of the first published version.
     pub const FIRST_SIZE: usize = 64;
 

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::fields::{Fields, until_nul, words};
 use super::record::{RecordHeader, misc};
 use crate::machine::MAX_CPUS;
-use crate::module::BuildId;
+use crate::module::{BuildId, KERNEL_NAME};
 use crate::{LineSize, Machine, Node, printable};
 
 type Reader = fn(&mut Features, Fields) -> Option<()>;
@@ -42,9 +42,6 @@ pub(crate) struct Features {
     pub event_names: Vec<String>,
     pub is_directory: bool,
 }
-
-/// What perf calls the kernel image.
-pub(crate) const KERNEL_NAME: &[u8] = b"[kernel.kallsyms]";
 
 impl Features {
     pub fn name_if_used(feature: u64) -> Option<&'static str> {

@@ -17,8 +17,9 @@ use super::header;
 pub use super::header::Format;
 use super::input::{Extent, Part};
 use super::record::{RecordHeader, RecordKind};
+use super::scout::ScoutedWalk;
 use super::sideband::SideBand;
-use super::walk::{Step, Walk};
+use super::walk::Step;
 use crate::damage::Damage;
 use crate::spe::{self, Clock, Metadata};
 use crate::{Cpu, Progress, Result, Tid, printable};
@@ -186,7 +187,7 @@ impl Index {
     ) -> Result<Option<Inflater>> {
         progress.begin("indexing", range.end - range.start);
         let (mut reported, mut inflater) = (range.start, None);
-        let mut walk = Walk::new(part, range);
+        let mut walk = ScoutedWalk::new(part, range);
         self.extent_is_open = false;
         while let Some(step) = walk.next(&self.events)? {
             match step {
@@ -207,9 +208,9 @@ impl Index {
                 }
                 Step::Unfinished => self.damage.ends_inside_record = true,
             }
-            if walk.at - reported >= TASK_BYTES {
-                progress.advance(walk.at - reported);
-                reported = walk.at;
+            if walk.position() - reported >= TASK_BYTES {
+                progress.advance(walk.position() - reported);
+                reported = walk.position();
             }
         }
         Ok(inflater)

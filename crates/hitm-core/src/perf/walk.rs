@@ -37,12 +37,13 @@ impl<'a> Walk<'a> {
         Self { window: Window::new(part, range.end), at: range.start, end: range.end }
     }
 
-    pub fn next(&mut self, events: &Events) -> Result<Option<Step<'_>>> {
+    /// A run of samples ends at the first record that starts at `pause` or later.
+    pub fn next(&mut self, events: &Events, pause: u64) -> Result<Option<Step<'_>>> {
         let start = self.at;
         if start >= self.end {
             return Ok(None);
         }
-        let count = self.skip_samples(events)?;
+        let count = self.skip_samples(events, pause)?;
         if count > 0 {
             return Ok(Some(Step::Samples { range: start..self.at, count }));
         }
@@ -70,13 +71,15 @@ impl<'a> Walk<'a> {
     }
 
     /// Most of a file of sample records is walked here.
-    fn skip_samples(&mut self, events: &Events) -> Result<u64> {
-        let (limit, mut count) = (self.at + LONGEST_RUN, 0);
+    fn skip_samples(&mut self, events: &Events, pause: u64) -> Result<u64> {
+        let (limit, mut count) = (pause.min(self.at + LONGEST_RUN), 0);
         let mut allowed = [usize::MAX; 2];
         while self.at < limit {
             let bytes = self.window.at(self.at, RecordHeader::SIZE)?;
             let room = usize::try_from(self.end - self.at).unwrap_or(usize::MAX);
-            let mut at = 0;
+            let (mut at, last_header_end) =
+                (0, (limit - self.at) as usize + RecordHeader::SIZE - 1);
+            let bytes = &bytes[..bytes.len().min(last_header_end)];
             while let Some(header) = bytes.get(at..).and_then(RecordHeader::of) {
                 let len = header.len();
                 if header.kind() != RecordKind::SAMPLE || at + len > room {
@@ -134,7 +137,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The first position from which records follow each other again, or the end.
-    fn resume_from(&mut self, mut at: u64, events: &Events) -> Result<u64> {
+    pub fn resume_from(&mut self, mut at: u64, events: &Events) -> Result<u64> {
         const ANCHORS: &[RecordKind] = &[
             RecordKind::SAMPLE,
             RecordKind::AUXTRACE,

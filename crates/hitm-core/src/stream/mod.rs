@@ -1,12 +1,10 @@
 //! Decoding: a recording is a set of streams, each of which can be read apart from the others.
 
-mod queue;
 mod records;
 mod sample;
 mod trace;
 mod visitor;
 
-pub(crate) use queue::Queue;
 use records::RecordReader;
 pub use sample::{RecordSample, Sample, SpeSample};
 use trace::TraceReader;
@@ -14,24 +12,9 @@ pub(crate) use visitor::Visitor;
 use visitor::{EverySample, Filtered};
 
 use crate::damage::DecodeFaults;
-use crate::perf::input::Extent;
+use crate::recording::Stream;
 use crate::workers::share_tasks;
 use crate::{Recording, Result};
-
-/// A stretch of sample records, or all of one SPE buffer.
-pub(crate) enum Stream {
-    Records(Extent),
-    Trace(Queue),
-}
-
-impl Stream {
-    pub fn len(&self) -> u64 {
-        match self {
-            Self::Records(extent) => extent.len,
-            Self::Trace(queue) => queue.len(),
-        }
-    }
-}
 
 enum Reader<'a> {
     Records(RecordReader<'a>),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::queue::{Piece, Queue};
 use super::visitor::Visitor;
 use super::{Sample, SpeSample};
 use crate::damage::DecodeFaults;
 use crate::perf::input::BLOCK_BYTES;
+use crate::perf::queue::{Piece, Queue};
 use crate::spe::{Clock, Decoder, Field, PerfEncoding, Placement, Record, Sink, SourceMap};
 use crate::timeline::Schedule;
 use crate::{Cpu, Nanos, Pid, Recording, Result, Tid};

@@ -13,8 +13,8 @@ use super::ranges::{Entry, RangeIndex, RangeSet};
 use super::{Change, History, Mapping, Memory, Region, Space, SpaceMaps, Task, Timeline, Versions};
 use crate::id_table::IdTable;
 use crate::machine::PAGE_SIZE;
-use crate::module::{BuildId, Module, ModuleId, ModuleKind};
-use crate::perf::features::KERNEL_NAME;
+use crate::module::{BuildId, KERNEL_NAME, Module, ModuleId, ModuleKind};
+
 use crate::{Nanos, Pid, printable};
 
 impl Timeline {

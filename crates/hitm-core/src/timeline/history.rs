@@ -1,15 +1,16 @@
 //! Side-band records as they are collected, in file order and with their strings shared.
 
 use std::ffi::OsStr;
-use std::hash::Hash;
+
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
 use hashbrown::HashMap;
 
 use super::{Mapping, Region};
-use crate::module::{BuildId, Module, ModuleId, ModuleKind};
-use crate::perf::features::KERNEL_NAME;
+use crate::interner::Interner;
+use crate::module::{BuildId, KERNEL_NAME, Module, ModuleId, ModuleKind};
+
 use crate::{Nanos, Pid, Tid};
 
 /// A file, as the kernel identifies it.
@@ -87,28 +88,6 @@ enum ObjectKey {
     Module(ModuleId),
     /// Shared memory with neither a name nor an inode can be reached only by way of a fork.
     Unnamed(Pid, u64),
-}
-
-/// Numbers distinct values in the order in which they come.
-pub(super) struct Interner<T>(HashMap<T, u32>);
-
-impl<T> Default for Interner<T> {
-    fn default() -> Self {
-        Self(HashMap::default())
-    }
-}
-
-impl<T: Hash + Eq> Interner<T> {
-    pub fn number(&mut self, value: T) -> u32 {
-        let next = self.0.len() as u32;
-        *self.0.entry(value).or_insert(next)
-    }
-
-    pub fn into_values(self) -> Vec<T> {
-        let mut pairs = Vec::from_iter(self.0);
-        pairs.sort_unstable_by_key(|pair| pair.1);
-        pairs.into_iter().map(|pair| pair.0).collect()
-    }
 }
 
 #[derive(Default)]
@@ -205,7 +184,7 @@ impl History {
         let by_id = record.build_id.is_some();
         ObjectId(match self.first_files.get(record.name) {
             Some(&(first, first_by_id)) if first_by_id != by_id => {
-                *self.objects.0.entry(key).or_insert(first)
+                self.objects.number_or(key, first)
             }
             Some(_) => self.objects.number(key),
             None => {
@@ -220,7 +199,7 @@ impl History {
     /// Frees what telling objects apart took, and returns how many there were.
     pub(super) fn forget_objects(&mut self) -> usize {
         (self.first_generations, self.first_files) = Default::default();
-        std::mem::take(&mut self.objects).0.len()
+        std::mem::take(&mut self.objects).len()
     }
 }
 

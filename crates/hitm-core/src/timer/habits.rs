@@ -11,8 +11,8 @@ use hashbrown::HashMap;
 use super::origin::Origin;
 use super::walk::{Recall, Sighting};
 use crate::Tid;
-use crate::analysis::tally;
 use crate::timeline::Space;
+use crate::workers::merge_sums;
 
 /// Fewer equal sightings could be chance.
 const LEAST_SIGHTINGS: u32 = 3;
@@ -89,7 +89,7 @@ impl Observations {
     }
 
     pub fn merge(&mut self, other: Self) {
-        tally::merge(&mut self.0, other.0);
+        merge_sums(&mut self.0, other.0);
     }
 
     /// `origin` gives the variable, at its run-time address, behind an instruction's access.

@@ -27,39 +27,12 @@ pub(crate) use walk::Extent;
 use crate::digest::scramble;
 use crate::instruction::Architecture;
 use crate::module::{ModuleAddress, ModuleId};
-use crate::perf::event::Event;
-use crate::perf::sample::field;
 use crate::symbols::Symbols;
 use crate::timeline::Space;
 use crate::{Access, DecodeFaults, Nanos, RecordSample, Recording, Result, Sample, Tid};
 
 /// Habits are learnt from about this much of a recording, spread evenly: some 70,000 samples.
 const SURVEYED_BYTES: u64 = 16 << 20;
-
-impl Event {
-    /// The nanoseconds between its samples, if it is a timer that samples user registers.
-    fn timer_period(&self) -> Option<u64> {
-        const SOFTWARE: u32 = 1;
-        const CPU_OR_TASK_CLOCK: [u64; 2] = [0, 1];
-        /// The kernel never fires its timer more often.
-        const SHORTEST: u64 = 10_000;
-        let (attr, asked) = (&self.attr, self.attr.sample_period.get());
-        let is_timer =
-            attr.kind.get() == SOFTWARE && CPU_OR_TASK_CLOCK.contains(&attr.config.get());
-        let needed = [field::IP, field::TID, field::TIME, field::REGS_USER];
-        let period = if attr.freq() { 1_000_000_000_u64.checked_div(asked)? } else { asked };
-        (is_timer && needed.iter().all(|&field| attr.samples(field))).then(|| period.max(SHORTEST))
-    }
-}
-
-impl Recording {
-    /// Its timer's position among the events, and period, unless hardware sampled memory.
-    pub(crate) fn timer(&self) -> Option<(usize, u64)> {
-        let events = || self.events().iter();
-        let timer = events().enumerate().find_map(|(at, event)| Some((at, event.timer_period()?)));
-        timer.filter(|_| self.spe.is_none() && !events().any(|event| self.is_memory_event(event)))
-    }
-}
 
 /// One timer sample.
 pub(crate) struct Tick<'a> {

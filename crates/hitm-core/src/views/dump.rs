@@ -1,8 +1,9 @@
 //! `perf report -D`: the packets of each SPE chunk, as they lie in the file.
 
 use crate::perf::index::TraceChunk;
+use crate::perf::queue::Queue;
+use crate::recording::Stream;
 use crate::spe::{Core, Packet, PacketKind};
-use crate::stream::{Queue, Stream};
 use crate::{Cpu, DecodeFaults, Error, Format, Recording, Result, Tid};
 
 /// The most bytes that one line shows. No packet is longer.

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::{CodeName, CodeNames};
 use crate::data_src::DataSrc;
 use crate::module::{Module, ModuleAddress};
+use crate::recording::Stream;
 use crate::spe::{self, Field};
-use crate::stream::Stream;
 use crate::symbols::SymbolPaths;
 use crate::{
     AccessKind, Cpu, DecodeFaults, Error, Nanos, Node, Pid, Recording, Result, Sample, Source, Tid,

@@ -8,7 +8,7 @@ use rayon::slice::ParallelSliceMut;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::buckets::{BucketWriter, Buckets, Plain};
-use crate::stream::Stream;
+use crate::recording::Stream;
 use crate::workers::share_tasks;
 use crate::{DecodeFaults, Error, Recording, Result, Sample};
 

@@ -8,13 +8,7 @@ use crate::support::root;
 
 #[test]
 fn a_module_of_the_library_uses_only_those_before_it() {
-    let exceptions = [
-        "recording uses stream",
-        "selection uses stream",
-        "timeline uses perf",
-        "timer uses analysis",
-    ];
-    assert_eq!(backward_uses("hitm-core", "lib.rs"), exceptions);
+    assert_eq!(backward_uses("hitm-core", "lib.rs"), [""; 0]);
 }
 
 #[test]

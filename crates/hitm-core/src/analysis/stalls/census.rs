@@ -2,9 +2,9 @@
 
 use hashbrown::HashMap;
 
-use crate::analysis::tally;
 use crate::time_span::TimeSpan;
 use crate::timer::{Sight, Tick};
+use crate::workers::merge_sums;
 use crate::{AccessKind, Tid};
 
 #[derive(Default)]
@@ -51,8 +51,8 @@ impl Census {
         self.span = self.span.union(other.span);
         self.samples += other.samples;
         self.kept += other.kept;
-        tally::merge(&mut self.by_thread, other.by_thread);
-        tally::merge(&mut self.blind, other.blind);
+        merge_sums(&mut self.by_thread, other.by_thread);
+        merge_sums(&mut self.blind, other.blind);
         self.loads += other.loads;
         self.stores += other.stores;
         self.atomics += other.atomics;

@@ -79,7 +79,7 @@ impl Line {
             used.writes += 1;
             self.probes.offer(touch.time, touch.tid);
         } else if touch.kind.is(AccessKind::STALLED) {
-            let code = Spot { address: touch.ip, ..touch.spot() };
+            let code = touch.code();
             self.readers.entry(code.address).and_modify(|it| *it = code.min(*it)).or_insert(code);
         }
     }

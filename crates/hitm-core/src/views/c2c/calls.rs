@@ -7,11 +7,11 @@ use hashbrown::{HashMap, HashSet};
 use super::gather::{Visit, on_a_line};
 use super::lines::{LineSums, RowKey, Site};
 use super::{CallGraph, Calls, Context};
-use crate::analysis::tally::merge;
 use crate::perf::sample::field;
 use crate::symbols::Code;
 use crate::timeline::Location;
 use crate::views::labels::Labels;
+use crate::workers::merge_sums;
 use crate::{Result, Sample};
 
 /// The kernel's usual limit on a chain, which perf applies too.
@@ -71,7 +71,7 @@ fn read_chains(context: Context, lines: &[LineSums]) -> Result<Periods> {
             }
         })?;
     let mut periods = Periods::default();
-    parts.into_iter().for_each(|part| merge(&mut periods, part));
+    parts.into_iter().for_each(|part| merge_sums(&mut periods, part));
     Ok(periods)
 }
 

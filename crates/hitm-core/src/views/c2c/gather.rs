@@ -140,7 +140,7 @@ struct Keeper<'a> {
 impl Visitor for Keeper<'_> {
     #[inline(always)]
     fn see(&mut self, sample: Sample) -> u64 {
-        on_a_line(sample).map_or(0, |_| self.filter.key(sample))
+        on_a_line(sample).map_or(0, |_| self.filter.prepare(self.filter.key(sample)))
     }
 
     #[inline(always)]

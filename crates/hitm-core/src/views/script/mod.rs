@@ -14,13 +14,13 @@ use itrace::Trigger;
 
 use super::{CodeNames, TimeOrder};
 use crate::data_src::DataSrc;
+use crate::perf::event::Attr;
 use crate::perf::record::RecordKind;
 use crate::perf::sample::field;
 use crate::symbols::SymbolPaths;
 use crate::{Error, Event, Recording, Result, Sample};
 
 /// Values of an event's type.
-const SOFTWARE: u32 = 1;
 const TRACEPOINT: u32 = 2;
 const RAW: u32 = 4;
 /// Software events.
@@ -166,7 +166,7 @@ fn of_recorded(
         _ => Family::Other,
     };
     let assumed = match () {
-        () if (kind, config) == (SOFTWARE, DUMMY) || recording.is_spe_event(event) => !0,
+        () if (kind, config) == (Attr::SOFTWARE, DUMMY) || recording.is_spe_event(event) => !0,
         () if recording.spe.is_some() => BESIDE_TRACE,
         () => 0,
     };
@@ -178,7 +178,7 @@ fn of_recorded(
         shows_call_chain: attr.samples(field::CALLCHAIN)
             && columns.has(Column::Ip)
             && !options.hide_call_chains,
-        names_address: kind == SOFTWARE && PAGE_FAULTS.contains(&config),
+        names_address: kind == Attr::SOFTWARE && PAGE_FAULTS.contains(&config),
         trigger: None,
     })
 }

@@ -2,9 +2,9 @@
 
 use memchr::memmem;
 
-use crate::perf::index::{TraceBuffer, TraceChunk};
-use crate::perf::input::{Extent, Part};
-use crate::perf::sideband::{Owner, SideBand, Stretch};
+use super::index::{TraceBuffer, TraceChunk};
+use super::input::{Extent, Part};
+use super::sideband::{Owner, SideBand, Stretch};
 use crate::{Cpu, Nanos, Result, Tid};
 
 /// perf rounds a chunk's size up to this with zeros, which are not part of the stream.
