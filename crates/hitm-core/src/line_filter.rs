@@ -17,7 +17,7 @@ use crate::{Recording, Sample, Timeline};
 pub(crate) const BUCKETS: usize = 256;
 
 /// About one bit for every sample, up to 32 MiB.
-const RECORDING_BYTES_PER_WORD: u64 = 4096;
+const RECORDING_BYTES_PER_WORD: u64 = 8192;
 const MOST_WORDS: u64 = 4 << 20;
 
 /// The words of a page share a cache line, so a thread's own stack and heap need only a few.
@@ -26,7 +26,7 @@ const WORDS_PER_PAGE: u64 = 8;
 /// Where a key has the number of its word.
 const WORD_SHIFT: u32 = 28;
 
-/// A Bloom filter with two bits in one word for each marked block of memory.
+/// A Bloom filter with three bits in one word for each marked block of memory.
 pub(crate) struct LineFilter<'a> {
     timeline: &'a Timeline,
     block_mask: u64,
@@ -60,9 +60,9 @@ impl<'a> LineFilter<'a> {
     /// Whether the block with this [`Self::key`] may be marked.
     #[inline(always)]
     pub fn has(&self, key: u64) -> bool {
-        let (word, [first, second]) = self.bits(key);
+        let (word, [first, second, third]) = self.bits(key);
         let word = word.load(Relaxed);
-        (word >> first) & (word >> second) & 1 != 0
+        (word >> first) & (word >> second) & (word >> third) & 1 != 0
     }
 
     /// The bucket that all accesses to the block with this [`Self::key`] go to.
@@ -79,7 +79,7 @@ impl<'a> LineFilter<'a> {
     }
 
     /// A hash of the block that a sample is to. From the top it has the number of the block's word,
-    /// its bucket, and the numbers of its two bits. It is never 0.
+    /// its bucket, and the numbers of its three bits. It is never 0.
     ///
     /// Memory that has only one address is hashed by that, which saves finding the process.
     #[inline(always)]
@@ -95,8 +95,8 @@ impl<'a> LineFilter<'a> {
     }
 
     #[inline(always)]
-    fn bits(&self, key: u64) -> (&AtomicU64, [u64; 2]) {
-        (&self.words[(key >> WORD_SHIFT) as usize], [key >> 8 & 63, key >> 14 & 63])
+    fn bits(&self, key: u64) -> (&AtomicU64, [u64; 3]) {
+        (&self.words[(key >> WORD_SHIFT) as usize], [key >> 2 & 63, key >> 8 & 63, key >> 14 & 63])
     }
 }
 
@@ -132,8 +132,10 @@ impl<'a> Marker<'a> {
             new += usize::from(!self.filter.has(key));
         }
         let _turn = self.filter.turn.lock();
-        for (word, [first, second]) in self.keys[..new].iter().map(|&key| self.filter.bits(key)) {
-            word.store(word.load(Relaxed) | 1 << first | 1 << second, Relaxed);
+        for (word, [first, second, third]) in
+            self.keys[..new].iter().map(|&key| self.filter.bits(key))
+        {
+            word.store(word.load(Relaxed) | 1 << first | 1 << second | 1 << third, Relaxed);
         }
         self.keys.clear();
     }

@@ -10,13 +10,17 @@ use super::sharing::Sharing;
 use super::tally::Tally;
 use super::touch::Touch;
 use crate::Result;
-use crate::buckets::Buckets;
+use crate::buckets::{BucketWriter, Buckets};
 use crate::digest::Digest;
 use crate::timeline::{Location, MappingCursor};
 
-/// The touches that the workers together hold at once, and the fewest that one of them does.
-const ALL_HELD: usize = 1 << 18;
-const FEWEST_HELD: usize = 1 << 14;
+/// About as many touches as a core's cache holds, with their tables. More are first split into parts.
+const PART_LEN: usize = 8192;
+const MOST_PARTS: usize = 256;
+/// With no more blocks than this, many touches are those of hot lines, and need no room.
+const FEW_BLOCKS: usize = 32;
+/// What the workers together keep in memory of such parts.
+const PART_BUDGET: usize = 32 << 20;
 /// From this many touches on, a line's are summed as they come, so that a line that is hot for
 /// hours still fits in memory.
 const HOT: u32 = 2048;
@@ -143,39 +147,11 @@ pub(super) enum Block<'a> {
     Pair([Line<'a>; 2]),
 }
 
-/// The blocks whose hashes start with some bits.
-#[derive(Clone, Copy)]
-struct Share {
-    mask: u64,
-    bits: u64,
-}
-
-impl Share {
-    const ALL: Self = Self { mask: 0, bits: 0 };
-
-    #[inline(always)]
-    fn holds(self, block: Location) -> bool {
-        self.mask == 0 || block.digest() & self.mask == self.bits
-    }
-
-    fn is_one_hash(self) -> bool {
-        self.mask == u64::MAX
-    }
-
-    /// Its parts, of which there are as many as the next power of two.
-    fn split(self, parts: usize) -> impl Iterator<Item = Self> {
-        let free = self.mask.trailing_zeros().saturating_sub(parts.next_power_of_two().ilog2());
-        let mask = u64::MAX << free;
-        (0..=(mask ^ self.mask) >> free)
-            .map(move |part| Self { mask, bits: self.bits | part << free })
-    }
-}
-
 /// Its tables are reused from bucket to bucket.
 pub(super) struct Grouping<'a> {
     context: Context<'a>,
     cursor: MappingCursor<'a>,
-    most_held: usize,
+
     blocks: Numbering<Location>,
     /// By block number and then line.
     chains: Vec<[Chain; 2]>,
@@ -188,7 +164,7 @@ impl<'a> Grouping<'a> {
         Self {
             context,
             cursor: MappingCursor::new(context.timeline),
-            most_held: (ALL_HELD / rayon::current_num_threads()).max(FEWEST_HELD),
+
             blocks: Numbering::default(),
             chains: Vec::new(),
             links: Links::default(),
@@ -197,55 +173,75 @@ impl<'a> Grouping<'a> {
     }
 
     /// Visits a bucket's lines, in no particular order.
-    ///
-    /// A bucket with too many is read several times, for a share of them each time.
-    #[inline(always)]
     pub fn group(
         &mut self,
         touches: &Buckets<Touch>,
         bucket: usize,
-        mut visit: impl FnMut(Block),
+        visit: &mut impl FnMut(Block),
     ) -> Result<()> {
-        let mut shares = vec![Share::ALL];
-        while let Some(share) = shares.pop() {
-            self.blocks.clear();
-            self.chains.clear();
-            self.links.touches.clear();
-            self.links.earlier.clear();
-            self.hot_lines.clear();
-            let mut read = 0;
-            let is_whole = touches.read_while(bucket, |block| {
-                self.add_all(block, share);
-                read += block.len();
-                self.links.touches.len() <= self.most_held || share.is_one_hash()
-            })?;
-            if is_whole {
-                (0..self.chains.len()).for_each(
-                    #[inline(always)]
-                    |number| visit(self.take_block(number)),
-                );
-            } else {
-                // Some room is left, since the parts will differ in size.
-                shares.extend(share.split((touches.len(bucket) * 9 / 8).div_ceil(read)));
-            }
+        self.group_part(touches, bucket, 0, visit)
+    }
+
+    /// The lowest `used_bits` of the blocks' digests chose the part.
+    fn group_part(
+        &mut self,
+        touches: &Buckets<Touch>,
+        part: usize,
+        used_bits: u32,
+        visit: &mut impl FnMut(Block),
+    ) -> Result<()> {
+        self.blocks.clear();
+        self.chains.clear();
+        self.links.touches.clear();
+        self.links.earlier.clear();
+        self.hot_lines.clear();
+        let len = touches.len(part);
+        let must_fit = len <= 2 * PART_LEN || used_bits >= u64::BITS;
+        let fits = touches.read_while(part, |block| {
+            self.add_all(block);
+            must_fit || self.chains.len() <= FEW_BLOCKS
+        })?;
+        if fits {
+            (0..self.chains.len()).for_each(
+                #[inline(always)]
+                |number| visit(self.take_block(number)),
+            );
+            return Ok(());
         }
-        Ok(())
+        let count = (len / PART_LEN).next_power_of_two().min(MOST_PARTS);
+        let parts =
+            self.split(touches, part, |digest| (digest >> used_bits) as usize & (count - 1))?;
+        (0..count)
+            .try_for_each(|part| self.group_part(&parts, part, used_bits + count.ilog2(), visit))
+    }
+
+    fn split(
+        &self,
+        touches: &Buckets<Touch>,
+        part: usize,
+        part_of: impl Fn(u64) -> usize,
+    ) -> Result<Buckets<Touch>> {
+        let parts = Buckets::new(PART_BUDGET / rayon::current_num_threads());
+        let mut writer = BucketWriter::default();
+        touches.read(part, |block| {
+            for touch in block {
+                parts.push(&mut writer, part_of(block_of(self.context, touch).0.digest()), *touch);
+            }
+        })?;
+        parts.finish(writer)?;
+        Ok(parts)
     }
 
     #[inline(never)]
-    fn add_all(&mut self, touches: &[Touch], share: Share) {
+    fn add_all(&mut self, touches: &[Touch]) {
         let context = self.context;
         for touch in touches {
-            let line = touch.line(context);
-            let block = Location { offset: line.offset & !context.pair_bit(), ..line };
-            if !share.holds(block) {
-                continue;
-            }
+            let (block, half) = block_of(context, touch);
             let number = self.blocks.number(block);
             if number == self.chains.len() {
                 self.chains.push([Chain::EMPTY; 2]);
             }
-            let chain = &mut self.chains[number][usize::from(line.offset != block.offset)];
+            let chain = &mut self.chains[number][half];
             if chain.len < HOT - 1 {
                 self.links.touches.push(*touch);
                 self.links.earlier.push(chain.last);
@@ -279,19 +275,12 @@ impl<'a> Grouping<'a> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::digest::scramble;
-
-    #[test]
-    fn the_parts_of_a_share_hold_each_of_its_hashes_once() {
-        let parts = Vec::from_iter(Share::ALL.split(3).flat_map(|part| part.split(2)));
-        assert_eq!(parts.len(), 8);
-        for hash in (0..1000).map(scramble) {
-            assert_eq!(parts.iter().filter(|part| hash & part.mask == part.bits).count(), 1);
-        }
-        let narrowest = Share { mask: u64::MAX << 1, bits: 6 };
-        assert_eq!(Vec::from_iter(narrowest.split(16).map(|part| part.bits)), [6, 7]);
-    }
+/// The block that a touch is to, and which of its lines.
+#[inline(always)]
+fn block_of(context: Context, touch: &Touch) -> (Location, usize) {
+    let line = touch.line(context);
+    (
+        Location { offset: line.offset & !context.pair_bit(), ..line },
+        usize::from(line.offset & context.pair_bit() != 0),
+    )
 }

@@ -17,6 +17,9 @@ use crate::{Recording, Timeline, digest};
 /// Past this many, further instructions are decoded when they are asked for.
 const MOST_DECODED: usize = 1 << 18;
 
+/// After this many touches with nothing new, only a few are looked at.
+const MOST_DULL: u32 = 1024;
+
 /// A bit for the hash of each instruction that some worker has noted. Those that it hides by
 /// chance are only decoded later.
 pub(super) struct Seen(Vec<AtomicU64>);
@@ -33,21 +36,34 @@ pub(super) struct Noted<'a> {
     seen: &'a [AtomicU64],
     cursor: MappingCursor<'a>,
     most: usize,
+    /// How many touches in a row had no new instruction.
+    dull: u32,
     pub places: Vec<ModuleAddress>,
 }
 
 impl<'a> Noted<'a> {
     pub fn new(seen: &'a Seen, timeline: &'a Timeline) -> Self {
         let most = MOST_DECODED / rayon::current_num_threads();
-        Self { seen: &seen.0, cursor: MappingCursor::new(timeline), most, places: Vec::new() }
+        Self {
+            seen: &seen.0,
+            cursor: MappingCursor::new(timeline),
+            most,
+            dull: 0,
+            places: Vec::new(),
+        }
     }
 
     #[inline(always)]
     pub fn note(&mut self, touch: &Touch, is_needed: bool) {
+        self.dull = self.dull.wrapping_add(1);
+        if self.dull > MOST_DULL && !self.dull.is_multiple_of(64) {
+            return;
+        }
         // What is not needed goes to one bit, which saves a branch and a cache miss.
         let position = digest::slot(touch.ip * u64::from(is_needed), 64 * self.seen.len());
         let (word, bit) = (&self.seen[position / 64], 1 << (position % 64));
         if word.load(Relaxed) & bit == 0 && self.places.len() < self.most {
+            self.dull = 0;
             word.store(word.load(Relaxed) | bit, Relaxed);
             self.places.extend(touch.code().module_address_by(&mut self.cursor));
         }

@@ -116,15 +116,10 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
     let workers = share_tasks(BUCKETS, new_worker, |(table, judge, writer), task| {
         let bucket = order[task];
         let mut keep = |suspect| suspects.push(writer, bucket, suspect);
-        table.group(
-            &gathered.touches,
-            bucket,
-            #[inline(always)]
-            |block| match block {
-                Block::Single(line) => judge.judge_lines(bucket, [line], &mut keep),
-                Block::Pair(lines) => judge.judge_lines(bucket, lines, &mut keep),
-            },
-        )?;
+        table.group(&gathered.touches, bucket, &mut |block| match block {
+            Block::Single(line) => judge.judge_lines(bucket, [line], &mut keep),
+            Block::Pair(lines) => judge.judge_lines(bucket, lines, &mut keep),
+        })?;
         context.recording.progress.advance(1);
         Ok(())
     })?;

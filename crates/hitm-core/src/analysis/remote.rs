@@ -100,6 +100,14 @@ impl AddAssign for CodeUse {
     }
 }
 
+impl Digest for (Area, CodeKey) {
+    #[inline(always)]
+    fn digest(self) -> u64 {
+        let [owner, offset] = self.1.words();
+        (self.0.digest() ^ owner << 16).rotate_left(24) ^ offset
+    }
+}
+
 pub(super) type CodeUses = SharedSums<(Area, CodeKey), CodeUse>;
 
 /// What being on another node costs one area.
@@ -154,7 +162,7 @@ impl AddAssign for RemoteUse {
 
 /// Gives each of some areas its `most` costliest instructions.
 pub(super) fn name_code(mut areas: HashMap<Area, &mut RemoteUse>, code: CodeUses, most: usize) {
-    for ((area, key), used) in code.into_shards().into_iter().flatten() {
+    for ((area, key), used) in code.into_sums() {
         let Some(area) = areas.get_mut(&area) else { continue };
         area.code.push((key, used));
         if area.code.len() > most.saturating_mul(16) {
@@ -202,7 +210,7 @@ impl AreaSums<'_, '_> {
     #[inline(always)]
     pub fn add_load(&mut self, FarLoad { code, ip, path }: FarLoad, tally: Tally) {
         *self.sums.loads.entry(path).or_default() += tally;
-        self.code.add((self.area, code), code.offset, CodeUse { tally, ip: (path.0, ip) });
+        self.code.add((self.area, code), CodeUse { tally, ip: (path.0, ip) });
     }
 
     #[inline(always)]
