@@ -1,5 +1,6 @@
 //! The code that a recording refers to, as the recording describes it.
 
+use crate::digest::Digest;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -75,5 +76,12 @@ impl BuildId {
 impl fmt::Display for BuildId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+impl Digest for ModuleAddress {
+    #[inline]
+    fn digest(self) -> u64 {
+        self.offset ^ u64::from(self.module.0) << 32
     }
 }

@@ -48,13 +48,6 @@ impl VariableId {
 }
 
 impl Suspect {
-    /// Its two instructions, where the samples give them exactly.
-    pub fn exact_code(&self, cursor: &mut MappingCursor) -> [Option<ModuleAddress>; 2] {
-        [0, 1].map(|side| {
-            self.code[side].module_address_by(cursor).filter(|_| self.is_skidded[side] == 0)
-        })
-    }
-
     pub fn name(&self, context: Context, namer: &mut Namer) -> [Named; 2] {
         namer.name_pair(self.exact_code(&mut MappingCursor::new(context.timeline)), self.data)
     }

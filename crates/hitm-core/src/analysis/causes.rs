@@ -3,18 +3,18 @@
 use std::cmp::Reverse;
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
 use super::cause_key::{CauseKey, Keyer, VariableId};
 use super::data_names::Namer;
-use super::judge::Suspect;
+use super::judge::{Judged, Suspect};
 use super::remote::{self, Area, CodeUses, RemoteUse};
 use super::touch::Spot;
 use crate::buckets::{BucketWriter, Buckets};
 
-use crate::module::ModuleAddress;
-use crate::timeline::{Location, MappingCursor, Memory};
+use crate::timeline::{Location, Memory};
 use crate::{Result, digest};
 
 const MEMBER_BUDGET: usize = 4 << 20;
@@ -23,11 +23,10 @@ const MOST_CAUSES: usize = 7 << 11;
 const PARTS: usize = 128;
 
 /// The lines with one cause.
+#[derive(Clone, Copy)]
 pub(super) struct Cause {
-    pub costliest: Suspect,
-    /// The global that all its lines are in.
-    pub variable: Option<String>,
-    variable_id: VariableId,
+    costliest: Judged,
+    variable: VariableId,
     pub line_count: u64,
     pub false_weight: u64,
     pub true_weight: u64,
@@ -40,9 +39,8 @@ impl Cause {
     /// It has no lines until they are added, the first one too.
     fn new(first: &Keyed, number: u32) -> Self {
         Self {
-            costliest: first.suspect,
-            variable: None,
-            variable_id: first.variable,
+            costliest: first.line,
+            variable: first.variable,
             line_count: 0,
             false_weight: 0,
             true_weight: 0,
@@ -52,14 +50,11 @@ impl Cause {
         }
     }
 
-    fn add(&mut self, Keyed { suspect, variable, .. }: &Keyed) {
-        if self.variable_id != *variable {
-            self.variable_id = VariableId::NONE;
+    fn add(&mut self, Keyed { line, variable, .. }: &Keyed) {
+        if self.variable != *variable {
+            self.variable = VariableId::NONE;
         }
-        let line = &suspect.line;
-        if self.costliest.line < *line {
-            self.costliest = *suspect;
-        }
+        self.costliest = self.costliest.max(*line);
         self.line_count += 1;
         self.false_weight += line.false_weight;
         self.true_weight += line.true_weight;
@@ -71,27 +66,54 @@ impl Cause {
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Keyed {
-    suspect: Suspect,
+    line: Judged,
     key: CauseKey,
     variable: VariableId,
 }
 
+/// A cause that is listed.
+pub(super) struct ListedCause {
+    pub sums: Cause,
+    pub costliest: Suspect,
+    /// The global that all its lines are in.
+    pub variable: Option<String>,
+}
+
+impl ListedCause {
+    fn new(sums: Cause, suspects: &Buckets<Suspect>, variables: &[String]) -> Result<Box<Self>> {
+        let mut costliest = None;
+        suspects.read_while(sums.costliest.bucket(), |block| {
+            costliest = block.iter().find(|suspect| suspect.line == sums.costliest).copied();
+            costliest.is_none()
+        })?;
+        let costliest = costliest.expect("a cause's lines are suspects");
+        Ok(Box::new(Self { sums, costliest, variable: sums.variable.name(variables) }))
+    }
+}
+
 /// A finding before it is described.
-pub(super) enum Subject {
-    Lines(Box<Cause>),
+pub(super) enum Subject<C = Cause> {
+    Lines(C),
     Remote(Area, Box<RemoteUse>),
 }
 
 impl Subject {
     fn is_contended(&self) -> bool {
-        matches!(self, Self::Lines(cause) if cause.costliest.line.verdict().is_contended())
+        matches!(self, Self::Lines(cause) if cause.costliest.verdict().is_contended())
+    }
+
+    fn cycles(&self) -> u64 {
+        match self {
+            Self::Lines(cause) => cause.cycles,
+            Self::Remote(_, remote) => remote.cycles,
+        }
     }
 
     /// No two subjects share a line, so this breaks every tie.
     fn rank(&self) -> Reverse<(u64, u64, Reverse<Option<Spot>>)> {
         Reverse(match self {
             Self::Lines(cause) => {
-                (cause.cycles, cause.transfers, Reverse(Some(cause.costliest.line.spot)))
+                (cause.cycles, cause.transfers, Reverse(Some(cause.costliest.spot)))
             }
             Self::Remote(_, remote) => {
                 (remote.cycles, remote.count(), Reverse(remote.costliest.map(|line| line.1)))
@@ -110,7 +132,7 @@ struct Member {
 
 pub(super) struct Ranking {
     /// The findings to list, costliest first.
-    pub findings: Vec<Subject>,
+    pub findings: Vec<Subject<Box<ListedCause>>>,
     /// How many there are in all.
     pub count: u64,
     members: Buckets<Member>,
@@ -138,9 +160,11 @@ impl Ranking {
 
 /// Sums causes a table at a time, and keeps only those that may yet be listed.
 struct Contest {
-    open: HashMap<CauseKey, Box<Cause>>,
+    open: HashMap<CauseKey, Cause>,
     leaders: Vec<Subject>,
     places: usize,
+    /// The least cost that can still be listed, without contention and with.
+    bars: [u64; 2],
     /// How many subjects there have been, besides the open ones.
     count: u64,
     members: Buckets<Member>,
@@ -154,10 +178,9 @@ impl Contest {
 
     fn add(&mut self, keyed: &Keyed) {
         let number = self.count as u32 + self.open.len() as u32;
-        let cause =
-            self.open.entry(keyed.key).or_insert_with(|| Box::new(Cause::new(keyed, number)));
+        let cause = self.open.entry(keyed.key).or_insert_with(|| Cause::new(keyed, number));
         cause.add(keyed);
-        let (line, cause) = (&keyed.suspect.line, cause.number);
+        let (line, cause) = (&keyed.line, cause.number);
         let Location { memory, offset } = line.location();
         self.members.push(&mut self.writer, line.bucket(), Member { offset, memory, cause });
     }
@@ -170,12 +193,29 @@ impl Contest {
 
     fn enter(&mut self, subjects: impl IntoIterator<Item = Subject>) {
         for subject in subjects {
-            self.leaders.push(subject);
             self.count += 1;
+
+            if subject.cycles() < self.bars[usize::from(subject.is_contended())] {
+                continue;
+            }
+            self.leaders.push(subject);
             if self.leaders.len() > self.places.saturating_mul(8) {
-                choose(&mut self.leaders, self.places);
+                self.thin_out();
             }
         }
+    }
+
+    fn thin_out(&mut self) {
+        self.leaders.sort_by_cached_key(Subject::rank);
+        let mut seen = [0; 2];
+        self.leaders.retain(|subject| {
+            let kind = usize::from(subject.is_contended());
+            seen[kind] += 1;
+            if seen[kind] == self.places {
+                self.bars[kind] = subject.cycles();
+            }
+            seen[kind] <= self.places
+        });
     }
 }
 
@@ -185,32 +225,38 @@ pub(super) fn rank<'a>(
     suspects: Buckets<Suspect>,
     (remote, remote_code): (HashMap<Area, RemoteUse>, CodeUses),
 ) -> Result<Ranking> {
-    namer.allow(instruction_costs(context, &suspects)?, 4);
     let mut contest = Contest {
         open: HashMap::new(),
         leaders: Vec::new(),
         places: context.options.findings,
+        bars: [0; 2],
         count: 0,
         members: Buckets::new(MEMBER_BUDGET),
         writer: BucketWriter::default(),
     };
     contest.enter(remote.into_iter().map(|(area, remote)| Subject::Remote(area, Box::new(remote))));
     let variables = add_suspects(&mut contest, Keyer::new(context, namer), &suspects)?;
-    let Contest { leaders: mut findings, count, members, writer, places, .. } = contest;
+    let Contest { mut leaders, count, members, writer, places, .. } = contest;
     members.finish(writer)?;
+    choose(&mut leaders, places);
 
-    choose(&mut findings, places);
-    let (mut positions, mut areas) = (HashMap::new(), HashMap::new());
-    for (position, subject) in findings.iter_mut().enumerate() {
-        match subject {
-            Subject::Lines(cause) => {
-                cause.variable = cause.variable_id.name(&variables);
-                positions.insert(cause.number, position);
-            }
-            Subject::Remote(area, remote) => _ = areas.insert(*area, &mut **remote),
+    let listed = leaders.iter().enumerate().filter_map(|(position, subject)| match subject {
+        Subject::Lines(cause) => Some((cause.number, position)),
+        Subject::Remote(..) => None,
+    });
+    let positions = listed.collect();
+    let list = |subject| match subject {
+        Subject::Lines(cause) => {
+            Ok(Subject::Lines(ListedCause::new(cause, &suspects, &variables)?))
         }
-    }
-    remote::name_code(areas, remote_code, context.options.accesses_per_finding);
+        Subject::Remote(area, remote) => Ok(Subject::Remote(area, remote)),
+    };
+    let mut findings = leaders.into_par_iter().map(list).collect::<Result<Vec<_>>>()?;
+    let areas = findings.iter_mut().filter_map(|subject| match subject {
+        Subject::Lines(_) => None,
+        Subject::Remote(area, remote) => Some((*area, &mut **remote)),
+    });
+    remote::name_code(areas.collect(), remote_code, context.options.accesses_per_finding);
     Ok(Ranking { positions, findings, count, members })
 }
 
@@ -221,9 +267,9 @@ fn add_suspects(
     suspects: &Buckets<Suspect>,
 ) -> Result<Vec<String>> {
     let (waiting, mut writer) = (Buckets::new(MEMBER_BUDGET), BucketWriter::default());
-    suspects.read_all(|&suspect| {
-        let (key, variable) = keyer.key(&suspect);
-        let keyed = Keyed { suspect, key, variable };
+    suspects.read_all(|suspect| {
+        let (key, variable) = keyer.key(suspect);
+        let keyed = Keyed { line: suspect.line, key, variable };
         if contest.has_room_for(&key) {
             contest.add(&keyed);
         } else {
@@ -239,22 +285,7 @@ fn add_suspects(
     Ok(keyer.into_variables())
 }
 
-/// The cost of the lines that each instruction helps to explain.
-fn instruction_costs(
-    context: Context,
-    suspects: &Buckets<Suspect>,
-) -> Result<HashMap<ModuleAddress, u64>> {
-    let (mut costs, mut cursor) = (HashMap::new(), MappingCursor::new(context.timeline));
-    suspects.read_all(|suspect| {
-        for at in suspect.exact_code(&mut cursor).into_iter().flatten() {
-            *costs.entry(at).or_default() += suspect.line.cycles + suspect.line.transfers;
-        }
-    })?;
-    Ok(costs)
-}
-
-/// Keeps the costliest, except that other findings never take more than half the places from
-/// contention. One that is dropped would also be dropped from among more subjects.
+/// Keeps the costliest, except that other findings never take more than half the places from contention.
 fn choose(subjects: &mut Vec<Subject>, most: usize) {
     subjects.sort_by_cached_key(Subject::rank);
     let contended = subjects.iter().filter(|subject| subject.is_contended()).count();

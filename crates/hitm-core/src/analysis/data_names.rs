@@ -142,12 +142,18 @@ impl<'a> Namer<'a> {
     }
 
     /// Lets the costliest of some instructions be used for inference, up to a share of the limit.
-    pub fn allow(&mut self, costs: HashMap<ModuleAddress, u64>, share_of_limit: usize) {
+    pub fn allow(
+        &mut self,
+        costs: impl IntoIterator<Item = (ModuleAddress, u64)>,
+        share_of_limit: usize,
+    ) {
         let mut costs =
             Vec::from_iter(costs.into_iter().filter(|(at, _)| !self.allowed.contains(at)));
-        costs.sort_unstable_by_key(|&(at, cost)| (std::cmp::Reverse(cost), at));
-        self.allowed
-            .extend(costs.into_iter().take(MOST_INFERRED / share_of_limit).map(|(at, _)| at));
+        let most = MOST_INFERRED / share_of_limit;
+        if costs.len() > most {
+            costs.select_nth_unstable_by_key(most, |&(at, cost)| (std::cmp::Reverse(cost), at));
+        }
+        self.allowed.extend(costs.into_iter().take(most).map(|(at, _)| at));
     }
 
     pub fn may_infer(&self, code: &ModuleAddress) -> bool {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::accesses::{CodeNames, Entries, Entry};
 use super::advice::{self, Side};
-use super::causes::{Cause, Ranking, Subject};
+use super::causes::{ListedCause, Ranking, Subject};
 use super::code_key::CodeKey;
 use super::data_names::{Named, Namer};
 use super::gather::Gathered;
@@ -39,7 +39,7 @@ struct Draft {
     /// Where it is, if it is one line.
     location: Option<Location>,
     line_count: u64,
-    cause: Option<Box<Cause>>,
+    cause: Option<Box<ListedCause>>,
     /// For remote memory: the loads that each node's own memory served.
     local_loads: Vec<(Node, u64)>,
 }
@@ -207,10 +207,10 @@ impl Draft {
         Self { location: Some(line.location()), ..draft }
     }
 
-    fn of_cause(context: Context, cause: Box<Cause>, profile: Profile) -> Self {
+    fn of_cause(context: Context, cause: Box<ListedCause>, profile: Profile) -> Self {
         let suspect = &cause.costliest;
         let mut draft = Self::of_line(context, &suspect.line, profile);
-        draft.usage.true_share = true_share(cause.true_weight, cause.false_weight);
+        draft.usage.true_share = true_share(cause.sums.true_weight, cause.sums.false_weight);
         let sites = [0, 1].map(|side| {
             (
                 CodeKey::of(&mut MappingCursor::new(context.timeline), suspect.code[side]),
@@ -223,7 +223,7 @@ impl Draft {
             .iter_mut()
             .for_each(|entry| entry.is_side = sites.map(|site| site == (entry.key, entry.offset)));
         draft.entries.keep(NAMED_PER_KEPT * context.options.accesses_per_finding);
-        let line_count = cause.line_count;
+        let line_count = cause.sums.line_count;
         Self {
             location: draft.location.filter(|_| line_count == 1),
             line_count,

@@ -12,10 +12,12 @@ use super::grouping::{Block, Grouping, Line};
 use super::instructions::Instructions;
 use super::outline::Outline;
 use super::remote::{Area, CodeUses, RemoteUse, RemoteUses};
+use super::shared_sums::{Adder, SharedSums};
 use super::sharing::{Sharing, Split};
 use super::touch::Spot;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::BUCKETS;
+use crate::module::ModuleAddress;
 use crate::report::Verdict;
 use crate::timeline::{Location, MappingCursor, Memory};
 use crate::workers::{merge_sums, share_tasks};
@@ -88,6 +90,17 @@ pub(super) struct Suspect {
     pub is_skidded: [u32; 2],
 }
 
+impl Suspect {
+    /// Its two instructions, where the samples give them exactly.
+    pub fn exact_code(&self, cursor: &mut MappingCursor) -> [Option<ModuleAddress>; 2] {
+        [0, 1].map(|side| {
+            self.code[side].module_address_by(cursor).filter(|_| self.is_skidded[side] == 0)
+        })
+    }
+}
+
+pub(super) type CodeCosts = SharedSums<ModuleAddress, u64>;
+
 pub(super) struct Judgement {
     /// In the buckets of their touches.
     pub suspects: Buckets<Suspect>,
@@ -95,6 +108,8 @@ pub(super) struct Judgement {
     pub top_lines: Vec<Judged>,
     /// The instruction that pays the most on the costliest suspect line.
     pub costliest_code: Option<Spot>,
+    /// The cost of the suspect lines that each instruction helps to explain.
+    pub code_costs: CodeCosts,
     pub remote: (HashMap<Area, RemoteUse>, CodeUses),
     counts: [u64; Verdict::ALL.len()],
 }
@@ -107,9 +122,10 @@ impl Judgement {
 
 pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> {
     let (suspects, remote_code) = (Buckets::new(SUSPECT_BUDGET), CodeUses::new());
+    let code_costs = CodeCosts::new();
     context.recording.progress.begin("judging lines", BUCKETS as u64);
     let new_worker = || {
-        let judge = Judge::new(context, &gathered.instructions, &remote_code);
+        let judge = Judge::new(context, &gathered.instructions, &remote_code, &code_costs);
         (Grouping::new(context), judge, BucketWriter::default())
     };
     let order = gathered.touches.largest_first(BUCKETS);
@@ -137,7 +153,14 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
     let mut top_lines =
         Vec::from_iter(top.into_iter().take(context.options.lines).map(|Reverse((_, line))| line));
     top_lines.sort_unstable_by(|a, b| b.cmp(a));
-    Ok(Judgement { suspects, top_lines, costliest_code, remote: (areas, remote_code), counts })
+    Ok(Judgement {
+        suspects,
+        top_lines,
+        costliest_code,
+        code_costs,
+        remote: (areas, remote_code),
+        counts,
+    })
 }
 
 impl Split {
@@ -169,6 +192,7 @@ struct Judge<'a> {
     /// No line below this verdict and cost can join them.
     least_listed: (bool, u64),
     costliest: Option<(Judged, Spot)>,
+    code_costs: Adder<'a, ModuleAddress, u64>,
     remote: RemoteUses<'a>,
     counts: [u64; Verdict::ALL.len()],
 }
@@ -178,6 +202,7 @@ impl<'j> Judge<'j> {
         context: Context<'j>,
         instructions: &'j Instructions<'j>,
         remote_code: &'j CodeUses,
+        code_costs: &'j CodeCosts,
     ) -> Self {
         Self {
             instructions,
@@ -185,6 +210,7 @@ impl<'j> Judge<'j> {
             code_cursor: MappingCursor::new(context.timeline),
             least_listed: (false, 0),
             costliest: None,
+            code_costs: code_costs.adder(),
             context,
             sharing: Default::default(),
             top: BinaryHeap::new(),
@@ -213,7 +239,7 @@ impl<'j> Judge<'j> {
         if is_loaded {
             for (sharing, line) in self.sharing.iter_mut().zip(&mut lines) {
                 line.move_into(context, sharing);
-                sharing.finish(context, self.instructions);
+                sharing.finish(context, self.instructions, &mut self.code_cursor);
             }
         }
         for (side, (line, outline)) in lines.iter().zip(&outlines).enumerate() {
@@ -270,12 +296,16 @@ impl<'j> Judge<'j> {
         };
         let cause = self.sharing[side].cause(is_true);
         self.costliest = self.costliest.max(Some((judged, cause[0].code)));
-        Some(Suspect {
+        let suspect = Suspect {
             line: judged,
             code: cause.map(|site| site.code),
             data: cause.map(|site| site.data),
             is_skidded: cause.map(|site| site.is_skidded.into()),
-        })
+        };
+        for at in suspect.exact_code(&mut self.code_cursor).into_iter().flatten() {
+            self.code_costs.add(at, judged.cycles + judged.transfers);
+        }
+        Some(suspect)
     }
 
     #[inline(always)]

@@ -114,6 +114,7 @@ impl Recording {
             // Ranking takes one thread, so another reads the symbols that are likeliest to be shown.
             let likeliest = judged.costliest_code.and_then(|code| code.module_address(context));
             scope.spawn(move |_| _ = likeliest.map(|at| context.symbols.symbol(at)));
+            namer.allow(judged.code_costs.into_sums(), 4);
             let ranking = causes::rank(context, &mut namer, judged.suspects, judged.remote)?;
             let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
             Ok((ranking, profiles))

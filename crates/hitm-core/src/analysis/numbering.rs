@@ -51,18 +51,36 @@ impl<K: Copy + Digest + Eq> Numbering<K> {
     }
 
     pub fn clear(&mut self) {
-        // Clearing takes time in proportion to the slots, which one crowded use must not raise for all.
-        if !self.keys.is_empty() {
+        if self.keys.len() < FEWEST_SLOTS / 32 && self.slots.len() == FEWEST_SLOTS {
+            // Each key's slot is in the run of taken ones that starts at its digest's.
+            for key in &self.keys {
+                let mut slot = digest::slot(key.digest(), FEWEST_SLOTS);
+                while std::mem::replace(&mut self.slots[slot], FREE) != FREE {
+                    slot = (slot + 1) % FEWEST_SLOTS;
+                }
+            }
+        } else {
+            // One crowded use must not make every later clearing slow.
             self.slots.clear();
             self.slots.resize((4 * self.keys.len()).next_power_of_two().max(FEWEST_SLOTS), FREE);
-            self.keys.clear();
         }
+        self.keys.clear();
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::Numbering;
+
+    #[test]
+    fn clearing_forgets_a_few_keys_however_they_collided() {
+        let mut numbering = Numbering::default();
+        for turn in 0..5_000u64 {
+            (0..12).for_each(|key| _ = numbering.number(crate::digest::scramble(12 * turn + key)));
+            numbering.clear();
+            assert!(numbering.slots.iter().all(|&slot| slot == super::FREE));
+        }
+    }
 
     #[test]
     fn keys_keep_their_numbers_as_the_table_grows() {

@@ -191,7 +191,8 @@ pub(super) struct Sharing {
     /// Users by the start of their periods, and those with a transfer by the end.
     by_start: Vec<(u64, u32)>,
     by_end: Vec<(u64, u32)>,
-    grain_count: usize,
+    /// It has a place for each grain.
+    by_grain: Vec<Presence>,
 }
 
 impl Sharing {
@@ -205,8 +206,13 @@ impl Sharing {
     }
 
     /// Prepares for questions, once all touches are added.
-    pub fn finish(&mut self, context: Context, instructions: &Instructions) {
-        self.decode_sites(context, instructions);
+    pub fn finish(
+        &mut self,
+        context: Context,
+        instructions: &Instructions,
+        code_cursor: &mut MappingCursor,
+    ) {
+        self.decode_sites(context, instructions, code_cursor);
         self.find_grains();
         self.by_start.clear();
         self.by_end.clear();
@@ -231,7 +237,9 @@ impl Sharing {
             .iter()
             .fold(0, |bits, site| bits | site.bytes.start | site.bytes.end)
             .trailing_zeros();
-        self.grain_count = self.sites.iter().map(|site| site.bytes.end >> size).max().unwrap_or(0);
+        let count = self.sites.iter().map(|site| site.bytes.end >> size).max().unwrap_or(0);
+        self.by_grain.clear();
+        self.by_grain.resize(count, Presence::EMPTY);
         for site in &mut self.sites {
             (site.bytes.start >> size..site.bytes.end >> size)
                 .for_each(|grain| site.touched.insert(grain));
@@ -317,11 +325,15 @@ impl Sharing {
     }
 
     /// Without the instruction, a site has one byte: different offsets are different bytes.
-    fn decode_sites(&mut self, context: Context, instructions: &Instructions) {
-        let mut cursor = MappingCursor::new(context.timeline);
+    fn decode_sites(
+        &mut self,
+        context: Context,
+        instructions: &Instructions,
+        cursor: &mut MappingCursor,
+    ) {
         for site in &mut self.sites {
             site.data.time = site.code.time;
-            let at = site.code.module_address_by(&mut cursor);
+            let at = site.code.module_address_by(cursor);
             if let Some(operand) = at
                 .filter(|_| !site.is_skidded)
                 .and_then(|at| instructions.operand(at, site.is_load))
@@ -358,7 +370,7 @@ impl Sharing {
 
     /// Finds each user's conflicts, and returns whether any shares its period.
     fn sweep(&mut self) -> bool {
-        let (mut line, mut by_grain) = (Presence::EMPTY, vec![Presence::EMPTY; self.grain_count]);
+        let (mut line, by_grain) = (Presence::EMPTY, &mut self.by_grain);
         let (mut is_concurrent, mut started) = (false, self.by_start.iter().peekable());
         for &(end, number) in &self.by_end {
             while let Some(&(_, other)) = started.next_if(|(start, _)| *start <= end) {
