@@ -235,7 +235,7 @@ impl<'j> Judge<'j> {
         // Most blocks have one thread, and need no look at bytes and periods.
         let is_private = outlines[0].only_thread != Tid::UNKNOWN
             && outlines[0].only_thread == outlines[N - 1].only_thread;
-        let is_loaded = !is_private && outlines.iter().any(|outline| outline.transfers.total() > 0);
+        let is_loaded = !is_private && outlines.iter().any(|outline| self.needs_details(outline));
         if is_loaded {
             for (sharing, line) in self.sharing.iter_mut().zip(&mut lines) {
                 line.move_into(context, sharing);
@@ -257,6 +257,17 @@ impl<'j> Judge<'j> {
                 self.add_remote(line, outline, Some(verdict));
             }
         }
+    }
+
+    /// For a line in a block with several threads.
+    fn needs_details(&mut self, outline: &Outline) -> bool {
+        // What the other line of its pair does to remote memory matters only if it is listed.
+        let is_minor =
+            outline.only_thread != Tid::UNKNOWN && (false, outline.cycles) < self.least_listed;
+        outline.transfers.total() > 0
+            && !(is_minor
+                && outline.uncontended_verdict(self.context, &mut self.cursor, None)
+                    == Verdict::RemoteMemory)
     }
 
     /// `side` says which of `self.sharing` holds the line.
