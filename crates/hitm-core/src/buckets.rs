@@ -181,10 +181,7 @@ impl<T: Plain> Buckets<T> {
         }
         let mut buffer = Vec::new();
         for block in &list.spilled {
-            buffer.resize(block.len as usize, T::new_zeroed());
-            let at = run_start(block.run) + u64::from(block.start);
-            let read = self.file().and_then(|file| file.read_exact_at(buffer.as_mut_bytes(), at));
-            read.map_err(Error::Temporary)?;
+            self.load_spilled(block, &mut buffer)?;
             if !visit(&buffer) {
                 return Ok(false);
             }
@@ -192,11 +189,22 @@ impl<T: Plain> Buckets<T> {
         Ok(true)
     }
 
-    /// A bucket's values.
-    pub fn load(&self, bucket: usize) -> Result<Vec<T>> {
-        let mut values = Vec::with_capacity(self.len(bucket));
-        self.read(bucket, |block| values.extend_from_slice(block))?;
-        Ok(values)
+    /// Replaces `values` with one of the blocks that [`Self::read`] visits, by its position.
+    pub fn load_block(&self, bucket: usize, position: usize, values: &mut Vec<T>) -> Result<()> {
+        let list = &self.lists.read().expect("no holder panics")[bucket];
+        match position.checked_sub(list.held.len()) {
+            Some(position) => self.load_spilled(&list.spilled[position], values)?,
+            None => values.clone_from(&list.held[position]),
+        }
+        Ok(())
+    }
+
+    fn load_spilled(&self, block: &Spilled, values: &mut Vec<T>) -> Result<()> {
+        values.resize(block.len as usize, T::new_zeroed());
+        let at = run_start(block.run) + u64::from(block.start);
+        self.file()
+            .and_then(|file| file.read_exact_at(values.as_mut_bytes(), at))
+            .map_err(Error::Temporary)
     }
 }
 
@@ -235,8 +243,10 @@ mod tests {
             let (buckets, mut writer) = (Buckets::new(budget), BucketWriter::default());
             (0..30_000u64).for_each(|n| buckets.push(&mut writer, n as usize % 3 * 5, n));
             buckets.finish(writer).unwrap();
-            assert_eq!(buckets.load(5).unwrap(), Vec::from_iter((1..30_000).step_by(3)));
-            assert_eq!(buckets.load(4).unwrap(), []);
+            let mut values = Vec::<u64>::new();
+            buckets.read(5, |block| values.extend(block)).unwrap();
+            assert_eq!(values, Vec::from_iter((1..30_000).step_by(3)));
+            assert_eq!([4, 5].map(|bucket| buckets.len(bucket)), [0, 10_000]);
             assert_eq!(buckets.file.get().is_some(), budget < 240_000);
         }
     }

@@ -1,24 +1,24 @@
 use std::hash::Hash;
 
-use hashbrown::HashMap;
+use hashbrown::DefaultHashBuilder;
+use indexmap::IndexSet;
 
 /// Numbers distinct values in the order in which they come.
-pub(crate) struct Interner<T>(HashMap<T, u32>);
+pub(crate) struct Interner<T>(IndexSet<T, DefaultHashBuilder>);
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self(HashMap::default())
+        Self(IndexSet::default())
     }
 }
 
 impl<T: Hash + Eq> Interner<T> {
     pub fn number(&mut self, value: T) -> u32 {
-        self.number_or(value, self.len() as u32)
+        self.0.insert_full(value).0 as u32
     }
 
-    /// The value's number, which is `number` if it is new.
-    pub fn number_or(&mut self, value: T, number: u32) -> u32 {
-        *self.0.entry(value).or_insert(number)
+    pub fn get(&self, number: u32) -> &T {
+        &self.0[number as usize]
     }
 
     pub fn len(&self) -> usize {
@@ -26,8 +26,6 @@ impl<T: Hash + Eq> Interner<T> {
     }
 
     pub fn into_values(self) -> Vec<T> {
-        let mut pairs = Vec::from_iter(self.0);
-        pairs.sort_unstable_by_key(|pair| pair.1);
-        pairs.into_iter().map(|pair| pair.0).collect()
+        self.0.into_iter().collect()
     }
 }

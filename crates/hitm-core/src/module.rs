@@ -1,8 +1,9 @@
 //! The code that a recording refers to, as the recording describes it.
 
-use crate::digest::Digest;
 use std::fmt;
 use std::path::PathBuf;
+
+use crate::digest::Digest;
 
 /// What perf calls the kernel image.
 pub(crate) const KERNEL_NAME: &[u8] = b"[kernel.kallsyms]";

@@ -90,7 +90,7 @@ impl Recording {
     ///
     /// The result is the same for any number of threads.
     pub fn report(&self, options: &ReportOptions) -> Result<Report> {
-        let symbols = Symbols::new(self.timeline.modules(), &options.symbols);
+        let symbols = self.timeline.symbols(&options.symbols);
         let line_size = self.line_size().bytes();
         let context = Context {
             recording: self,

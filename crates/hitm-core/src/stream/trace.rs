@@ -17,7 +17,7 @@ pub(super) struct TraceContext<'a> {
     pub sources: &'a SourceMap,
     pub encoding: &'a PerfEncoding,
     pub clock: Option<Clock>,
-    schedule: Schedule,
+    schedule: Schedule<'a>,
 
     /// For records that nothing else places.
     fallback: (Pid, Tid),
@@ -94,13 +94,13 @@ pub(super) struct TraceReader<'a> {
 impl<'a> TraceReader<'a> {
     pub fn new(recording: &'a Recording, queue: &'a Queue) -> Result<Self> {
         let timeline = &recording.timeline;
-        let (schedule, fallback) = if queue.cpu == Cpu::UNKNOWN {
-            (Schedule::default(), (Pid::UNKNOWN, queue.tid))
+        let schedule = Schedule::new(&recording.switches, queue.cpu)?;
+        let fallback = if queue.cpu == Cpu::UNKNOWN {
+            (Pid::UNKNOWN, queue.tid)
         } else {
             let pid = timeline.pid_of(queue.tid, Nanos::UNKNOWN);
             let tid = pid.known().and_then(|pid| timeline.only_thread_of(pid));
-            let schedule = Schedule::new(recording.switches.load(queue.cpu.0 as usize)?);
-            (schedule, (pid, tid.unwrap_or(Tid::UNKNOWN)))
+            (pid, tid.unwrap_or(Tid::UNKNOWN))
         };
         let (sources, clock) = (recording.cores.sources(queue.cpu), recording.clock);
 
@@ -136,6 +136,7 @@ impl<'a> TraceReader<'a> {
         let used = self.decoder.decode(&buffer[..filled], position, &mut sink);
         buffer.copy_within(used..filled, 0);
         self.held = filled - used;
+        self.context.schedule.check()?;
         Ok(read)
     }
 

@@ -96,16 +96,20 @@ pub struct Symbol<'a> {
 /// Names addresses in the modules of one recording. Nothing is read until it is needed.
 pub struct Symbols {
     search: Arc<Search>,
-    modules: Vec<(Module, OnceLock<Box<Binary>>)>,
+    modules: Arc<Vec<Module>>,
+    /// By module.
+    binaries: Vec<OnceLock<Box<Binary>>>,
 }
 
 impl Symbols {
     /// Prepares to name addresses in `modules`, which [`ModuleId`]s index.
     pub fn new(modules: &[Module], paths: &SymbolPaths) -> Self {
-        Self {
-            search: Arc::new(Search::new(paths, modules)),
-            modules: modules.iter().map(|module| (module.clone(), OnceLock::new())).collect(),
-        }
+        Self::sharing(Arc::new(modules.to_vec()), paths)
+    }
+
+    pub(crate) fn sharing(modules: Arc<Vec<Module>>, paths: &SymbolPaths) -> Self {
+        let binaries = modules.iter().map(|_| OnceLock::new()).collect();
+        Self { search: Arc::new(Search::new(paths, &modules)), modules, binaries }
     }
 
     /// The memory access of the instruction at an address, if its binary is at hand.
@@ -161,7 +165,7 @@ impl Symbols {
 
     /// What stood in the way of the names asked for so far, by module and then by kind.
     pub fn notes(&self) -> Vec<ModuleNote> {
-        let opened = (0..).zip(&self.modules).filter_map(|(id, slot)| Some((id, slot.1.get()?)));
+        let opened = (0..).zip(&self.binaries).filter_map(|(id, slot)| Some((id, slot.get()?)));
         opened.flat_map(|(id, binary)| binary.notes(ModuleId(id))).collect()
     }
 
@@ -172,7 +176,8 @@ impl Symbols {
 
     /// The opened module, unless the recording has no such module.
     pub(crate) fn binary(&self, module: ModuleId) -> Option<&Binary> {
-        let (module, binary) = self.modules.get(module.0 as usize)?;
+        let (binary, module) =
+            (self.binaries.get(module.0 as usize)?, &self.modules[module.0 as usize]);
         Some(binary.get_or_init(|| Box::new(Binary::open(module, &self.search))))
     }
 }

@@ -5,10 +5,11 @@ use std::ffi::OsStr;
 use std::hash::Hash;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::history::ObjectId;
+use super::objects::ObjectId;
 use super::ranges::{Entry, RangeIndex, RangeSet};
 use super::{Change, History, Mapping, Memory, Region, Space, SpaceMaps, Task, Timeline, Versions};
 use crate::id_table::IdTable;
@@ -20,7 +21,7 @@ use crate::{Nanos, Pid, printable};
 impl Timeline {
     /// `build_ids` are those of the file's header, by path.
     pub(crate) fn build(mut history: History, build_ids: &HashMap<Vec<u8>, BuildId>) -> Self {
-        let object_count = history.forget_objects();
+        let object_count = std::mem::take(&mut history.objects).count();
         let mut modules = history.modules.into_values();
         let is_kernel = |module: &Module| matches!(module.kind, ModuleKind::Kernel { .. });
         let kernel_module = modules.iter().position(is_kernel).unwrap_or_else(|| {
@@ -48,7 +49,7 @@ impl Timeline {
             thread_names: history.thread_names.into_values().iter().map(printable).collect(),
             spaces: Vec::new(),
             mappings: history.mappings,
-            modules,
+            modules: Arc::new(modules),
             kernel_module: ModuleId(kernel_module as u32),
             is_shared_writably: vec![false; object_count],
             shared: RangeSet::default(),

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use hashbrown::HashMap;
 
+use super::objects::Objects;
 use super::{Mapping, Region};
 use crate::interner::Interner;
 use crate::module::{BuildId, KERNEL_NAME, Module, ModuleId, ModuleKind};
@@ -37,7 +38,7 @@ pub(crate) struct MapRecord<'a> {
 }
 
 impl MapRecord<'_> {
-    fn is_anonymous(&self) -> bool {
+    pub(super) fn is_anonymous(&self) -> bool {
         let names: [&[u8]; 6] =
             [b"//anon", b"[heap]", b"[stack", b"[anon", b"/dev/zero", b"/anon_hugepage"];
         self.name.is_empty() || names.iter().any(|name| self.name.starts_with(name))
@@ -65,31 +66,6 @@ pub(crate) enum Change {
     },
 }
 
-/// What a mapping shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct ObjectId(pub u32);
-
-impl ObjectId {
-    /// Private memory with no file behind it. Records cannot tell one piece from another.
-    pub const ANONYMOUS: Self = Self(0);
-}
-
-#[derive(PartialEq, Eq, Hash)]
-enum ObjectKey {
-    Anonymous,
-    /// System V segments number their inodes apart from the other files of their device.
-    File {
-        device: u64,
-        inode: u64,
-        generation: u64,
-        is_system_v: bool,
-    },
-    /// Known only by its build ID or its name.
-    Module(ModuleId),
-    /// Shared memory with neither a name nor an inode can be reached only by way of a fork.
-    Unnamed(Pid, u64),
-}
-
 #[derive(Default)]
 pub(crate) struct History {
     pub(super) changes: Vec<(Nanos, Change)>,
@@ -99,11 +75,7 @@ pub(crate) struct History {
     /// The process of each thread that some record mentions in passing.
     pub(super) met: HashMap<Tid, Pid>,
     last_execs: HashMap<Pid, Nanos>,
-    objects: Interner<ObjectKey>,
-    /// The first file at each path, and whether it was known by its build ID.
-    first_files: HashMap<Vec<u8>, (u32, bool)>,
-    /// The first generation seen of each device and inode.
-    first_generations: HashMap<(u64, u64), u64>,
+    pub(super) objects: Objects,
 }
 
 impl History {
@@ -140,7 +112,7 @@ impl History {
             writable: record.writable || record.is_kernel,
             is_absolute,
             prot: record.prot,
-            object: self.object_of(record, module),
+            object: self.objects.of(record, module, &self.modules),
         };
         let pid = (!record.is_kernel).then_some(record.pid);
         // A record without a time describes the program that was running when it was written.
@@ -151,55 +123,6 @@ impl History {
         };
         self.push(time, Change::Map { pid, position: self.mappings.len() as u32 });
         self.mappings.push(mapping);
-    }
-
-    fn object_of(&mut self, record: &MapRecord, module: ModuleId) -> ObjectId {
-        self.objects.number(ObjectKey::Anonymous);
-        let key = match record.file {
-            _ if record.is_anonymous() && !record.shared => ObjectKey::Anonymous,
-            Some(FileId { device, inode, mut generation }) => {
-                // A record without a generation is of the file that was there first.
-                if generation != 0
-                    && *self.first_generations.entry((device, inode)).or_insert(generation)
-                        == generation
-                {
-                    generation = 0;
-                }
-                ObjectKey::File {
-                    device,
-                    inode,
-                    generation,
-                    is_system_v: record.name.starts_with(b"/SYSV"),
-                }
-            }
-            None if record.is_anonymous() => {
-                ObjectKey::Unnamed(record.pid, record.range.start.wrapping_sub(record.offset))
-            }
-            None => ObjectKey::Module(module),
-        };
-        if record.is_anonymous() || record.file.is_none() && record.build_id.is_none() {
-            return ObjectId(self.objects.number(key));
-        }
-        // The kernel gives an inode instead of a build ID whenever it cannot read that just then.
-        let by_id = record.build_id.is_some();
-        ObjectId(match self.first_files.get(record.name) {
-            Some(&(first, first_by_id)) if first_by_id != by_id => {
-                self.objects.number_or(key, first)
-            }
-            Some(_) => self.objects.number(key),
-            None => {
-                self.first_files
-                    .entry(record.name.to_vec())
-                    .or_insert((self.objects.number(key), by_id))
-                    .0
-            }
-        })
-    }
-
-    /// Frees what telling objects apart took, and returns how many there were.
-    pub(super) fn forget_objects(&mut self) -> usize {
-        (self.first_generations, self.first_files) = Default::default();
-        std::mem::take(&mut self.objects).len()
     }
 }
 

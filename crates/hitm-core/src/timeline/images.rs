@@ -1,6 +1,6 @@
 //! Which program or library an address may be a variable of.
 
-use super::history::ObjectId;
+use super::objects::ObjectId;
 use super::{Mapping, Space, Timeline};
 use crate::Nanos;
 use crate::machine::is_kernel;

@@ -6,10 +6,12 @@ mod build;
 mod cursor;
 mod history;
 mod images;
+mod objects;
 mod ranges;
 mod switches;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -23,6 +25,7 @@ use crate::digest::{Digest, scramble};
 use crate::id_table::IdTable;
 use crate::machine::is_kernel;
 use crate::module::{Module, ModuleAddress, ModuleId};
+use crate::symbols::{SymbolPaths, Symbols};
 use crate::{Access, Nanos, Pid, Tid};
 
 /// An address space: a process from a fork or an exec to the next.
@@ -132,14 +135,14 @@ pub struct Mapping {
     /// Whether offsets in its module are run-time addresses.
     is_absolute: bool,
     prot: u8,
-    object: history::ObjectId,
+    object: objects::ObjectId,
 }
 
 impl Mapping {
     /// Whether it is private memory with no file behind it.
     #[inline]
     pub fn is_anonymous(&self) -> bool {
-        self.object == history::ObjectId::ANONYMOUS
+        self.object == objects::ObjectId::ANONYMOUS
     }
 
     /// The place in the mapped module that an address stands for.
@@ -200,7 +203,7 @@ pub struct Timeline {
     thread_names: Vec<String>,
     spaces: Vec<SpaceMaps>,
     mappings: Vec<Mapping>,
-    modules: Vec<Module>,
+    modules: Arc<Vec<Module>>,
     kernel_module: ModuleId,
     /// By module: whether a file of its path is ever mapped as code.
     has_code: Vec<bool>,
@@ -220,6 +223,11 @@ impl Timeline {
         &self.modules
     }
 
+    /// Prepares to name addresses in its modules.
+    pub fn symbols(&self, paths: &SymbolPaths) -> Symbols {
+        Symbols::sharing(self.modules.clone(), paths)
+    }
+
     /// Every mapping record, in time order.
     pub fn mappings(&self) -> &[Mapping] {
         &self.mappings
@@ -227,7 +235,8 @@ impl Timeline {
 
     /// About how many bytes it takes.
     pub(crate) fn approximate_size(&self) -> usize {
-        2 * size_of_val(&self.mappings[..]) + 128 * (self.spaces.len() + self.tasks.len())
+        2 * size_of_val(&self.mappings[..])
+            + 160 * (self.spaces.len() + self.tasks.len() + self.modules.len())
     }
 
     /// The process that a thread belongs to.

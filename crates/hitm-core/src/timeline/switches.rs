@@ -1,8 +1,9 @@
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Nanos, Tid};
+use crate::buckets::Buckets;
+use crate::{Cpu, Error, Nanos, Result, Tid};
 
 /// A switch record. A per-task one names only one side.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -13,35 +14,57 @@ pub(crate) struct Switch {
     pub after: Tid,
 }
 
-/// Who ran on one CPU when.
-#[derive(Default)]
-pub(crate) struct Schedule {
-    switches: Vec<Switch>,
-    /// How many switches came before the last time asked about.
-    passed: Cell<usize>,
+/// Who ran on one CPU when. It holds one block of the CPU's switches at a time.
+pub(crate) struct Schedule<'a> {
+    /// By CPU.
+    all: &'a Buckets<Switch>,
+    cpu: Cpu,
+    /// The first switch of each block.
+    firsts: Vec<Switch>,
+    window: RefCell<Window>,
 }
 
-impl Schedule {
-    pub fn new(mut switches: Vec<Switch>) -> Self {
-        // They nearly always are, and sorting would take half their size again.
-        if !switches.is_sorted_by_key(|switch| switch.time) {
-            switches.sort_by_key(|switch| switch.time);
+#[derive(Default)]
+struct Window {
+    /// A block, and the first switch of the next.
+    switches: Vec<Switch>,
+    block: usize,
+    /// How many of them came before the last time asked about.
+    passed: usize,
+    failure: Option<Error>,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(all: &'a Buckets<Switch>, cpu: Cpu) -> Result<Self> {
+        let (mut firsts, mut last, mut is_sorted) = (Vec::new(), Nanos(0), true);
+        all.read(cpu.0 as usize, |block| {
+            firsts.push(block[0]);
+            for switch in block {
+                is_sorted &= std::mem::replace(&mut last, switch.time) <= switch.time;
+            }
+        })?;
+        let mut window = Window::default();
+        // A CPU writes its switches in order. Any that are not are held as one block.
+        if !is_sorted {
+            all.read(cpu.0 as usize, |block| window.switches.extend(block))?;
+            window.switches.sort_by_key(|switch| switch.time);
+            firsts = window.switches[..1].to_vec();
         }
-        Self { switches, passed: Cell::new(0) }
+        Ok(Self { all, cpu, firsts, window: RefCell::new(window) })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.switches.is_empty()
+        self.firsts.is_empty()
+    }
+
+    /// Fails if any answer so far was given without a block that could not be read.
+    pub fn check(&mut self) -> Result<()> {
+        self.window.get_mut().failure.take().map_or(Ok(()), Err)
     }
 
     #[inline]
     pub fn thread_at(&self, time: Nanos) -> Tid {
-        let around = |passed: usize| (self.switches[..passed].last(), self.switches.get(passed));
-        let (mut last, mut next) = around(self.passed.get());
-        if last.is_some_and(|last| time < last.time) || next.is_some_and(|next| next.time <= time) {
-            self.passed.set(self.switches.partition_point(|switch| switch.time <= time));
-            (last, next) = around(self.passed.get());
-        }
+        let (last, next) = self.around(time);
         let named =
             last.and_then(|last| last.after.known()).or(next.and_then(|next| next.before.known()));
         // A task is traced slightly before its switch-in record and after its switch-out record.
@@ -50,5 +73,63 @@ impl Schedule {
             (Some(last), _) => last.before,
             (None, next) => next.map_or(Tid::UNKNOWN, |next| next.after),
         })
+    }
+
+    /// The last switch up to a time, and the next.
+    #[inline]
+    fn around(&self, time: Nanos) -> (Option<Switch>, Option<Switch>) {
+        let window = &mut *self.window.borrow_mut();
+        if !matches!(window.around(), (Some(last), Some(next)) if (last.time..next.time).contains(&time))
+        {
+            self.seek(window, time);
+        }
+        window.around()
+    }
+
+    fn seek(&self, window: &mut Window, time: Nanos) {
+        let block = self.firsts.partition_point(|first| first.time <= time).saturating_sub(1);
+        if block != window.block || window.switches.is_empty() {
+            window.block = block;
+            if let Err(error) =
+                self.all.load_block(self.cpu.0 as usize, block, &mut window.switches)
+            {
+                window.switches.clear();
+                window.failure = Some(error);
+            }
+            window.switches.extend(self.firsts.get(block + 1));
+        }
+        window.passed = window.switches.partition_point(|switch| switch.time <= time);
+    }
+}
+
+impl Window {
+    #[inline]
+    fn around(&self) -> (Option<Switch>, Option<Switch>) {
+        let (passed, coming) = self.switches.split_at(self.passed);
+        (passed.last().copied(), coming.first().copied())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::buckets::BucketWriter;
+
+    #[test]
+    fn threads_are_found_across_blocks_at_any_time_and_in_any_order() {
+        const COUNT: u32 = 3000;
+        for (budget, step) in [(0, 1), (10_000, 1), (0, 7)] {
+            let (all, mut writer) = (Buckets::new(budget), BucketWriter::default());
+            for turn in (0..COUNT).map(|position| position * step % COUNT) {
+                let time = Nanos(10 * u64::from(turn + 1));
+                all.push(&mut writer, 2, Switch { time, before: Tid(turn), after: Tid(turn + 1) });
+            }
+            all.finish(writer).unwrap();
+            let mut schedule = Schedule::new(&all, Cpu(2)).unwrap();
+            for time in (0..40_000).chain((0..40_000).map(|turn| turn * 7919 % 40_000)) {
+                assert_eq!(schedule.thread_at(Nanos(time.into())), Tid(COUNT.min(time / 10)));
+            }
+            schedule.check().unwrap();
+        }
     }
 }

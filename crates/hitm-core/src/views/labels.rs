@@ -18,7 +18,7 @@ pub(super) struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     pub fn new(timeline: &'a Timeline, paths: &SymbolPaths) -> Self {
-        Self { timeline, symbols: Symbols::new(timeline.modules(), paths) }
+        Self { timeline, symbols: timeline.symbols(paths) }
     }
 
     pub fn symbol(&self, at: Option<ModuleAddress>) -> Option<Symbol<'_>> {

@@ -81,7 +81,27 @@ const SHAPES: &[Shape] = &[
         lines: 100_000,
         ..PLAIN
     },
-    Shape { name: "1M mappings", rounds: 1_000_000, round: new_mapping, lines: 1_000_000, ..PLAIN },
+    Shape {
+        name: "1M mappings at reused addresses",
+        rounds: 1_000_000,
+        round: new_mapping,
+        lines: 1_000_000,
+        ..PLAIN
+    },
+    Shape {
+        name: "1M mappings side by side",
+        rounds: 1_000_000,
+        round: further_mapping,
+        lines: 1_000_000,
+        ..PLAIN
+    },
+    Shape {
+        name: "1M mappings of different paths",
+        rounds: 1_000_000,
+        round: mapping_of_new_path,
+        lines: 1_000_000,
+        ..PLAIN
+    },
     Shape {
         name: "20M switch records",
         synth: with_switches,
@@ -136,6 +156,17 @@ fn new_process(round: u64) -> Vec<Step> {
 fn new_mapping(round: u64) -> Vec<Step> {
     let mapping =
         Mapping::named("/data/segment", DATA + 8192 * (round % 1000), 4096).inode(round + 1);
+    [vec![Step::Map(Task::new(PID, PID, 0), mapping)], pair(64 * (round % 1000))].concat()
+}
+
+fn further_mapping(round: u64) -> Vec<Step> {
+    let mapping = Mapping::anonymous(DATA + 8192 * round, 4096);
+    [vec![Step::Map(Task::new(PID, PID, 0), mapping)], pair(64 * round)].concat()
+}
+
+fn mapping_of_new_path(round: u64) -> Vec<Step> {
+    let path = format!("/var/lib/store/tables/{round:08}.sst");
+    let mapping = Mapping::named(&path, DATA + 8192 * (round % 1000), 4096).inode(round + 1);
     [vec![Step::Map(Task::new(PID, PID, 0), mapping)], pair(64 * (round % 1000))].concat()
 }
 

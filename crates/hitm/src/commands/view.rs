@@ -1,6 +1,5 @@
 use anyhow::{Result, ensure};
 use hitm_core::ReportOptions;
-use hitm_core::symbols::Symbols;
 
 use crate::input::Input;
 use crate::view::{self, Browser, Start};
@@ -41,7 +40,7 @@ pub fn browse(
         ..ReportOptions::default()
     };
     let (report, symbols) = input.read(|recording| {
-        let symbols = Symbols::new(recording.timeline().modules(), &options.symbols);
+        let symbols = recording.timeline().symbols(&options.symbols);
         recording.report(&options).map(|report| (report, symbols))
     })?;
     view::run(Browser::new(&input.name(), &report, &symbols, start, notice))
