@@ -27,7 +27,12 @@ use clap::Parser;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// The allocator returns larger blocks at once. It would otherwise keep every size that a growing
+/// table has had.
+const LARGEST_KEPT_KIB: std::ffi::c_long = 4 << 10;
+
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, LARGEST_KEPT_KIB);
     match cli::Cli::parse().command.run() {
         Ok(status) => status,
         // Whoever read the output, such as `head`, has all that it wanted.

@@ -16,9 +16,6 @@ use crate::timeline::MappingCursor;
 use crate::workers::merge_sums;
 use crate::{Access, AccessKind, DecodeFaults, Node, Place, Recording, Result, Source};
 
-/// Past this, less what the timeline and the filter take, kept samples go to a temporary file.
-pub(super) const TOUCH_BUDGET: usize = 96 << 20;
-
 /// In larger recordings local loads are estimated. They only choose between two kinds of advice.
 const EXACT_LOCAL_BYTES: u64 = 64 << 20;
 const LOCAL_STRIDE: u64 = 16;
@@ -184,8 +181,9 @@ impl Visitor for KeepAll<'_> {
 pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     let (recording, block_size) = (context.recording, context.line_size + context.pair_bit());
     let filter = &LineFilter::new(recording, block_size);
-    let taken = context.timeline.approximate_size() + filter.size();
-    let (touches, seen) = (Buckets::new(TOUCH_BUDGET.saturating_sub(taken)), Seen::new(recording));
+
+    let (touches, seen) =
+        (Buckets::new(context.touch_budget().saturating_sub(filter.size())), Seen::new(recording));
     let new_keeper = || Keeper {
         context,
         filter,

@@ -20,7 +20,7 @@ const MOST_PARTS: usize = 256;
 /// With no more blocks than this, many touches are those of hot lines, and need no room.
 const FEW_BLOCKS: usize = 32;
 /// What the workers together keep in memory of such parts.
-const PART_BUDGET: usize = 32 << 20;
+const PART_BUDGET: usize = 48 << 20;
 /// From this many touches on, a line's are summed as they come, so that a line that is hot for
 /// hours still fits in memory.
 const HOT: u32 = 2048;

@@ -83,6 +83,14 @@ impl Context<'_> {
     fn pair_bit(self) -> u64 {
         self.line_size & 64
     }
+
+    /// Past this many bytes, kept samples go to a temporary file.
+    fn touch_budget(self) -> usize {
+        const ALL: usize = 136 << 20;
+        /// Its open blocks and tables, and what the allocator holds for it.
+        const WORKER: usize = 7 << 20;
+        ALL.saturating_sub(WORKER * rayon::current_num_threads() + self.timeline.approximate_size())
+    }
 }
 
 impl Recording {

@@ -87,6 +87,11 @@ impl<'a> Schedule<'a> {
     }
 
     fn seek(&self, window: &mut Window, time: Nanos) {
+        if let [next, after, ..] = window.switches[window.passed..]
+            && (next.time..after.time).contains(&time)
+        {
+            return window.passed += 1;
+        }
         let block = self.firsts.partition_point(|first| first.time <= time).saturating_sub(1);
         if block != window.block || window.switches.is_empty() {
             window.block = block;

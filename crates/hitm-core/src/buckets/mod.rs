@@ -1,20 +1,20 @@
 //! Numbered lists of plain values that move to a temporary file past a memory budget.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{OnceLock, RwLock};
-use std::{io, mem};
+mod packing;
+mod spill;
+
+use std::mem;
+use std::sync::RwLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use prefetch_index::prefetch_index;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Error, Result};
+use crate::Result;
+use spill::{Run, Spill, Spilled};
 
 /// Each writer keeps one open block per bucket, so blocks are small.
 const BLOCK_BYTES: usize = 8 << 10;
-/// Writing this much at once takes half the time of writing its blocks one by one.
-const RUN_BYTES: usize = 1 << 20;
 
 /// A value that can be stored as its bytes.
 pub trait Plain: Copy + Send + Sync + FromBytes + IntoBytes + Immutable {}
@@ -27,21 +27,12 @@ struct List<T> {
     len: usize,
 }
 
-/// A block in the file: its run, its first byte there, and how many values it has.
-struct Spilled {
-    run: u32,
-    start: u32,
-    len: u32,
-}
-
 /// The lists. Values keep their order within one writer's share of a bucket, and no other.
 pub(crate) struct Buckets<T> {
     lists: RwLock<Vec<List<T>>>,
     budget: u64,
     stored: AtomicU64,
-    /// The file has no name, so it is gone however the process ends.
-    file: OnceLock<io::Result<File>>,
-    runs: AtomicU32,
+    spill: Spill,
 }
 
 impl<T: Plain> Buckets<T> {
@@ -53,8 +44,7 @@ impl<T: Plain> Buckets<T> {
             lists: RwLock::default(),
             budget: budget as u64,
             stored: AtomicU64::new(0),
-            file: OnceLock::new(),
-            runs: AtomicU32::new(0),
+            spill: Spill::default(),
         }
     }
 
@@ -85,8 +75,7 @@ impl<T: Plain> Buckets<T> {
     /// Stores what a writer still holds, and reports any write that failed.
     pub fn finish(&self, mut writer: BucketWriter<T>) -> Result<()> {
         (0..writer.open.len()).for_each(|bucket| self.store(&mut writer, bucket));
-        self.write_run(&mut writer.run);
-        writer.run.failure.map_or(Ok(()), |error| Err(Error::Temporary(error)))
+        self.spill.finish(writer.run)
     }
 
     fn store(&self, writer: &mut BucketWriter<T>, bucket: usize) {
@@ -98,17 +87,8 @@ impl<T: Plain> Buckets<T> {
         if self.stored.fetch_add(len as u64, Relaxed) < self.budget {
             return self.update(bucket, values.len(), |list| list.held.push(mem::take(values)));
         }
-        if run.bytes.len() + len > RUN_BYTES {
-            self.write_run(run);
-        }
-        if run.bytes.is_empty() {
-            run.number = self.runs.fetch_add(1, Relaxed);
-            run.bytes.reserve_exact(RUN_BYTES);
-        }
-        let block =
-            Spilled { run: run.number, start: run.bytes.len() as u32, len: values.len() as u32 };
+        let block = self.spill.add(run, values);
         self.update(bucket, values.len(), |list| list.spilled.push(block));
-        run.bytes.extend_from_slice(values.as_bytes());
         values.clear();
     }
 
@@ -123,21 +103,6 @@ impl<T: Plain> Buckets<T> {
         }
         lists[bucket].len += added;
         change(&mut lists[bucket]);
-    }
-
-    fn write_run(&self, run: &mut Run) {
-        if !run.bytes.is_empty() {
-            // A whole run is written, so that the page cache can keep it as one piece.
-            run.bytes.resize(RUN_BYTES, 0);
-            let written =
-                self.file().and_then(|file| file.write_all_at(&run.bytes, run_start(run.number)));
-            run.failure = run.failure.take().or(written.err());
-            run.bytes.clear();
-        }
-    }
-
-    fn file(&self) -> io::Result<&File> {
-        self.file.get_or_init(tempfile::tempfile).as_ref().map_err(|error| error.kind().into())
     }
 
     /// How many values a bucket has.
@@ -179,10 +144,10 @@ impl<T: Plain> Buckets<T> {
                 return Ok(false);
             }
         }
-        let mut buffer = Vec::new();
+        let (mut buffer, mut values) = (Vec::new(), Vec::new());
         for block in &list.spilled {
-            self.load_spilled(block, &mut buffer)?;
-            if !visit(&buffer) {
+            self.spill.load(block, &mut buffer, &mut values)?;
+            if !visit(&values) {
                 return Ok(false);
             }
         }
@@ -193,32 +158,11 @@ impl<T: Plain> Buckets<T> {
     pub fn load_block(&self, bucket: usize, position: usize, values: &mut Vec<T>) -> Result<()> {
         let list = &self.lists.read().expect("no holder panics")[bucket];
         match position.checked_sub(list.held.len()) {
-            Some(position) => self.load_spilled(&list.spilled[position], values)?,
+            Some(position) => self.spill.load(&list.spilled[position], &mut Vec::new(), values)?,
             None => values.clone_from(&list.held[position]),
         }
         Ok(())
     }
-
-    fn load_spilled(&self, block: &Spilled, values: &mut Vec<T>) -> Result<()> {
-        values.resize(block.len as usize, T::new_zeroed());
-        let at = run_start(block.run) + u64::from(block.start);
-        self.file()
-            .and_then(|file| file.read_exact_at(values.as_mut_bytes(), at))
-            .map_err(Error::Temporary)
-    }
-}
-
-fn run_start(number: u32) -> u64 {
-    u64::from(number) * RUN_BYTES as u64
-}
-
-/// Blocks that go to the file together.
-#[derive(Default)]
-struct Run {
-    number: u32,
-    bytes: Vec<u8>,
-    /// Of this run or an earlier one.
-    failure: Option<io::Error>,
 }
 
 /// One thread's values on their way into [`Buckets`].
@@ -247,7 +191,7 @@ mod tests {
             buckets.read(5, |block| values.extend(block)).unwrap();
             assert_eq!(values, Vec::from_iter((1..30_000).step_by(3)));
             assert_eq!([4, 5].map(|bucket| buckets.len(bucket)), [0, 10_000]);
-            assert_eq!(buckets.file.get().is_some(), budget < 240_000);
+            assert_eq!(!buckets.lists.read().unwrap()[10].spilled.is_empty(), budget < 240_000);
         }
     }
 }
