@@ -1,13 +1,17 @@
 //! What lines must have in common to be one finding.
 
-use hashbrown::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use hashbrown::{HashMap, HashSet};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
 use super::code_key::CodeKey;
 use super::data_names::{FieldKey, Named, Namer};
+use super::images::Images;
 use super::judge::Suspect;
-use crate::digest::scramble;
+
 use crate::interner::Interner;
 use crate::machine::PAGE_SIZE;
 use crate::module::ModuleAddress;
@@ -28,8 +32,9 @@ impl CauseKey {
     /// Starts a side that is a field. No instruction's words do.
     const FIELD: u64 = u64::MAX;
 
-    pub fn digest(self) -> u64 {
-        self.sides.as_flattened().iter().fold(self.verdict, |digest, word| scramble(digest ^ word))
+    /// A hash that is long enough to tell it from all other keys.
+    pub fn fingerprint(self) -> u64 {
+        FixedState::default().hash_one(self.as_bytes())
     }
 }
 
@@ -41,7 +46,7 @@ pub(super) struct VariableId(u64);
 impl VariableId {
     pub const NONE: Self = Self(u64::MAX);
 
-    /// Its name, among [`Keyer::into_variables`].
+    /// Its name, among [`NameNumbers::into_variables`].
     pub fn name(self, variables: &[String]) -> Option<String> {
         variables.get(self.0 as usize).cloned()
     }
@@ -56,69 +61,102 @@ impl Suspect {
 /// The fields of a line's two accesses, and the variable that both are to.
 type Names = ([Option<u32>; 2], VariableId);
 
-pub(super) struct Keyer<'n, 'a> {
-    context: Context<'a>,
-    namer: &'n mut Namer<'a>,
-    cursor: MappingCursor<'a>,
-    fields: Interner<FieldKey>,
-    variables: Interner<String>,
-    /// Outside of globals, names follow from the instructions and the offsets in the page.
-    inferred: HashMap<([Option<ModuleAddress>; 2], [u64; 2]), Names>,
+/// Outside of globals, names follow from the instructions and the offsets in the page.
+type Clues = ([Option<ModuleAddress>; 2], [u64; 2]);
+
+/// What any thread can tell of names without the namer.
+pub(super) struct KnownNames {
+    may_infer: HashSet<ModuleAddress>,
+    inferred: HashMap<Clues, Names>,
 }
 
-impl<'n, 'a> Keyer<'n, 'a> {
-    pub fn new(context: Context<'a>, namer: &'n mut Namer<'a>) -> Self {
-        Self {
-            context,
-            namer,
-            cursor: MappingCursor::new(context.timeline),
-            fields: Interner::default(),
-            variables: Interner::default(),
-            inferred: HashMap::new(),
-        }
+/// A line whose names only the namer can tell.
+struct Unknown(Option<Clues>);
+
+/// Asks the namer, which only one thread can, and numbers its answers.
+pub(super) struct NameNumbers<'n, 'a> {
+    namer: &'n mut Namer<'a>,
+    fields: Interner<FieldKey>,
+    variables: Interner<String>,
+    pub known: KnownNames,
+}
+
+impl<'n, 'a> NameNumbers<'n, 'a> {
+    pub fn new(namer: &'n mut Namer<'a>) -> Self {
+        let known = KnownNames { may_infer: namer.allowed().clone(), inferred: HashMap::new() };
+        Self { namer, fields: Interner::default(), variables: Interner::default(), known }
     }
 
-    /// A line's cause, and the variable that both of its accesses are to.
-    pub fn key(&mut self, suspect: &Suspect) -> (CauseKey, VariableId) {
-        let (fields, variable) = self.names(suspect);
-        let mut sides = [0, 1].map(|side| match fields[side] {
-            Some(field) => [CauseKey::FIELD, field.into()],
-            None => CodeKey::of(&mut self.cursor, suspect.code[side]).words(),
-        });
-        sides.sort_unstable();
-        (CauseKey { verdict: suspect.line.verdict() as u64, sides }, variable)
-    }
-
-    fn names(&mut self, suspect: &Suspect) -> Names {
-        if suspect.data.iter().any(|&data| self.namer.may_be_global(data)) {
-            return self.look_up(suspect);
-        }
-        let code = suspect.exact_code(&mut self.cursor);
-        if !code.iter().flatten().any(|at| self.namer.may_infer(at)) {
-            return ([None; 2], VariableId::NONE);
-        }
-        let key = (code, suspect.data.map(|data| data.address % PAGE_SIZE));
-        if let Some(&names) = self.inferred.get(&key) {
-            return names;
-        }
-        if self.inferred.len() == MOST_REMEMBERED {
-            self.inferred.clear();
-        }
-        let names = self.look_up(suspect);
-        *self.inferred.entry(key).or_insert(names)
-    }
-
-    fn look_up(&mut self, suspect: &Suspect) -> Names {
-        let names = suspect.name(self.context, self.namer).map(|named| named.name);
+    fn ask(&mut self, context: Context, suspect: &Suspect, Unknown(clues): Unknown) -> Names {
+        let names = suspect.name(context, self.namer).map(|named| named.name);
         let fields =
             names.each_ref().map(|name| Some(self.fields.number(FieldKey::of(name.as_ref()?)?)));
         let [first, second] = names.each_ref().map(|name| name.as_ref()?.variable.as_ref());
         let variable =
             first.filter(|_| first == second).map(|name| self.variables.number(name.clone()));
-        (fields, variable.map_or(VariableId::NONE, |number| VariableId(number.into())))
+        let names = (fields, variable.map_or(VariableId::NONE, |number| VariableId(number.into())));
+        if let Some(clues) = clues.filter(|_| self.known.inferred.len() < MOST_REMEMBERED) {
+            self.known.inferred.insert(clues, names);
+        }
+        names
     }
 
     pub fn into_variables(self) -> Vec<String> {
         self.variables.into_values()
+    }
+}
+
+/// Finds a line's cause, and the variable that both of its accesses are to.
+pub(super) struct Keyer<'a> {
+    context: Context<'a>,
+    cursor: MappingCursor<'a>,
+    images: Images<'a>,
+}
+
+impl<'a> Keyer<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self {
+            context,
+            cursor: MappingCursor::new(context.timeline),
+            images: Images::new(context.timeline),
+        }
+    }
+
+    pub fn key(&mut self, suspect: &Suspect, numbers: &mut NameNumbers) -> (CauseKey, VariableId) {
+        let names = self.names(suspect, &numbers.known);
+        self.key_with(
+            suspect,
+            names.unwrap_or_else(|unknown| numbers.ask(self.context, suspect, unknown)),
+        )
+    }
+
+    pub fn key_if_known(
+        &mut self,
+        suspect: &Suspect,
+        known: &KnownNames,
+    ) -> Option<(CauseKey, VariableId)> {
+        self.names(suspect, known).ok().map(|names| self.key_with(suspect, names))
+    }
+
+    fn key_with(&mut self, suspect: &Suspect, (fields, variable): Names) -> (CauseKey, VariableId) {
+        let mut side = |side: usize| match fields[side] {
+            Some(field) => [CauseKey::FIELD, field.into()],
+            None => CodeKey::of(&mut self.cursor, suspect.code[side]).words(),
+        };
+        let (first, second) = (side(0), side(1));
+        let sides = [first.min(second), first.max(second)];
+        (CauseKey { verdict: suspect.line.verdict() as u64, sides }, variable)
+    }
+
+    fn names(&mut self, suspect: &Suspect, known: &KnownNames) -> Result<Names, Unknown> {
+        if suspect.data.iter().any(|&data| self.images.at(data).is_some()) {
+            return Err(Unknown(None));
+        }
+        let code = suspect.exact_code(&mut self.cursor);
+        if !code.iter().flatten().any(|at| known.may_infer.contains(at)) {
+            return Ok(([None; 2], VariableId::NONE));
+        }
+        let clues = (code, suspect.data.map(|data| data.address % PAGE_SIZE));
+        known.inferred.get(&clues).copied().ok_or(Unknown(Some(clues)))
     }
 }

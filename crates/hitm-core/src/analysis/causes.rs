@@ -1,143 +1,143 @@
 //! Groups lines into findings, and ranks those.
 
 use std::cmp::Reverse;
+use std::ops::AddAssign;
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use rayon::prelude::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Context;
-use super::cause_key::{CauseKey, Keyer, VariableId};
+use super::cause_key::{CauseKey, Keyer, NameNumbers, VariableId};
+use super::contest::{Contest, Score};
 use super::data_names::Namer;
 use super::judge::{Judged, Suspect};
 use super::remote::{self, Area, CodeUses, RemoteUse};
-use super::touch::Spot;
+use crate::Result;
 use crate::buckets::{BucketWriter, Buckets};
-
+use crate::line_filter::BUCKETS;
 use crate::timeline::{Location, Memory};
-use crate::{Result, digest};
+use crate::workers::share_tasks;
 
 const MEMBER_BUDGET: usize = 4 << 20;
-/// The lines of further causes wait in a temporary file, in parts that are then summed one by one.
-const MOST_CAUSES: usize = 7 << 11;
+/// A worker sums this many causes at a time. Its sums then wait in parts, to be summed again.
+const MOST_OPEN: usize = 7 << 8;
+/// One thread names this many lines before all start on those whose names follow from theirs.
+const FIRST_LINES: usize = 1 << 14;
 const PARTS: usize = 128;
+const PART_BUDGET: usize = 8 << 20;
 
-/// The lines with one cause.
-#[derive(Clone, Copy)]
+/// Some lines with one cause.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub(super) struct Cause {
+    key: CauseKey,
     costliest: Judged,
+    /// The global that all of them are in.
     variable: VariableId,
     pub line_count: u64,
     pub false_weight: u64,
     pub true_weight: u64,
     cycles: u64,
     transfers: u64,
-    number: u32,
 }
 
 impl Cause {
-    /// It has no lines until they are added, the first one too.
-    fn new(first: &Keyed, number: u32) -> Self {
+    fn of(line: Judged, (key, variable): (CauseKey, VariableId)) -> Self {
+        let Judged { false_weight, true_weight, cycles, transfers, .. } = line;
         Self {
-            costliest: first.line,
-            variable: first.variable,
-            line_count: 0,
-            false_weight: 0,
-            true_weight: 0,
-            cycles: 0,
-            transfers: 0,
-            number,
+            key,
+            costliest: line,
+            variable,
+            line_count: 1,
+            false_weight,
+            true_weight,
+            cycles,
+            transfers,
         }
     }
 
-    fn add(&mut self, Keyed { line, variable, .. }: &Keyed) {
-        if self.variable != *variable {
-            self.variable = VariableId::NONE;
+    fn add_to(self, causes: &mut HashMap<CauseKey, Self>) {
+        match causes.entry(self.key) {
+            Entry::Occupied(sum) => *sum.into_mut() += self,
+            Entry::Vacant(place) => _ = place.insert(self),
         }
-        self.costliest = self.costliest.max(*line);
-        self.line_count += 1;
-        self.false_weight += line.false_weight;
-        self.true_weight += line.true_weight;
-        self.cycles += line.cycles;
-        self.transfers += line.transfers;
+    }
+
+    fn score(&self) -> Score {
+        Score {
+            cycles: self.cycles,
+            count: self.transfers,
+            costliest_line: Reverse(Some(self.costliest.spot)),
+            is_contended: self.costliest.verdict().is_contended(),
+        }
     }
 }
 
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct Keyed {
-    line: Judged,
-    key: CauseKey,
-    variable: VariableId,
+impl AddAssign for Cause {
+    fn add_assign(&mut self, other: Self) {
+        if self.variable != other.variable {
+            self.variable = VariableId::NONE;
+        }
+        self.costliest = self.costliest.max(other.costliest);
+        self.line_count += other.line_count;
+        self.false_weight += other.false_weight;
+        self.true_weight += other.true_weight;
+        self.cycles += other.cycles;
+        self.transfers += other.transfers;
+    }
+}
+
+impl RemoteUse {
+    fn score(&self) -> Score {
+        let costliest_line = Reverse(self.costliest.map(|(_, spot)| spot));
+        Score { cycles: self.cycles, count: self.count(), costliest_line, is_contended: false }
+    }
 }
 
 /// A cause that is listed.
 pub(super) struct ListedCause {
     pub sums: Cause,
     pub costliest: Suspect,
-    /// The global that all its lines are in.
     pub variable: Option<String>,
 }
 
 impl ListedCause {
-    fn new(sums: Cause, suspects: &Buckets<Suspect>, variables: &[String]) -> Result<Box<Self>> {
+    fn new(sums: Cause, suspects: &Buckets<Suspect>, variables: &[String]) -> Result<Self> {
         let mut costliest = None;
         suspects.read_while(sums.costliest.bucket(), |block| {
             costliest = block.iter().find(|suspect| suspect.line == sums.costliest).copied();
             costliest.is_none()
         })?;
         let costliest = costliest.expect("a cause's lines are suspects");
-        Ok(Box::new(Self { sums, costliest, variable: sums.variable.name(variables) }))
+        Ok(Self { sums, costliest, variable: sums.variable.name(variables) })
     }
 }
 
 /// A finding before it is described.
-pub(super) enum Subject<C = Cause> {
-    Lines(C),
+pub(super) enum Subject<C = ListedCause> {
+    Lines(Box<C>),
     Remote(Area, Box<RemoteUse>),
 }
 
-impl Subject {
-    fn is_contended(&self) -> bool {
-        matches!(self, Self::Lines(cause) if cause.costliest.verdict().is_contended())
-    }
-
-    fn cycles(&self) -> u64 {
-        match self {
-            Self::Lines(cause) => cause.cycles,
-            Self::Remote(_, remote) => remote.cycles,
-        }
-    }
-
-    /// No two subjects share a line, so this breaks every tie.
-    fn rank(&self) -> Reverse<(u64, u64, Reverse<Option<Spot>>)> {
-        Reverse(match self {
-            Self::Lines(cause) => {
-                (cause.cycles, cause.transfers, Reverse(Some(cause.costliest.spot)))
-            }
-            Self::Remote(_, remote) => {
-                (remote.cycles, remote.count(), Reverse(remote.costliest.map(|line| line.1)))
-            }
-        })
-    }
-}
-
+/// A line, and the fingerprint of its cause.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[repr(C, packed(4))]
 struct Member {
     offset: u64,
     memory: Memory,
-    cause: u32,
+    cause: u64,
 }
 
 pub(super) struct Ranking {
     /// The findings to list, costliest first.
-    pub findings: Vec<Subject<Box<ListedCause>>>,
+    pub findings: Vec<Subject>,
     /// How many there are in all.
     pub count: u64,
     members: Buckets<Member>,
-    /// The position in `findings` of each listed cause.
-    positions: HashMap<u32, usize>,
+    /// The position in `findings` of each listed cause, by its fingerprint.
+    positions: HashMap<u64, usize>,
 }
 
 impl Ranking {
@@ -149,73 +149,11 @@ impl Ranking {
     ) -> Result<()> {
         self.members.read(bucket, |members| {
             for &Member { offset, memory, cause } in members {
-                self.positions
-                    .get(&cause)
-                    .into_iter()
-                    .for_each(|&position| visit(Location { memory, offset }, position));
+                if let Some(&position) = self.positions.get(&cause) {
+                    visit(Location { memory, offset }, position);
+                }
             }
         })
-    }
-}
-
-/// Sums causes a table at a time, and keeps only those that may yet be listed.
-struct Contest {
-    open: HashMap<CauseKey, Cause>,
-    leaders: Vec<Subject>,
-    places: usize,
-    /// The least cost that can still be listed, without contention and with.
-    bars: [u64; 2],
-    /// How many subjects there have been, besides the open ones.
-    count: u64,
-    members: Buckets<Member>,
-    writer: BucketWriter<Member>,
-}
-
-impl Contest {
-    fn has_room_for(&self, key: &CauseKey) -> bool {
-        self.open.len() < MOST_CAUSES || self.open.contains_key(key)
-    }
-
-    fn add(&mut self, keyed: &Keyed) {
-        let number = self.count as u32 + self.open.len() as u32;
-        let cause = self.open.entry(keyed.key).or_insert_with(|| Cause::new(keyed, number));
-        cause.add(keyed);
-        let (line, cause) = (&keyed.line, cause.number);
-        let Location { memory, offset } = line.location();
-        self.members.push(&mut self.writer, line.bucket(), Member { offset, memory, cause });
-    }
-
-    /// No later line may have any of the open causes.
-    fn close(&mut self) {
-        let causes = Vec::from_iter(self.open.drain().map(|(_, cause)| Subject::Lines(cause)));
-        self.enter(causes);
-    }
-
-    fn enter(&mut self, subjects: impl IntoIterator<Item = Subject>) {
-        for subject in subjects {
-            self.count += 1;
-
-            if subject.cycles() < self.bars[usize::from(subject.is_contended())] {
-                continue;
-            }
-            self.leaders.push(subject);
-            if self.leaders.len() > self.places.saturating_mul(8) {
-                self.thin_out();
-            }
-        }
-    }
-
-    fn thin_out(&mut self) {
-        self.leaders.sort_by_cached_key(Subject::rank);
-        let mut seen = [0; 2];
-        self.leaders.retain(|subject| {
-            let kind = usize::from(subject.is_contended());
-            seen[kind] += 1;
-            if seen[kind] == self.places {
-                self.bars[kind] = subject.cycles();
-            }
-            seen[kind] <= self.places
-        });
     }
 }
 
@@ -225,75 +163,127 @@ pub(super) fn rank<'a>(
     suspects: Buckets<Suspect>,
     (remote, remote_code): (HashMap<Area, RemoteUse>, CodeUses),
 ) -> Result<Ranking> {
-    let mut contest = Contest {
-        open: HashMap::new(),
-        leaders: Vec::new(),
-        places: context.options.findings,
-        bars: [0; 2],
-        count: 0,
-        members: Buckets::new(MEMBER_BUDGET),
-        writer: BucketWriter::default(),
-    };
-    contest.enter(remote.into_iter().map(|(area, remote)| Subject::Remote(area, Box::new(remote))));
-    let variables = add_suspects(&mut contest, Keyer::new(context, namer), &suspects)?;
-    let Contest { mut leaders, count, members, writer, places, .. } = contest;
-    members.finish(writer)?;
-    choose(&mut leaders, places);
+    let mut names = NameNumbers::new(namer);
+    let (parts, members) = find_causes(context, &mut names, &suspects)?;
+    let mut contest = enter_causes(context, parts)?;
+    for (area, remote) in remote {
+        contest.enter(remote.score(), || Subject::Remote(area, Box::new(remote)));
+    }
 
-    let listed = leaders.iter().enumerate().filter_map(|(position, subject)| match subject {
-        Subject::Lines(cause) => Some((cause.number, position)),
-        Subject::Remote(..) => None,
-    });
-    let positions = listed.collect();
-    let list = |subject| match subject {
+    let (count, variables) = (contest.count, names.into_variables());
+    let list = |subject: Subject<Cause>| match subject {
         Subject::Lines(cause) => {
-            Ok(Subject::Lines(ListedCause::new(cause, &suspects, &variables)?))
+            Ok(Subject::Lines(Box::new(ListedCause::new(*cause, &suspects, &variables)?)))
         }
         Subject::Remote(area, remote) => Ok(Subject::Remote(area, remote)),
     };
-    let mut findings = leaders.into_par_iter().map(list).collect::<Result<Vec<_>>>()?;
-    let areas = findings.iter_mut().filter_map(|subject| match subject {
-        Subject::Lines(_) => None,
-        Subject::Remote(area, remote) => Some((*area, &mut **remote)),
-    });
-    remote::name_code(areas.collect(), remote_code, context.options.accesses_per_finding);
+    let mut findings =
+        contest.into_winners().into_par_iter().map(list).collect::<Result<Vec<_>>>()?;
+    let (mut positions, mut areas) = (HashMap::new(), HashMap::new());
+    for (position, subject) in findings.iter_mut().enumerate() {
+        match subject {
+            Subject::Lines(cause) => _ = positions.insert(cause.sums.key.fingerprint(), position),
+            Subject::Remote(area, remote) => _ = areas.insert(*area, &mut **remote),
+        }
+    }
+    remote::name_code(areas, remote_code, context.options.accesses_per_finding);
     Ok(Ranking { positions, findings, count, members })
 }
 
-/// Returns the names of the variables.
-fn add_suspects(
-    contest: &mut Contest,
-    mut keyer: Keyer,
-    suspects: &Buckets<Suspect>,
-) -> Result<Vec<String>> {
-    let (waiting, mut writer) = (Buckets::new(MEMBER_BUDGET), BucketWriter::default());
-    suspects.read_all(|suspect| {
-        let (key, variable) = keyer.key(suspect);
-        let keyed = Keyed { line: suspect.line, key, variable };
-        if contest.has_room_for(&key) {
-            contest.add(&keyed);
-        } else {
-            waiting.push(&mut writer, digest::slot(key.digest(), PARTS), keyed);
-        }
-    })?;
-    waiting.finish(writer)?;
-    contest.close();
-    for part in 0..PARTS {
-        waiting.read(part, |block| block.iter().for_each(|keyed| contest.add(keyed)))?;
-        contest.close();
-    }
-    Ok(keyer.into_variables())
+/// One thread's way into the partial sums and the lists of members.
+struct Collector<'c> {
+    parts: (&'c Buckets<Cause>, BucketWriter<Cause>),
+    members: (&'c Buckets<Member>, BucketWriter<Member>),
+    open: HashMap<CauseKey, Cause>,
 }
 
-/// Keeps the costliest, except that other findings never take more than half the places from contention.
-fn choose(subjects: &mut Vec<Subject>, most: usize) {
-    subjects.sort_by_cached_key(Subject::rank);
-    let contended = subjects.iter().filter(|subject| subject.is_contended()).count();
-    let mut places_for_others = most - contended.min(most.div_ceil(2));
-    subjects.retain(|subject| {
-        let has_place = subject.is_contended() || places_for_others > 0;
-        places_for_others -= usize::from(has_place && !subject.is_contended());
-        has_place
-    });
-    subjects.truncate(most);
+impl<'c> Collector<'c> {
+    fn new(parts: &'c Buckets<Cause>, members: &'c Buckets<Member>) -> Self {
+        Self {
+            parts: (parts, BucketWriter::default()),
+            members: (members, BucketWriter::default()),
+            open: HashMap::new(),
+        }
+    }
+
+    fn add(&mut self, line: Judged, key: (CauseKey, VariableId)) {
+        let Location { memory, offset } = line.location();
+        let member = Member { offset, memory, cause: key.0.fingerprint() };
+        self.members.0.push(&mut self.members.1, line.bucket(), member);
+        Cause::of(line, key).add_to(&mut self.open);
+        if self.open.len() == MOST_OPEN {
+            self.close();
+        }
+    }
+
+    fn close(&mut self) {
+        for (key, cause) in self.open.drain() {
+            self.parts.0.push(&mut self.parts.1, key.fingerprint() as usize % PARTS, cause);
+        }
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.close();
+        self.parts.0.finish(self.parts.1)?;
+        self.members.0.finish(self.members.1)
+    }
+}
+
+/// Returns partial sums in [`PARTS`] that have no cause in common, and each bucket's lines.
+fn find_causes(
+    context: Context,
+    names: &mut NameNumbers,
+    suspects: &Buckets<Suspect>,
+) -> Result<(Buckets<Cause>, Buckets<Member>)> {
+    let (parts, members) = (Buckets::new(PART_BUDGET), Buckets::new(MEMBER_BUDGET));
+    let (mut keyer, mut collector) = (Keyer::new(context), Collector::new(&parts, &members));
+    let mut name = |names: &mut NameNumbers, suspects: &Buckets<Suspect>, bucket| {
+        suspects.read(bucket, |block| {
+            block.iter().for_each(|it| collector.add(it.line, keyer.key(it, names)))
+        })
+    };
+    let (mut done, mut lines) = (0, 0);
+    while done < BUCKETS && lines < FIRST_LINES {
+        name(names, suspects, done)?;
+        (done, lines) = (done + 1, lines + suspects.len(done));
+    }
+
+    let (unknown, known) = (Buckets::new(MEMBER_BUDGET), &names.known);
+    let new_worker =
+        || (Keyer::new(context), Collector::new(&parts, &members), BucketWriter::default());
+    let workers = share_tasks(BUCKETS - done, new_worker, |(keyer, collector, writer), task| {
+        suspects.read(done + task, |block| {
+            for suspect in block {
+                match keyer.key_if_known(suspect, known) {
+                    Some(key) => collector.add(suspect.line, key),
+                    None => unknown.push(writer, 0, *suspect),
+                }
+            }
+        })
+    })?;
+    for (_, collector, writer) in workers {
+        collector.finish()?;
+        unknown.finish(writer)?;
+    }
+    name(names, &unknown, 0)?;
+    collector.finish()?;
+    Ok((parts, members))
+}
+
+fn enter_causes(context: Context, parts: Buckets<Cause>) -> Result<Contest<Subject<Cause>>> {
+    let new_contest = || Contest::new(context.options.findings);
+    let workers = share_tasks(
+        PARTS,
+        || (new_contest(), HashMap::new()),
+        |(contest, causes), part| {
+            parts.read(part, |block| block.iter().for_each(|cause| cause.add_to(causes)))?;
+            for (_, cause) in causes.drain() {
+                contest.enter(cause.score(), || Subject::Lines(Box::new(cause)));
+            }
+            Ok(())
+        },
+    )?;
+    let mut all = new_contest();
+    workers.into_iter().for_each(|(contest, _)| all.absorb(contest));
+    Ok(all)
 }

@@ -6,16 +6,15 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 
 use super::Context;
+use super::images::Images;
 use super::instructions::Instructions;
 use super::touch::Spot;
-use crate::machine::{PAGE_SIZE, is_kernel};
+use crate::machine::PAGE_SIZE;
 use crate::module::ModuleAddress;
-use crate::naming::{DataName, DataNames, Global, Image, Layout};
-use crate::timeline::{MappingCursor, Region, Space};
+use crate::naming::{DataName, DataNames, Global, Layout};
 
 /// Each inference reads a function's DWARF and code, so only the costliest instructions get one.
 const MOST_INFERRED: usize = 1024;
-const MOST_IMAGES: usize = 1 << 14;
 
 /// A name for the bytes at an offset in a line.
 #[derive(Clone)]
@@ -122,8 +121,7 @@ pub(super) struct Namer<'a> {
     context: Context<'a>,
     instructions: &'a Instructions<'a>,
     names: DataNames<'a>,
-    cursor: MappingCursor<'a>,
-    images: HashMap<(Space, Region), Option<Image>>,
+    images: Images<'a>,
     allowed: HashSet<ModuleAddress>,
     inferred: HashMap<(ModuleAddress, u64), Option<Arc<DataName>>>,
 }
@@ -134,8 +132,7 @@ impl<'a> Namer<'a> {
             context,
             instructions,
             names: DataNames::new(context.symbols),
-            cursor: MappingCursor::new(context.timeline),
-            images: HashMap::new(),
+            images: Images::new(context.timeline),
             allowed: HashSet::new(),
             inferred: HashMap::new(),
         }
@@ -156,12 +153,9 @@ impl<'a> Namer<'a> {
         self.allowed.extend(costs.into_iter().take(most).map(|(at, _)| at));
     }
 
-    pub fn may_infer(&self, code: &ModuleAddress) -> bool {
-        self.allowed.contains(code)
-    }
-
-    pub fn may_be_global(&mut self, data: Spot) -> bool {
-        self.image(data).is_some()
+    /// The instructions that inference may use.
+    pub fn allowed(&self) -> &HashSet<ModuleAddress> {
+        &self.allowed
     }
 
     /// `code` is the instruction, if the sample's address is exactly that.
@@ -169,7 +163,7 @@ impl<'a> Namer<'a> {
         let operand = code.and_then(|at| self.instructions.any_operand(at));
         let size = operand.and_then(|operand| operand.size);
         let global =
-            self.image(data).and_then(|image| self.names.global(image, data.address, size));
+            self.images.at(data).and_then(|image| self.names.global(image, data.address, size));
         let name = global
             .map(Arc::new)
             .or_else(|| self.infer(code.filter(|_| operand.is_some())?, data.address));
@@ -209,7 +203,10 @@ impl<'a> Namer<'a> {
     /// The variables that overlap a line.
     pub fn globals(&mut self, line: Spot) -> Vec<Global> {
         let addresses = line.address..line.address.saturating_add(self.context.line_size);
-        self.image(line).map(|image| self.names.globals_in(image, addresses)).unwrap_or_default()
+        self.images
+            .at(line)
+            .map(|image| self.names.globals_in(image, addresses))
+            .unwrap_or_default()
     }
 
     fn infer(&mut self, code: ModuleAddress, address: u64) -> Option<Arc<DataName>> {
@@ -217,21 +214,5 @@ impl<'a> Namer<'a> {
         // An inference depends on no more of the address than its offset in a page.
         let name = self.inferred.entry((code, address % PAGE_SIZE));
         name.or_insert_with(|| self.names.infer(code, address).map(Arc::new)).clone()
-    }
-
-    fn image(&mut self, Spot { space, address, time }: Spot) -> Option<Image> {
-        let timeline = self.context.timeline;
-        let find = || {
-            timeline.image_start(space, address, time).map(|(at, runtime)| Image { at, runtime })
-        };
-        if self.images.len() > MOST_IMAGES {
-            self.images.clear();
-        }
-        match self.cursor.mapping(space, address, time) {
-            Some(mapping) if !is_kernel(address) => {
-                *self.images.entry((space, mapping.region)).or_insert_with(find)
-            }
-            _ => find(),
-        }
     }
 }

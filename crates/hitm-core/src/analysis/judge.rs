@@ -93,9 +93,10 @@ pub(super) struct Suspect {
 impl Suspect {
     /// Its two instructions, where the samples give them exactly.
     pub fn exact_code(&self, cursor: &mut MappingCursor) -> [Option<ModuleAddress>; 2] {
-        [0, 1].map(|side| {
+        let mut exact = |side: usize| {
             self.code[side].module_address_by(cursor).filter(|_| self.is_skidded[side] == 0)
-        })
+        };
+        [exact(0), exact(1)]
     }
 }
 

@@ -16,11 +16,13 @@ mod causes;
 pub(crate) mod caveats;
 
 mod code_key;
+mod contest;
 mod data_names;
 mod describe;
 mod gather;
 mod grouping;
 mod home;
+mod images;
 mod instructions;
 mod judge;
 mod layout;
@@ -118,11 +120,12 @@ impl Recording {
         let judged = judge::judge(context, &gathered)?;
         let mut totals = gathered.sums.totals(judged.line_counts());
         let mut namer = data_names::Namer::new(context, &gathered.instructions);
+        namer.allow(judged.code_costs.into_sums(), 4);
         let (ranking, profiles) = rayon::in_place_scope(|scope| -> Result<_> {
-            // Ranking takes one thread, so another reads the symbols that are likeliest to be shown.
+            // Reading a symbol table takes one thread, so the likeliest is read beside other work.
             let likeliest = judged.costliest_code.and_then(|code| code.module_address(context));
             scope.spawn(move |_| _ = likeliest.map(|at| context.symbols.symbol(at)));
-            namer.allow(judged.code_costs.into_sums(), 4);
+
             let ranking = causes::rank(context, &mut namer, judged.suspects, judged.remote)?;
             let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
             Ok((ranking, profiles))

@@ -126,13 +126,6 @@ impl<T: Plain> Buckets<T> {
         self.read_while(bucket, visit_all).map(drop)
     }
 
-    /// Visits the values of all buckets.
-    pub fn read_all(&self, mut visit: impl FnMut(&T)) -> Result<()> {
-        let count = self.lists.read().expect("no holder panics").len();
-        (0..count)
-            .try_for_each(|bucket| self.read(bucket, |block| block.iter().for_each(&mut visit)))
-    }
-
     /// Like [`Self::read`], but stops and returns false as soon as `visit` does.
     pub fn read_while(&self, bucket: usize, mut visit: impl FnMut(&[T]) -> bool) -> Result<bool> {
         let lists = self.lists.read().expect("no holder panics");
