@@ -39,7 +39,7 @@ impl Sink for Vec<Decoded> {
     }
 
     fn visit(&mut self, record: Record, Placement { end, context }: Placement, _: u64) {
-        let context = record.get(Field::Context).map_or(context, |own| Tid(own as u32));
+        let context = record.get(Field::Context).map_or(context, |own| crate::Tid(own as u32));
         self.push((ALL_FIELDS.map(|field| record.get(field)), record.operation(), end, context));
     }
 }

@@ -11,30 +11,27 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{Winsize, tcsetwinsize};
 use wait4::Wait4;
 
-/// Seconds of runs after which a slow command is not repeated.
-const TIME_BUDGET: f64 = 5.0;
-
 #[derive(Clone, Copy)]
 pub struct Measurement {
     pub seconds: f64,
     pub megabytes: f64,
 }
 
-/// The median time and the highest memory of up to `runs` runs.
-///
-/// An interactive command is given a terminal, and quits once it has drawn its first screen.
-pub fn measure(command: &mut Command, runs: u32, is_interactive: bool) -> Result<Measurement> {
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
-    let (mut times, mut megabytes) = (Vec::new(), 0f64);
-    while times.len() < runs as usize && times.iter().sum::<f64>() < TIME_BUDGET {
-        if is_interactive {
-            attach_terminal(command)?;
-        }
-        let run = run_once(command).with_context(|| format!("cannot time {command:?}"))?;
-        times.push(run.seconds);
-        megabytes = megabytes.max(run.megabytes);
+impl Measurement {
+    /// The median time and the highest memory of some runs.
+    pub fn of_runs(runs: &[Self]) -> Self {
+        let seconds = median(runs.iter().map(|run| run.seconds).collect());
+        Self { seconds, megabytes: runs.iter().map(|run| run.megabytes).fold(0.0, f64::max) }
     }
-    Ok(Measurement { seconds: median(times), megabytes })
+}
+
+/// Runs a command. An interactive one is given a terminal, and quits once it has drawn its first screen.
+pub fn measure(command: &mut Command, is_interactive: bool) -> Result<Measurement> {
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+    if is_interactive {
+        attach_terminal(command)?;
+    }
+    run_once(command).with_context(|| format!("cannot time {command:?}"))
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

@@ -22,6 +22,9 @@ const HEADER: &str = "\
 | Command | Input | Time | Peak RSS | Rival | Its time | Its RSS | Ratio | Goal | Met |
 |---|---|--:|--:|---|--:|--:|--:|---|---|";
 
+/// A command that takes longer is run only once.
+const SLOW_SECONDS: f64 = 7.0;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the rows whose command or input contains each of these words
@@ -33,7 +36,7 @@ pub struct Options {
     /// Where inputs are kept, beside arm64/libLLVM.so and amd64/libLLVM.so
     #[arg(long, default_value = "target/bench")]
     dir: PathBuf,
-    /// Runs of each command; fewer once they have taken five seconds
+    /// Runs of each command, unless it takes over seven seconds
     #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// Time hitm alone
@@ -50,28 +53,53 @@ pub fn run(options: &Options) -> Result<()> {
     ensure!(!rows.is_empty(), "no row matches {:?}", options.filter);
     let mut out = io::stdout();
     writeln!(out, "{HEADER}")?;
-    let mut rivals = HashMap::new();
+    let mut slow_rivals = HashMap::new();
     for row @ &Row(command, rival, input, ..) in rows {
-        let file = input.prepare(&options.dir)?;
-        let ours = options.time(command, &file)?;
-        if !options.no_rival && !rivals.contains_key(&(rival, input)) {
-            rivals.insert((rival, input), options.time(rival, &file)?);
-        }
-        writeln!(out, "{}", row.result(ours, rivals.get(&(rival, input)).copied()))?;
+        let (ours, theirs) = (options.command(command, input)?, options.command(rival, input)?);
+        let mut sides = [(ours, command), (theirs, rival)]
+            .map(|(command, line)| (command, line == rows::VIEW, Vec::new()));
+        sides[1].2.extend(slow_rivals.get(&(rival, input)));
+        options.take_turns(&mut sides)?;
+        let [ours, theirs] =
+            sides.map(|(.., runs)| (!runs.is_empty()).then(|| Measurement::of_runs(&runs)));
+        slow_rivals.extend(theirs.filter(is_slow).map(|theirs| ((rival, input), theirs)));
+        writeln!(out, "{}", row.result(ours.expect("it ran at least once"), theirs))?;
     }
     Ok(())
 }
 
+fn is_slow(run: &Measurement) -> bool {
+    run.seconds > SLOW_SECONDS
+}
+
 impl Options {
-    fn time(&self, line: &str, file: &Path) -> Result<Measurement> {
-        let mut words = line.split(' ').map(|word| match word {
-            "hitm" => &self.hitm.path,
-            "perf" => &self.perf.path,
-            "FILE" => file,
-            _ => Path::new(word),
-        });
-        let mut command = Command::new(words.next().expect("a command has a first word"));
-        measure(command.args(words).env("DEBUGINFOD_URLS", ""), self.runs, line == rows::VIEW)
+    /// Runs hitm and its rival in turn, so that a change in the machine's speed affects both.
+    fn take_turns(&self, sides: &mut [(Command, bool, Vec<Measurement>); 2]) -> Result<()> {
+        for _ in 0..self.runs {
+            for (command, is_interactive, runs) in
+                sides.iter_mut().take(2 - usize::from(self.no_rival))
+            {
+                if !runs.iter().any(is_slow) {
+                    runs.push(measure(command, *is_interactive)?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn command(&self, line: &str, input: Input) -> Result<Command> {
+        let word = |word| match word {
+            "hitm" => Ok(self.hitm.path.clone()),
+            "examples/report" => Ok(self.hitm.path.with_file_name(word)),
+            "perf" => Ok(self.perf.path.clone()),
+            "FILE" => input.prepare(&self.dir),
+            "A-TENTH" => Input { millions: input.millions / 10, ..input }.prepare(&self.dir),
+            _ => Ok(word.into()),
+        };
+        let words = line.split(' ').map(word).collect::<Result<Vec<_>>>()?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env("DEBUGINFOD_URLS", "");
+        Ok(command)
     }
 }
 
@@ -182,6 +210,6 @@ mod tests {
 
     #[test]
     fn a_failed_command_is_no_measurement() {
-        assert!(measure(&mut Command::new("false"), 1, false).is_err());
+        assert!(measure(&mut Command::new("false"), false).is_err());
     }
 }

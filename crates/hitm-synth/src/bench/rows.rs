@@ -22,7 +22,8 @@ pub enum Goal {
 }
 
 /// hitm's command, the rival's, their input, the goal, and the most megabytes that hitm may use.
-/// In a command, `FILE` is the input, and `hitm` and `perf` are the programs under test.
+/// In a command, `FILE` is the input, and `A-TENTH` is the same workload at a tenth of its size.
+/// `hitm`, `perf` and the library's `examples/report` are the programs under test.
 pub struct Row(pub &'static str, pub &'static str, pub Input, pub Goal, pub Option<u64>);
 
 const fn unpadded(workload: Workload, millions: u64) -> Input {
@@ -55,9 +56,12 @@ pub const ROWS: &[Row] = &[
     Row(REPORT, PERF_C2C, padded(Narrow, 2), Faster(20.0), None),
     Row(REPORT, CAT, unpadded(Wide, 10), Within(8.0), Some(200)),
     Row(REPORT, CAT, padded(Wide, 10), Within(8.0), Some(200)),
-    Row(REPORT, CAT, unpadded(Wide, 100), Within(8.0), Some(256)),
+    Row(REPORT, "hitm report A-TENTH", unpadded(Wide, 100), Within(12.0), Some(256)),
     Row(REPORT, "perf report --stdio -i FILE", unpadded(Timer, 1), Faster(3.0), Some(300)),
     Row("hitm report --json FILE", PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
+    Row("hitm report --json FILE", PERF_C2C, unpadded(Narrow, 2), Faster(20.0), None),
+    Row("examples/report FILE", PERF_C2C, unpadded(Wide, 2), Faster(200.0), None),
+    Row("examples/report FILE", CAT, unpadded(Wide, 10), Within(8.0), Some(200)),
     Row(C2C, PERF_C2C, unpadded(Wide, 2), Faster(150.0), Some(200)),
     Row(MEM, PERF_MEM, unpadded(Wide, 2), Faster(25.0), Some(200)),
     Row(VIEW, REPORT, unpadded(Wide, 2), Within(1.5), None),

@@ -4,6 +4,7 @@ mod architecture;
 mod c2c;
 mod changing;
 mod containers;
+mod crowds;
 mod damage;
 mod diff;
 mod dump;

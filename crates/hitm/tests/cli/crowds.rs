@@ -1,0 +1,95 @@
+//! Recordings that are large in one way, and so take the paths that keep memory bounded.
+
+use hitm_synth::{Access, Mapping, Source, Step, Synth, Task};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// The report, which must be the same on one thread and on several.
+fn steady_report(recording: &[u8]) -> Value {
+    let report = report_with(recording, &["--jobs", "1"]);
+    assert!(report == report_with(recording, &["--jobs", "3"]));
+    report
+}
+
+#[test]
+fn one_address_in_very_many_processes_is_as_many_lines() {
+    const PROCESSES: u32 = 9000;
+    let steps = (0..PROCESSES).flat_map(|number| {
+        let pid = 1000 + 2 * number;
+        let (reader, writer) = (Task::new(pid, pid, 1), Task::new(pid, pid + 1, 2));
+        [
+            Step::Exec(reader, "job".into()),
+            Step::Fork(reader, writer),
+            Step::Access(pull(LINE).latency(number + 1).task(reader)),
+            Step::Access(Access::store(LINE + 8 * u64::from(number % 2)).task(writer)),
+        ]
+    });
+    let report = steady_report(&Synth::spe().steps(steps).to_bytes());
+    let half = PROCESSES / 2;
+    assert_eq!(report["totals"]["lines"], json!({"false-sharing": half, "true-sharing": half}));
+    assert_eq!(report["lines"][0]["pids"], json!([1000 + 2 * (PROCESSES - 1)]));
+}
+
+#[test]
+fn a_cause_is_summed_over_all_its_lines_among_thousands_of_others() {
+    const CAUSES: u64 = 6000;
+    let accesses = (0..4 * CAUSES).flat_map(|line| {
+        let (address, cause) = (LINE + 128 * line, line % CAUSES);
+        let load = by(1, pull(address).latency(cause as u32 + 1)).pc(0x8000 + 4 * cause);
+        [load, by(2, Access::store(address + 8))]
+    });
+    let report = steady_report(&server(Synth::spe()).accesses(accesses).to_bytes());
+    assert_eq!(report["totals"]["findings"], CAUSES);
+    let findings = &report["findings"];
+    assert_eq!(each(findings, "line_count"), json!(vec![4; 100]));
+    assert_eq!(
+        each(findings, "cycles"),
+        Value::from_iter((0..100).map(|rank| 4 * (CAUSES - rank)))
+    );
+}
+
+#[test]
+fn hot_lines_are_judged_like_quiet_ones() {
+    let far = |address| Access::load(address).source(Source::RemoteDram).latency(500);
+    let round = [
+        by(1, pull(LINE)),
+        by(2, Access::store(LINE + 8)),
+        by(3, pull(LINE + 8).latency(60)),
+        by(4, pull(LINE + 64)),
+        by(5, far(LINE + 0x1000)),
+    ];
+    let judged = |rounds: u64| {
+        let report =
+            steady_report(&server(Synth::spe()).repeat(rounds as usize, &round).to_bytes());
+        let essence = |usage: &Value| {
+            let cycles = usage["cycles"].as_u64().unwrap() as f64 / rounds as f64;
+            json!([usage["verdict"], usage["true_share"], usage["pair_interference"], cycles])
+        };
+        ["lines", "findings"]
+            .map(|list| Vec::from_iter(report[list].as_array().unwrap().iter().map(essence)))
+    };
+    let quiet = judged(50);
+    assert_eq!(quiet[1].len(), 3, "{quiet:?}");
+    assert_eq!(judged(6000), quiet);
+}
+
+#[test]
+fn long_runs_of_samples_hide_neither_other_records_nor_damage() {
+    const STRETCHES: u64 = 8;
+    const ROUNDS: usize = 4000;
+    let synth = (0..STRETCHES).fold(server(Synth::x86()), |synth, file| {
+        let mapping = Mapping::named("/data/table", 0x1000_0000, 4096).inode(file + 1);
+        let round = [by(1, pull(0x1000_0000)), by(2, Access::store(0x1000_0008))];
+        synth.map(PID, mapping).repeat(ROUNDS, &round)
+    });
+    let (mut bytes, all) = (synth.to_bytes(), 2 * ROUNDS as u64 * STRETCHES);
+    let report = steady_report(&bytes);
+    assert_eq!(report["totals"]["samples"], all);
+    assert_eq!(report["totals"]["lines"], json!({"false-sharing": STRETCHES}));
+
+    bytes[3 << 20..][..4096].fill(0);
+    let report = steady_report(&bytes);
+    assert!((all - 60..all - 30).contains(&report["totals"]["samples"].as_u64().unwrap()));
+    assert_warns(&report, "skipped");
+}
