@@ -146,14 +146,15 @@ impl Input {
     where
         anyhow::Error: From<E>,
     {
+        let read = || -> Result<T> { Ok(work(&self.open(progress)?)?) };
+        self.threads()?.install(read).with_context(|| self.name())
+    }
+
+    /// As many threads as the user allows.
+    pub fn threads(&self) -> Result<rayon::ThreadPool> {
         let cpus = thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let jobs = self.flags.jobs.map_or(cpus.min(MOST_JOBS), usize::from);
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(jobs)
-            .build()
-            .context("cannot start threads")?;
-        let read = || -> Result<T> { Ok(work(&self.open(progress)?)?) };
-        pool.install(read).with_context(|| self.name())
+        rayon::ThreadPoolBuilder::new().num_threads(jobs).build().context("cannot start threads")
     }
 
     fn open(&self, progress: Arc<Progress>) -> Result<Recording> {

@@ -47,11 +47,8 @@ pub(super) struct Entries {
 
 impl Entries {
     pub fn of_lines(rows: HashMap<RowKey, Row>, pids: BTreeSet<Pid>) -> Self {
-        let mut merged = HashMap::<_, Row>::new();
-        rows.into_iter()
-            .for_each(|(key, row)| *merged.entry((key.code, key.offset)).or_default() += row);
-        let list = merged.into_iter().filter_map(|((key, offset), row)| {
-            Some(Entry::new(key, Some(offset), row.first?.1, row))
+        let list = rows.into_iter().filter_map(|(key, row)| {
+            Some(Entry::new(key.code, Some(key.offset), row.first?.1, row))
         });
         Self { list: list.collect(), pids, omitted: 0 }
     }

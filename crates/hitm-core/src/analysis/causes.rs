@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::AddAssign;
 
-use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
+use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -103,16 +103,24 @@ pub(super) struct ListedCause {
     pub variable: Option<String>,
 }
 
-impl ListedCause {
-    fn new(sums: Cause, suspects: &Buckets<Suspect>, variables: &[String]) -> Result<Self> {
-        let mut costliest = None;
-        suspects.read_while(sums.costliest.bucket(), |block| {
-            costliest = block.iter().find(|suspect| suspect.line == sums.costliest).copied();
-            costliest.is_none()
+/// The suspects of some lines. Each bucket is read at most once.
+fn find_suspects(
+    mut lines: Vec<&Judged>,
+    suspects: &Buckets<Suspect>,
+) -> Result<HashMap<Location, Suspect>> {
+    lines.sort_unstable_by_key(|line| line.bucket());
+    let find = |lines: &[&Judged]| {
+        let (wanted, mut found) =
+            (HashSet::<_>::from_iter(lines.iter().map(|it| it.location())), Vec::new());
+        suspects.read_while(lines[0].bucket(), |block| {
+            let listed = block.iter().filter(|suspect| wanted.contains(&suspect.line.location()));
+            found.extend(listed.map(|suspect| (suspect.line.location(), *suspect)));
+            found.len() < wanted.len()
         })?;
-        let costliest = costliest.expect("a cause's lines are suspects");
-        Ok(Self { sums, costliest, variable: sums.variable.name(variables) })
-    }
+        Ok(found)
+    };
+    let found = lines.par_chunk_by(|a, b| a.bucket() == b.bucket()).map(find);
+    Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// A finding before it is described.
@@ -171,14 +179,20 @@ pub(super) fn rank<'a>(
     }
 
     let (count, variables) = (contest.count, names.into_variables());
-    let list = |subject: Subject<Cause>| match subject {
-        Subject::Lines(cause) => {
-            Ok(Subject::Lines(Box::new(ListedCause::new(*cause, &suspects, &variables)?)))
-        }
-        Subject::Remote(area, remote) => Ok(Subject::Remote(area, remote)),
-    };
-    let mut findings =
-        contest.into_winners().into_par_iter().map(list).collect::<Result<Vec<_>>>()?;
+    let winners = contest.into_winners();
+    let lines = winners.iter().filter_map(|subject| match subject {
+        Subject::Lines(cause) => Some(&cause.costliest),
+        Subject::Remote(..) => None,
+    });
+    let costliest = find_suspects(lines.collect(), &suspects)?;
+    let mut findings = Vec::from_iter(winners.into_iter().map(|subject| match subject {
+        Subject::Lines(sums) => Subject::Lines(Box::new(ListedCause {
+            costliest: costliest[&sums.costliest.location()],
+            variable: sums.variable.name(&variables),
+            sums: *sums,
+        })),
+        Subject::Remote(area, remote) => Subject::Remote(area, remote),
+    }));
     let (mut positions, mut areas) = (HashMap::new(), HashMap::new());
     for (position, subject) in findings.iter_mut().enumerate() {
         match subject {

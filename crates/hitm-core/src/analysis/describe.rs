@@ -15,7 +15,7 @@ use super::judge::Judged;
 use super::profile::{Profile, Profiles};
 use super::remote::{Area, RemoteUse};
 use super::separation::UsedField;
-use super::tally::Routes;
+
 use super::touch::Spot;
 use super::{Context, callers, home, layout, title};
 use crate::line_filter::BUCKETS;
@@ -152,14 +152,8 @@ fn add_callers(
 }
 
 impl Draft {
-    fn new(
-        context: Context,
-        spot: Spot,
-        verdict: Verdict,
-        profile: Profile,
-        routes: &Routes,
-    ) -> Self {
-        let routes = routes.to_report();
+    fn new(context: Context, spot: Spot, verdict: Verdict, profile: Profile) -> Self {
+        let routes = profile.routes.to_report();
         let (mapping, mapping_offset) = place_of(context, spot);
         let usage = Usage {
             address: Address(spot.address),
@@ -199,8 +193,7 @@ impl Draft {
     }
 
     fn of_line(context: Context, line: &Judged, profile: Profile) -> Self {
-        let routes = profile.routes();
-        let mut draft = Self::new(context, line.spot, line.verdict(), profile, &routes);
+        let mut draft = Self::new(context, line.spot, line.verdict(), profile);
         draft.usage.true_share = true_share(line.true_weight, line.false_weight);
         draft.usage.pair_interference =
             line.has_pair_interference().then_some(Address(line.spot.address ^ context.pair_bit()));
@@ -234,9 +227,8 @@ impl Draft {
 
     fn of_remote(context: Context, gathered: &Gathered, area: Area, remote: RemoteUse) -> Self {
         let (_, spot) = remote.costliest.expect("an area has a line");
-        let (sources, routes) = remote.sources_and_routes();
-        let mut draft =
-            Self::new(context, spot, Verdict::RemoteMemory, Profile::of_sources(sources), &routes);
+        let profile = Profile::of_remote(remote.sources_and_routes());
+        let mut draft = Self::new(context, spot, Verdict::RemoteMemory, profile);
         draft.usage.cycles = Some(remote.cycles);
         let nodes = context.recording.machine().nodes.iter();
         let local_loads = nodes

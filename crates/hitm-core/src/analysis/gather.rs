@@ -65,7 +65,7 @@ struct Counter<'a, V> {
     context: Context<'a>,
     counts: Counts,
     cursor: MappingCursor<'a>,
-    /// Local loads are counted where the hash of their address is below this.
+    /// Local loads are counted where the hash of their address and time is below this.
     local_limit: u64,
     local_weight: u64,
     pass: V,
@@ -104,7 +104,7 @@ impl<V: Visitor> Visitor for Counter<'_, V> {
             return 0;
         };
         let is_local = (access.source == Source::at(Place::Dram))
-            & (spread(access.address) < self.local_limit);
+            & (spread(access.address ^ access.time.0) < self.local_limit);
         self.counts.sums.add(&access);
         self.pass.see(sample) | (LOCAL_DRAM * u64::from(is_local))
     }
@@ -182,8 +182,7 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     let (recording, block_size) = (context.recording, context.line_size + context.pair_bit());
     let filter = &LineFilter::new(recording, block_size);
 
-    let (touches, seen) =
-        (Buckets::new(context.touch_budget().saturating_sub(filter.size())), Seen::new(recording));
+    let (touches, seen) = (Buckets::new(context.touch_budget(filter.size())), Seen::new(recording));
     let new_keeper = || Keeper {
         context,
         filter,

@@ -86,12 +86,15 @@ impl Context<'_> {
         self.line_size & 64
     }
 
-    /// Past this many bytes, kept samples go to a temporary file.
-    fn touch_budget(self) -> usize {
+    /// Past this many bytes, kept samples go to a temporary file. `taken` are held beside them.
+    fn touch_budget(self, taken: usize) -> usize {
+        const LEAST: usize = 16 << 20;
         const ALL: usize = 136 << 20;
         /// Its open blocks and tables, and what the allocator holds for it.
         const WORKER: usize = 7 << 20;
-        ALL.saturating_sub(WORKER * rayon::current_num_threads() + self.timeline.approximate_size())
+        let taken =
+            taken + WORKER * rayon::current_num_threads() + self.timeline.approximate_size();
+        ALL.saturating_sub(taken).max(LEAST)
     }
 }
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
-use hashbrown::{HashMap, HashSet};
-
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::Context;
@@ -12,13 +11,13 @@ use super::causes::Ranking;
 use super::code_key::CodeKey;
 use super::gather::Gathered;
 use super::judge::Judged;
-use super::tally::{self, Latencies, Routes, Sources, Tally};
+use super::tally::{self, Latencies, Routes, Sources, Tally, Threads};
 use super::touch::{Spot, Touch};
 use crate::line_filter::BUCKETS;
 use crate::report::Transfers;
 use crate::timeline::{Location, MappingCursor, Space};
 use crate::workers::{merge_sums, share_tasks};
-use crate::{AccessKind, Node, Pid, Result, Tid};
+use crate::{AccessKind, Pid, Result};
 
 const TIME_SLICES: usize = 40;
 
@@ -30,14 +29,11 @@ pub(super) struct Row {
     pub loads: u64,
     pub stores: u64,
     pub atomics: u64,
-    /// Those whose timer sample is already counted on the line.
-    pub repeats: u64,
+
     pub cycles: u64,
     pub transfers: Transfers,
     pub is_skidded: bool,
-    pub tids: HashSet<Tid>,
-    /// Saves a look-up, since a CPU runs one thread for a while.
-    pub last_tid: Option<Tid>,
+    pub tids: Threads,
     pub latencies: Latencies,
 }
 
@@ -56,13 +52,11 @@ impl Row {
         self.loads += u64::from(!touch.kind.is(AccessKind::STORE));
         self.stores += u64::from(touch.kind.is(AccessKind::STORE));
         self.atomics += u64::from(touch.kind.is(AccessKind::ATOMIC));
-        self.repeats += u64::from(touch.kind.is(AccessKind::REPEATED));
+
         self.cycles += u64::from(touch.latency);
         self.transfers += tally::transfers(touch.source, 1);
         self.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
-        if self.last_tid.replace(touch.tid) != Some(touch.tid) {
-            self.tids.insert(touch.tid);
-        }
+        self.tids.insert(touch.tid);
         if touch.latency > 0 {
             self.latencies.add(touch.latency);
         }
@@ -78,11 +72,11 @@ impl AddAssign for Row {
         self.loads += other.loads;
         self.stores += other.stores;
         self.atomics += other.atomics;
-        self.repeats += other.repeats;
+
         self.cycles += other.cycles;
         self.transfers += other.transfers;
         self.is_skidded |= other.is_skidded;
-        self.tids.extend(other.tids);
+        self.tids += other.tids;
         self.latencies += other.latencies;
     }
 }
@@ -91,8 +85,6 @@ impl AddAssign for Row {
 pub(super) struct RowKey {
     pub code: CodeKey,
     pub offset: u64,
-    /// The node of the CPU, and of the memory.
-    nodes: (Node, Node),
 }
 
 /// All samples of a line or a finding.
@@ -100,6 +92,7 @@ pub(super) struct RowKey {
 pub(super) struct Profile {
     pub rows: HashMap<RowKey, Row>,
     pub sources: Sources,
+    pub routes: Routes,
     pub pids: BTreeSet<Pid>,
     last_space: Option<Space>,
 
@@ -109,17 +102,8 @@ pub(super) struct Profile {
 
 impl Profile {
     /// For loads that are not kept line by line.
-    pub fn of_sources(sources: Sources) -> Self {
-        Self { sources, ..Self::default() }
-    }
-
-    pub fn routes(&self) -> Routes {
-        let mut routes = Routes::default();
-        for (RowKey { nodes: (user, home), .. }, row) in &self.rows {
-            let count = row.loads + row.stores - row.repeats;
-            routes.add(*user, *home, Tally { cycles: row.cycles, count });
-        }
-        routes
+    pub fn of_remote((sources, routes): (Sources, Routes)) -> Self {
+        Self { sources, routes, ..Self::default() }
     }
 
     #[inline(always)]
@@ -133,17 +117,15 @@ impl Profile {
         if self.last_space.replace(touch.space) != Some(touch.space) {
             self.pids.extend(context.timeline.owner(touch.space).known());
         }
-        let key = RowKey {
-            code: CodeKey::of(cursor, touch.code()),
-            offset: touch.offset(context),
-            nodes: (touch.node, touch.home),
-        };
+        let key = RowKey { code: CodeKey::of(cursor, touch.code()), offset: touch.offset(context) };
         self.rows.entry(key).or_default().add(touch);
         self.sources.add(
             touch.source,
             Tally { cycles: touch.latency.into(), count: touch.kind.waits().into() },
         );
 
+        let count = (!touch.kind.is(AccessKind::REPEATED)).into();
+        self.routes.add(touch.node, touch.home, Tally { cycles: touch.latency.into(), count });
         if let Some(slice) = slice {
             if self.over_time.is_empty() {
                 self.over_time = vec![0; TIME_SLICES];
@@ -157,6 +139,7 @@ impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
         merge_sums(&mut self.rows, other.rows);
         self.sources += &other.sources;
+        self.routes += other.routes;
         self.pids.extend(other.pids);
 
         self.over_time.resize(self.over_time.len().max(other.over_time.len()), 0);

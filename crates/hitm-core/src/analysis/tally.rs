@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use crate::report::{Route, SourceUse, Transfers};
 use crate::wording::share;
 use crate::workers::merge_sums;
-use crate::{Node, Source};
+use crate::{Node, Source, Tid};
 
 /// Some samples and their summed latency.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,6 +120,30 @@ impl Routes {
 impl AddAssign for Routes {
     fn add_assign(&mut self, other: Self) {
         merge_sums(&mut self.0, other.0);
+    }
+}
+
+/// A set of threads, 64 to a word, since a process's IDs are mostly in a row.
+#[derive(Clone, Default)]
+pub(super) struct Threads(HashMap<u32, u64>);
+
+impl Threads {
+    #[inline]
+    pub fn insert(&mut self, Tid(tid): Tid) {
+        *self.0.entry(tid / 64).or_default() |= 1 << (tid % 64);
+    }
+
+    /// In no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = Tid> {
+        self.0.iter().flat_map(|(word, bits)| {
+            (0..64).filter(move |bit| bits >> bit & 1 != 0).map(move |bit| Tid(word * 64 + bit))
+        })
+    }
+}
+
+impl AddAssign for Threads {
+    fn add_assign(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(word, bits)| *self.0.entry(word).or_default() |= bits);
     }
 }
 

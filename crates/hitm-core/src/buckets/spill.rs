@@ -103,6 +103,6 @@ impl Spill {
 
     fn file(&self, run: RunId) -> io::Result<&File> {
         let file = self.files[run.file as usize].get_or_init(tempfile::tempfile);
-        file.as_ref().map_err(|error| error.kind().into())
+        file.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))
     }
 }

@@ -15,6 +15,7 @@ pub(super) const LONGEST: usize = 128;
 /// Most records are no longer than this, and need only this much compared.
 const USUAL: usize = 64;
 pub(super) const MOST_SHAPES: usize = 32;
+const MOST_REFUSALS: u32 = 1024;
 
 /// Its size is a power of two, so that a number finds it with a shift.
 #[repr(align(512))]
@@ -76,6 +77,7 @@ pub(super) struct Shapes {
     list: Box<[Shape; MOST_SHAPES]>,
     count: usize,
     most: usize,
+    refusals: u32,
     /// The offset at which the shapes differ most.
     probe: u8,
     /// By the byte there: the shape that last had it, and its length, on which the next record waits.
@@ -88,6 +90,7 @@ impl Shapes {
             list: Box::new(std::array::from_fn(|_| Shape::unmatched())),
             count: 0,
             most,
+            refusals: 0,
             probe: 0,
             guesses: std::array::from_fn(|_| Default::default()),
         }
@@ -118,10 +121,18 @@ impl Shapes {
     }
 
     /// Whether a record's shape can be added: either all have a context packet, or none has.
-    pub fn admits(&self, layout: &Layout) -> bool {
+    ///
+    /// After many of the other kind, it starts afresh with that.
+    pub fn admits(&mut self, layout: &Layout) -> bool {
+        let has_context = |layout: &Layout| layout.has(Field::Context);
+        if self.count > 0 && has_context(&self.list[0].layout) != has_context(layout) {
+            self.refusals += 1;
+            if self.refusals < MOST_REFUSALS {
+                return false;
+            }
+            *self = Self::new(self.most);
+        }
         self.most > 0
-            && (self.count == 0
-                || self.list[0].layout.has(Field::Context) == layout.has(Field::Context))
     }
 
     pub fn add(&mut self, shape: Shape) {

@@ -170,3 +170,21 @@ fn a_record_without_its_end_is_not_fused_with_the_next() {
     let stream = [&load(1, None), &load(2, None)[..11], &load(3, None)].concat();
     assert_eq!(pcs(&stream), (vec![1, 3], 1, 0));
 }
+
+#[test]
+fn a_stream_that_gains_or_loses_its_context_packets_decodes_as_it_does_packet_by_packet() {
+    let record = |number: u32| {
+        let context = [&[0x64][..], &number.to_le_bytes()].concat();
+        let has_context = (number / 3000).is_multiple_of(2);
+        [
+            &[0xb0, 1, 2, 3, 4, 5, 6, 7, 0, 0x49, 0],
+            if has_context { &context[..] } else { &[] },
+            &[1],
+        ]
+        .concat()
+    };
+    let stream = Vec::from_iter((0..9000).flat_map(record));
+    let by_packet = decode(Decoder::with_shapes(0), &stream, usize::MAX);
+    assert_eq!(by_packet.0.len(), 9000);
+    assert!(decode(Decoder::new(), &stream, 5000) == by_packet);
+}

@@ -211,7 +211,7 @@ pub struct Timeline {
     is_shared_writably: Vec<bool>,
     /// The addresses at which any process ever has shared memory.
     shared: RangeSet,
-    /// Those of them that show an object which is also mapped at another address.
+    /// Those of them that show an object which is also mapped at another address, or not in whole pages.
     aliased: RangeSet,
     /// The addresses that are in any space's `exceptions`.
     exceptional: RangeSet,

@@ -110,7 +110,7 @@ pub fn of_lines(c2c: &C2c, look: Look) -> Vec<Column<'_, Listed<'_>>> {
 fn of_rows<'a>(
     heading: &str,
     width: usize,
-    cell: impl Fn(&Row) -> String + 'a,
+    cell: impl Fn(&Row) -> String + Sync + 'a,
 ) -> Column<'a, Entry<'a>> {
     Column::new(heading, width, move |entry| match entry {
         Entry::Banner(..) => String::new(),

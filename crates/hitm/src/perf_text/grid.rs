@@ -1,10 +1,14 @@
 //! perf's tables: a heading of comment lines, then columns two spaces apart.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const GAP: &str = "  ";
+/// How many rows a thread formats at a time.
+const ROWS_AT_ONCE: usize = 512;
 
 /// Which side of its column something is written at.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,12 +26,16 @@ pub struct Column<'a, R> {
     widest: usize,
     heading_side: Side,
     cell_side: Side,
-    cell: Box<dyn Fn(R) -> String + 'a>,
+    cell: Box<dyn Fn(R) -> Cow<'a, str> + Sync + 'a>,
 }
 
 impl<'a, R> Column<'a, R> {
     /// A right-aligned column of at least `width`.
-    pub fn new(heading: impl Into<String>, width: usize, cell: impl Fn(R) -> String + 'a) -> Self {
+    pub fn new<T: Into<Cow<'a, str>>>(
+        heading: impl Into<String>,
+        width: usize,
+        cell: impl Fn(R) -> T + Sync + 'a,
+    ) -> Self {
         let heading = heading.into();
         Self {
             above: (String::new(), 1),
@@ -36,7 +44,7 @@ impl<'a, R> Column<'a, R> {
             widest: usize::MAX,
             heading_side: Side::Right,
             cell_side: Side::Right,
-            cell: Box::new(cell),
+            cell: Box::new(move |row| cell(row).into()),
         }
     }
 
@@ -53,11 +61,11 @@ impl<'a, R> Column<'a, R> {
         Self { widest, ..self }
     }
 
-    fn text(&self, row: R) -> String {
+    fn text(&self, row: R) -> Cow<'a, str> {
         let mut text = (self.cell)(row);
         if text.len() > self.widest {
             let mut used = 0;
-            text.retain(|c| {
+            text.to_mut().retain(|c| {
                 used += c.width().unwrap_or(0);
                 used <= self.widest
             });
@@ -73,7 +81,7 @@ pub struct Grid<'a, R> {
     separator: Option<&'a str>,
 }
 
-impl<'a, R: Copy> Grid<'a, R> {
+impl<'a, R: Copy + Send + Sync> Grid<'a, R> {
     /// The last column does not grow if `is_ragged`.
     pub fn new(
         mut columns: Vec<Column<'a, R>>,
@@ -81,10 +89,11 @@ impl<'a, R: Copy> Grid<'a, R> {
         is_ragged: bool,
     ) -> Self {
         let measured = columns.len().saturating_sub(is_ragged.into());
-        for row in rows {
-            for column in &mut columns[..measured] {
-                column.width = column.width.max(width(&column.text(row)));
-            }
+        let rows = Vec::from_iter(rows);
+        for column in &mut columns[..measured] {
+            let widths =
+                rows.par_iter().with_min_len(ROWS_AT_ONCE).map(|&row| width(&column.text(row)));
+            column.width = column.width.max(widths.max().unwrap_or(0));
         }
         Self { columns, separator: None }
     }
@@ -133,16 +142,34 @@ impl<'a, R: Copy> Grid<'a, R> {
     }
 
     pub fn write_row(&self, out: &mut dyn Write, row: R) -> io::Result<()> {
-        let (mut line, last) = (String::with_capacity(256), self.columns.len() - 1);
+        let mut text = String::with_capacity(256);
+        self.add_row(&mut text, row);
+        out.write_all(text.as_bytes())
+    }
+
+    /// Formats the rows on all threads.
+    pub fn write_rows(&self, out: &mut dyn Write, rows: &[R]) -> io::Result<()> {
+        let mut texts = vec![String::new(); 4 * rayon::current_num_threads()];
+        for batch in rows.chunks(texts.len() * ROWS_AT_ONCE) {
+            texts.iter_mut().for_each(String::clear);
+            let shares = batch.par_chunks(ROWS_AT_ONCE).zip(&mut texts);
+            shares.for_each(|(rows, text)| rows.iter().for_each(|&row| self.add_row(text, row)));
+            texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
+        }
+        Ok(())
+    }
+
+    fn add_row(&self, text: &mut String, row: R) {
+        let (start, last) = (text.len(), self.columns.len() - 1);
         for (index, column) in self.columns.iter().enumerate() {
-            line += self.separator.map_or(GAP, |separator| if index == 0 { "" } else { separator });
+            *text +=
+                self.separator.map_or(GAP, |separator| if index == 0 { "" } else { separator });
             let is_open = index == last && column.cell_side == Side::Left;
             let width = if is_open { 0 } else { column.width };
-            pad(&mut line, &column.text(row), width, column.cell_side);
+            pad(text, &column.text(row), width, column.cell_side);
         }
-        line.truncate(line.trim_end().len());
-        line.push('\n');
-        out.write_all(line.as_bytes())
+        text.truncate(start + text[start..].trim_end().len());
+        text.push('\n');
     }
 }
 
@@ -155,6 +182,15 @@ fn width(text: &str) -> usize {
 }
 
 fn pad(line: &mut String, text: &str, to: usize, side: Side) {
-    let spaces = " ".repeat(to.saturating_sub(width(text)));
-    line.extend(if side == Side::Left { [text, &spaces] } else { [&spaces, text] });
+    let missing = to.saturating_sub(width(text));
+    let (before, after) = if side == Side::Left { (0, missing) } else { (missing, 0) };
+    add_spaces(line, before);
+    line.push_str(text);
+    add_spaces(line, after);
+}
+
+fn add_spaces(line: &mut String, count: usize) {
+    const SPACES: &str = "                                                                ";
+    line.extend(std::iter::repeat_n(SPACES, count / SPACES.len()));
+    line.push_str(&SPACES[..count % SPACES.len()]);
 }

@@ -54,10 +54,10 @@ fn write_table(
         let (heading, width) = heading(*field, arch)?;
         Some(column(*field, heading, width, values, separator))
     });
-    let grid = Grid::new(columns.collect(), table.rows.iter().copied(), false);
+    let grid = Grid::new(columns.collect(), 0..table.rows.len(), false);
     let grid = grid.separated_by(separator);
     grid.write_heading(out)?;
-    table.rows.iter().try_for_each(|&row| grid.write_row(out, row))
+    grid.write_rows(out, &table.rows)
 }
 
 fn column<'a>(
@@ -71,10 +71,10 @@ fn column<'a>(
     // With a separator, perf puts one space before a number and pads after it.
     let lead = if separator.is_some() && !is_key { " " } else { "" };
     let cell = move |row: usize| match values {
-        Values::Labels { texts, ranks } => as_cell(&texts[ranks[row] as usize], separator).into(),
-        Values::Counts(counts) => format!("{lead}{}", counts[row]),
-        Values::Percents(percents) => format!("{lead}{:.2}%", percents[row]),
-        Values::Means(means) => format!("{lead}{:.1}", means[row]),
+        Values::Labels { texts, ranks } => as_cell(&texts[ranks[row] as usize], separator),
+        Values::Counts(counts) => format!("{lead}{}", counts[row]).into(),
+        Values::Percents(percents) => format!("{lead}{:.2}%", percents[row]).into(),
+        Values::Means(means) => format!("{lead}{:.1}", means[row]).into(),
         Values::Buckets(buckets) => {
             buckets.iter().map(|(_, percents)| format!("{:6.1}%", percents[row])).collect()
         }

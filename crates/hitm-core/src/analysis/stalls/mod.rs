@@ -69,7 +69,7 @@ fn count(context: Context, timer: &Timer) -> Result<(BusyLines, Census, DecodeFa
 
 /// Keeps the accesses to busy lines.
 fn collect(context: Context, timer: &Timer, busy: &BusyLines) -> Result<Buckets<Touch>> {
-    let candidates = Buckets::new(context.touch_budget() / 2);
+    let candidates = Buckets::new(context.touch_budget(0) / 2);
     let (workers, _) = timer.scan(
         "collecting lines",
         Extent::All,
@@ -104,7 +104,7 @@ fn select(
     candidates: &Buckets<Touch>,
     contended: &HashMap<Location, Contended>,
 ) -> Result<Buckets<Touch>> {
-    let selected = Buckets::new(context.touch_budget() / 2);
+    let selected = Buckets::new(context.touch_budget(0) / 2);
     let writers = share_tasks(BUCKETS, BucketWriter::default, |writer, bucket| {
         candidates.read(bucket, |block| {
             let weigh = |touch: &Touch| contended.get(&touch.line(context))?.weigh(touch, context);

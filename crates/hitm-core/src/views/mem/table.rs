@@ -78,13 +78,14 @@ impl Table {
             Field::Key(key) => Some(key.rank(&sums, labels)),
             _ => None,
         }));
-        let by_keys = |&a: &u32, &b: &u32| {
-            let ranks = |entry: u32| keys.iter().map(move |key| key.ranks[entry as usize]);
-            ranks(a).cmp(ranks(b))
-        };
-        let mut sorted = Vec::from_iter(0..sums.entries.len() as u32);
-        sorted.par_sort_unstable_by(by_keys);
-        let rows = sorted.chunk_by(|a, b| by_keys(a, b).is_eq()).collect();
+        let sorted = sort_by_keys(&keys, sums.entries.len() as u32);
+        let (entries, mut start) = (Vec::from_iter(sorted.iter().map(|&(_, entry)| entry)), 0);
+        let rows = sorted.chunk_by(|a, b| compare(&keys, a, b).is_eq()).map(|row| {
+            start += row.len();
+            &entries[start - row.len()..start]
+        });
+        let rows = rows.collect();
+        drop(sorted);
         let groups = Groups { sums: &sums, rows, weight };
 
         keys.reverse();
@@ -99,6 +100,30 @@ impl Table {
         });
         Some(Self { event: event.into(), samples, weight, columns, rows })
     }
+}
+
+/// An entry, after as many of its ranks as fit in one number. Those decide most comparisons, and
+/// save a cache miss for each key.
+type Packed = (u64, u32);
+
+fn sort_by_keys(keys: &[Ranked], count: u32) -> Vec<Packed> {
+    let bits = Vec::from_iter(keys.iter().map(|key| usize::BITS - key.texts.len().leading_zeros()));
+    let fitting = (0..=keys.len()).rfind(|&count| bits[..count].iter().sum::<u32>() <= u64::BITS);
+    let pack = |entry: u32| {
+        let ranks = keys.iter().map(|key| u64::from(key.ranks[entry as usize])).zip(&bits);
+        (
+            ranks.take(fitting.unwrap_or(0)).fold(0, |packed, (rank, bits)| packed << bits | rank),
+            entry,
+        )
+    };
+    let mut sorted: Vec<_> = (0..count).into_par_iter().map(pack).collect();
+    sorted.par_sort_unstable_by(|a, b| compare(keys, a, b));
+    sorted
+}
+
+fn compare(keys: &[Ranked], a: &Packed, b: &Packed) -> Ordering {
+    let ranks = |entry: u32| keys.iter().map(move |key| key.ranks[entry as usize]);
+    a.0.cmp(&b.0).then_with(|| ranks(a.1).cmp(ranks(b.1)))
 }
 
 fn keep_named(sums: &mut Sums, labels: &Labels) {

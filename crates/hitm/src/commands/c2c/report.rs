@@ -104,10 +104,13 @@ impl Args {
         }
         let options = self.options()?;
         let result = self.input.read(|recording| recording.c2c(&options))?;
-        output::plain(|out| {
-            c2c::write_sums(out, &result)?;
-            if self.stats { Ok(()) } else { c2c::write_lines(out, &result, self.look()) }
-        })?;
+        let write = || {
+            output::plain(|out| {
+                c2c::write_sums(out, &result)?;
+                if self.stats { Ok(()) } else { c2c::write_lines(out, &result, self.look()) }
+            })
+        };
+        self.input.threads()?.install(write)?;
         output::warn(&result.warnings);
         Ok(())
     }

@@ -98,7 +98,9 @@ impl Args {
         let options = MemOptions { columns, order, selection };
         let result = self.input.read(|recording| recording.mem(&options))?;
         let separator = self.field_separator.as_deref();
-        output::plain(|out| mem::write(out, &result, sort_order.as_deref(), separator))?;
+        let write =
+            || output::plain(|out| mem::write(out, &result, sort_order.as_deref(), separator));
+        self.input.threads()?.install(write)?;
         Ok(result.warnings)
     }
 
