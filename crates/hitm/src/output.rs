@@ -14,22 +14,26 @@ const CANNOT_WRITE: &str = "cannot write the output";
 
 /// Writes text with styles, which are dropped unless it goes to a terminal that wants them.
 pub fn text(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    buffered(anstream::stdout().lock(), write)
+    buffered(anstream::stdout().lock(), |out| write(out))
 }
 
 /// Writes text without styles.
-pub fn plain(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    buffered(io::stdout().lock(), write)
+pub fn plain(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
+    buffered(io::stdout(), |out| write(out))
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
     // The serialiser makes many tiny writes, which are slow through `dyn Write`.
-    let mut out = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
-    let written = serde_json::to_writer(&mut out, value).map_err(io::Error::from);
-    written.and_then(|()| writeln!(out)).and_then(|()| out.flush()).context(CANNOT_WRITE)
+    buffered(io::stdout().lock(), |out| {
+        serde_json::to_writer(&mut *out, value)?;
+        writeln!(out)
+    })
 }
 
-fn buffered(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+fn buffered<W: Write>(
+    out: W,
+    write: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>,
+) -> Result<()> {
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
     write(&mut out).and_then(|()| out.flush()).context(CANNOT_WRITE)
 }

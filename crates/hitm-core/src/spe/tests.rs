@@ -177,7 +177,7 @@ fn a_stream_that_gains_or_loses_its_context_packets_decodes_as_it_does_packet_by
         let context = [&[0x64][..], &number.to_le_bytes()].concat();
         let has_context = (number / 3000).is_multiple_of(2);
         [
-            &[0xb0, 1, 2, 3, 4, 5, 6, 7, 0, 0x49, 0],
+            &[0xb0, 1, 2, 3, 4, 5, 6, 7, 0, 0x49, 0][..],
             if has_context { &context[..] } else { &[] },
             &[1],
         ]

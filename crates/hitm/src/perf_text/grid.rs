@@ -6,6 +6,9 @@ use std::io::{self, Write};
 use rayon::prelude::*;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::output;
+use crate::put::Put;
+
 const GAP: &str = "  ";
 /// How many rows a thread formats at a time.
 const ROWS_AT_ONCE: usize = 512;
@@ -112,11 +115,10 @@ impl<'a, R: Copy + Send + Sync> Grid<'a, R> {
         if self.columns.iter().any(|column| !column.above.0.is_empty()) {
             writeln!(out, "# {}", self.titles().join(gap))?;
         }
-        let headings = self.columns.iter().map(|column| {
-            let mut heading = String::new();
-            pad(&mut heading, &column.heading, column.width, column.heading_side);
-            heading
-        });
+        let headings = self
+            .columns
+            .iter()
+            .map(|column| padded(&column.heading, column.width, column.heading_side));
         writeln!(out, "# {}", Vec::from_iter(headings).join(gap))?;
         if self.separator.is_none() {
             let dots = self.columns.iter().map(|column| ".".repeat(column.width));
@@ -128,48 +130,43 @@ impl<'a, R: Copy + Send + Sync> Grid<'a, R> {
     fn titles(&self) -> Vec<String> {
         let (mut titles, mut rest) = (Vec::new(), &self.columns[..]);
         while let Some(Column { above: (title, span), .. }) = rest.first() {
-            let mut padded = String::new();
             let width = span_width(&rest[..*span]);
-            if title.ends_with('-') {
-                padded = title.clone() + &"-".repeat(width.saturating_sub(title.len()));
+            titles.push(if title.ends_with('-') {
+                format!("{title:-<width$}")
             } else {
-                pad(&mut padded, title, width, Side::Right);
-            }
-            titles.push(padded);
+                padded(title, width, Side::Right)
+            });
             rest = &rest[*span..];
         }
         titles
     }
 
     pub fn write_row(&self, out: &mut dyn Write, row: R) -> io::Result<()> {
-        let mut text = String::with_capacity(256);
+        let mut text = Vec::with_capacity(256);
         self.add_row(&mut text, row);
-        out.write_all(text.as_bytes())
+        out.write_all(&text)
     }
 
     /// Formats the rows on all threads.
-    pub fn write_rows(&self, out: &mut dyn Write, rows: &[R]) -> io::Result<()> {
-        let mut texts = vec![String::new(); 4 * rayon::current_num_threads()];
-        for batch in rows.chunks(texts.len() * ROWS_AT_ONCE) {
-            texts.iter_mut().for_each(String::clear);
-            let shares = batch.par_chunks(ROWS_AT_ONCE).zip(&mut texts);
-            shares.for_each(|(rows, text)| rows.iter().for_each(|&row| self.add_row(text, row)));
-            texts.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
-        }
-        Ok(())
+    pub fn write_rows(&self, out: impl Write + Send, rows: &[R]) -> io::Result<()> {
+        let parts = Vec::from_iter(rows.chunks(ROWS_AT_ONCE));
+        output::in_parallel_to(out, &parts, |rows, text| {
+            rows.iter().for_each(|&row| self.add_row(text, row))
+        })
     }
 
-    fn add_row(&self, text: &mut String, row: R) {
+    fn add_row(&self, text: &mut Vec<u8>, row: R) {
         let (start, last) = (text.len(), self.columns.len() - 1);
         for (index, column) in self.columns.iter().enumerate() {
-            *text +=
-                self.separator.map_or(GAP, |separator| if index == 0 { "" } else { separator });
+            text.put(
+                self.separator.map_or(GAP, |separator| if index == 0 { "" } else { separator }),
+            );
             let is_open = index == last && column.cell_side == Side::Left;
             let width = if is_open { 0 } else { column.width };
             pad(text, &column.text(row), width, column.cell_side);
         }
-        text.truncate(start + text[start..].trim_end().len());
-        text.push('\n');
+        text.truncate(start + text[start..].trim_ascii_end().len());
+        text.push(b'\n');
     }
 }
 
@@ -181,16 +178,14 @@ fn width(text: &str) -> usize {
     if text.is_ascii() { text.len() } else { text.width() }
 }
 
-fn pad(line: &mut String, text: &str, to: usize, side: Side) {
+fn pad(line: &mut Vec<u8>, text: &str, to: usize, side: Side) {
     let missing = to.saturating_sub(width(text));
     let (before, after) = if side == Side::Left { (0, missing) } else { (missing, 0) };
-    add_spaces(line, before);
-    line.push_str(text);
-    add_spaces(line, after);
+    line.spaces(before).put(text).spaces(after);
 }
 
-fn add_spaces(line: &mut String, count: usize) {
-    const SPACES: &str = "                                                                ";
-    line.extend(std::iter::repeat_n(SPACES, count / SPACES.len()));
-    line.push_str(&SPACES[..count % SPACES.len()]);
+fn padded(text: &str, to: usize, side: Side) -> String {
+    let mut line = Vec::new();
+    pad(&mut line, text, to, side);
+    String::from_utf8_lossy(&line).into()
 }

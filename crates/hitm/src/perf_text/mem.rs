@@ -13,7 +13,7 @@ const BUCKET_WIDTH: usize = 7;
 
 /// `sort_order` is the list of keys to name above each table.
 pub fn write(
-    out: &mut dyn Write,
+    out: &mut (dyn Write + Send),
     mem: &Mem,
     sort_order: Option<&str>,
     separator: Option<&str>,
@@ -45,7 +45,7 @@ fn rounded(mut count: u64) -> String {
 }
 
 fn write_table(
-    out: &mut dyn Write,
+    out: &mut (dyn Write + Send),
     table: &Table,
     arch: &str,
     separator: Option<&str>,

@@ -95,6 +95,22 @@ fn a_field_that_fits_a_hole_on_another_line_is_moved_there() {
 }
 
 #[test]
+fn a_global_is_named_however_far_the_heap_has_grown_from_it() {
+    const GROWTH: u64 = 1 << 17;
+    let program = Program::new();
+    let large = program.binary.symbol("large").unwrap();
+    let (count, start) =
+        (BASE + large.start + (1 << 16), (BASE + large.start).next_multiple_of(4096));
+    let synth = (1..=64).fold(program.start(), |synth, steps| {
+        synth.map(PID, Mapping::named("[heap]", start, steps * GROWTH))
+    });
+    let fight = |address| [by(1, pull(address)), by(2, Access::store(address + 4))];
+    let heap = (0..2000).flat_map(|line| fight(start + 60 * GROWTH + 128 * line));
+    let report = report(&synth.accesses(heap).accesses(fight(count)));
+    assert_eq!(each(&report["findings"], "variable"), json!([null, "large"]));
+}
+
+#[test]
 fn without_a_hole_the_advice_states_the_growth() {
     let program = Program::new();
     let stats = program.at("stats");
