@@ -12,7 +12,7 @@ pub(crate) fn spread(value: u64) -> u64 {
 /// One of `slots` positions, which is a power of two above 1.
 #[inline(always)]
 pub(crate) fn slot(value: u64, slots: usize) -> usize {
-    (spread(value) >> (u64::BITS - slots.ilog2())) as usize
+    (spread(value) >> (u64::BITS - slots.trailing_zeros())) as usize
 }
 
 /// Spreads a value over all bits, as if at random.

@@ -182,7 +182,8 @@ pub(super) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     let (recording, block_size) = (context.recording, context.line_size + context.pair_bit());
     let filter = &LineFilter::new(recording, block_size);
 
-    let (touches, seen) = (Buckets::new(context.touch_budget(filter.size())), Seen::new(recording));
+    let (touches, seen) =
+        (Buckets::packed(context.touch_budget(filter.size())), Seen::new(recording));
     let new_keeper = || Keeper {
         context,
         filter,

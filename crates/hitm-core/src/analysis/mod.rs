@@ -89,7 +89,7 @@ impl Context<'_> {
     /// Past this many bytes, kept samples go to a temporary file. `taken` are held beside them.
     fn touch_budget(self, taken: usize) -> usize {
         const LEAST: usize = 16 << 20;
-        const ALL: usize = 136 << 20;
+        const ALL: usize = 128 << 20;
         /// Its open blocks and tables, and what the allocator holds for it.
         const WORKER: usize = 7 << 20;
         let taken =

@@ -23,6 +23,8 @@ impl<T: Copy + Send + Sync + FromBytes + IntoBytes + Immutable> Plain for T {}
 /// One bucket's blocks. The budget runs out only once, so the held ones are the earlier.
 struct List<T> {
     held: Vec<Vec<T>>,
+    /// In place of `held`, with how many values each has.
+    packed: Vec<(Box<[u8]>, usize)>,
     spilled: Vec<Spilled>,
     len: usize,
 }
@@ -32,6 +34,7 @@ pub(crate) struct Buckets<T> {
     lists: RwLock<Vec<List<T>>>,
     budget: u64,
     stored: AtomicU64,
+    packs: bool,
     spill: Spill,
 }
 
@@ -44,8 +47,14 @@ impl<T: Plain> Buckets<T> {
             lists: RwLock::default(),
             budget: budget as u64,
             stored: AtomicU64::new(0),
+            packs: false,
             spill: Spill::default(),
         }
+    }
+
+    /// The same in about half the memory, for values that are many and seldom read.
+    pub fn packed(budget: usize) -> Self {
+        Self { packs: true, ..Self::new(budget) }
     }
 
     /// Adds a value by way of the calling thread's writer.
@@ -80,15 +89,23 @@ impl<T: Plain> Buckets<T> {
 
     fn store(&self, writer: &mut BucketWriter<T>, bucket: usize) {
         let (values, run) = (&mut writer.open[bucket], &mut writer.run);
-        let len = values.as_bytes().len();
-        if len == 0 {
+        let count = values.len();
+        if count == 0 {
             return;
         }
-        if self.stored.fetch_add(len as u64, Relaxed) < self.budget {
-            return self.update(bucket, values.len(), |list| list.held.push(mem::take(values)));
+        if self.stored.load(Relaxed) >= self.budget {
+            let block = self.spill.add(run, values);
+            self.update(bucket, count, |list| list.spilled.push(block));
+        } else if self.packs {
+            let mut bytes = Vec::with_capacity(packing::most_bytes::<T>(count));
+            packing::pack(values, &mut bytes);
+            self.stored.fetch_add(bytes.len() as u64, Relaxed);
+            let block = (bytes[..].into(), count);
+            self.update(bucket, count, |list| list.packed.push(block));
+        } else {
+            self.stored.fetch_add(values.as_bytes().len() as u64, Relaxed);
+            self.update(bucket, count, |list| list.held.push(mem::take(values)));
         }
-        let block = self.spill.add(run, values);
-        self.update(bucket, values.len(), |list| list.spilled.push(block));
         values.clear();
     }
 
@@ -97,6 +114,7 @@ impl<T: Plain> Buckets<T> {
         if lists.len() <= bucket {
             lists.resize_with(bucket + 1, || List {
                 held: Vec::new(),
+                packed: Vec::new(),
                 spilled: Vec::new(),
                 len: 0,
             });
@@ -131,13 +149,19 @@ impl<T: Plain> Buckets<T> {
         let lists = self.lists.read().expect("no holder panics");
         let Some(list) = lists.get(bucket) else { return Ok(true) };
         for (position, block) in list.held.iter().enumerate() {
-            let next = list.held.get(position + 1).map_or(&[][..], |next| next.as_bytes());
-            (0..next.len()).step_by(64).for_each(|at| prefetch_index(next, at));
+            list.held.get(position + 1).inspect(|next| prefetch(next.as_bytes()));
             if !visit(block) {
                 return Ok(false);
             }
         }
         let (mut buffer, mut values) = (Vec::new(), Vec::new());
+        for (position, (bytes, count)) in list.packed.iter().enumerate() {
+            packing::unpack(bytes, *count, &mut values);
+            list.packed.get(position + 1).inspect(|(next, _)| prefetch(next));
+            if !visit(&values) {
+                return Ok(false);
+            }
+        }
         for block in &list.spilled {
             self.spill.load(block, &mut buffer, &mut values)?;
             if !visit(&values) {
@@ -149,6 +173,7 @@ impl<T: Plain> Buckets<T> {
 
     /// Replaces `values` with one of the blocks that [`Self::read`] visits, by its position.
     pub fn load_block(&self, bucket: usize, position: usize, values: &mut Vec<T>) -> Result<()> {
+        assert!(!self.packs, "packed blocks are read only in order");
         let list = &self.lists.read().expect("no holder panics")[bucket];
         match position.checked_sub(list.held.len()) {
             Some(position) => self.spill.load(&list.spilled[position], &mut Vec::new(), values)?,
@@ -156,6 +181,10 @@ impl<T: Plain> Buckets<T> {
         }
         Ok(())
     }
+}
+
+fn prefetch(bytes: &[u8]) {
+    (0..bytes.len()).step_by(64).for_each(|at| prefetch_index(bytes, at));
 }
 
 /// One thread's values on their way into [`Buckets`].
@@ -176,8 +205,11 @@ mod tests {
 
     #[test]
     fn values_come_back_in_order_whatever_the_budget() {
-        for budget in [0, 20_000, 1 << 30] {
-            let (buckets, mut writer) = (Buckets::new(budget), BucketWriter::default());
+        for (budget, packs) in
+            [0, 20_000, 1 << 30].into_iter().flat_map(|it| [(it, false), (it, true)])
+        {
+            let (buckets, mut writer) =
+                (Buckets { packs, ..Buckets::new(budget) }, BucketWriter::default());
             (0..30_000u64).for_each(|n| buckets.push(&mut writer, n as usize % 3 * 5, n));
             buckets.finish(writer).unwrap();
             let mut values = Vec::<u64>::new();

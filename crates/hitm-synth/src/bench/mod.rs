@@ -160,7 +160,7 @@ impl Row {
         let (Goal::Faster(factor) | Goal::Within(factor)) = goal;
         format!(
             "| `{}` | {} | {} | `{}` | {} | {} | {factor}x {}{} | {met} |",
-            command.replace(" FILE", ""),
+            command.replace(" -i FILE", "").replace(" FILE", ""),
             input.name(),
             cells(ours),
             rival.replace(" -i FILE", "").replace(" FILE", ""),
