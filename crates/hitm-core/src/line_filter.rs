@@ -16,7 +16,7 @@ use crate::{Recording, Sample, Timeline};
 /// Kept accesses are split into this many buckets, so that each is grouped within a core's cache.
 pub(crate) const BUCKETS: usize = 256;
 
-/// About one bit for every sample, up to 32 MiB.
+/// About one bit for every two samples, up to 32 MiB.
 const RECORDING_BYTES_PER_WORD: u64 = 8192;
 const MOST_WORDS: u64 = 4 << 20;
 

@@ -1,7 +1,6 @@
 //! One module's files, opened layer by layer.
 
 use std::borrow::Cow;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -144,9 +143,8 @@ impl Binary {
         let inside = inside.map(|image| (image.path().into(), image.section(".BTF").into()));
         inside.or_else(|| {
             let path = kernel::exported_btf(&self.finder.search, &self.finder.module)?;
-            let mut bytes = Vec::new();
-            let read = search::open_regular(&path)?.and_then(|mut it| it.read_to_end(&mut bytes));
-            read.inspect_err(|error| self.damaged(&path, error)).ok()?;
+            let read = search::read_regular(&path)?;
+            let bytes = read.inspect_err(|error| self.damaged(&path, error)).ok()?;
             Some((path, bytes.into()))
         })
     }
