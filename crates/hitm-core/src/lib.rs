@@ -22,6 +22,7 @@ mod line_filter;
 mod losses;
 mod machine;
 pub mod module;
+mod module_list;
 #[doc(hidden)]
 pub mod naming;
 mod open;

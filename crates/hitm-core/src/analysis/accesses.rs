@@ -212,7 +212,7 @@ impl Entry {
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
         let frames = at.map_or(&[][..], |at| &names.code[&at].frames);
         let name = self.name();
-        let module = at.map(|at| &context.timeline.modules()[at.module.0 as usize]);
+        let module = at.map(|at| context.timeline.module(at.module));
         AccessUse {
             offset: self.offset,
             size: operand.and_then(|operand| operand.size),
@@ -229,7 +229,7 @@ impl Entry {
             p99_cycles,
             transfers: self.offset.map(|_| row.transfers),
             ip: Address(self.ip),
-            module: module.map(|module| module.name()),
+            module: module.as_ref().map(|module| module.name()),
             build_id: module.and_then(|module| Some(module.build_id.as_ref()?.to_string())),
             module_offset: at.map(|at| Address(at.offset)),
             place: at,
@@ -297,7 +297,7 @@ pub(super) fn label_of(context: Context, code: CodeKey, frames: &[Frame]) -> Str
             format!("{function} {}:{line}", file_name(file))
         }
         (Some(Frame { function: Some(function), .. }), _) => function.clone(),
-        (_, Some(at)) => match &context.timeline.modules()[at.module.0 as usize] {
+        (_, Some(at)) => match context.timeline.module(at.module) {
             module if module.kind == ModuleKind::File => {
                 format!("{}+{:#x}", file_name(&module.name()), at.offset)
             }

@@ -345,7 +345,7 @@ fn place_of(context: Context, spot: Spot) -> (Option<String>, Option<Address>) {
         return (Some("kernel memory".into()), None);
     }
     let Some(mapping) = spot.mapping(context) else { return (None, None) };
-    let path = context.timeline.modules()[mapping.module.0 as usize].name();
+    let path = context.timeline.module(mapping.module).name();
     let in_mapping = spot.address - mapping.range.start;
     let (name, offset) = match path.as_str() {
         "[heap]" => ("heap".into(), in_mapping),

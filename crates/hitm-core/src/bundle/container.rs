@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::Pid;
-use crate::module::{Module, ModuleId, ModuleKind};
+use crate::module::{ModuleId, ModuleKind};
 use crate::symbols::{FileRole, ModuleNote, SymbolPaths, Symbols, UsedFile};
+use crate::{Pid, Timeline};
 
 /// A running process that has a root of its own.
 pub(super) struct Container {
@@ -16,7 +16,7 @@ pub(super) struct Container {
 }
 
 impl Container {
-    pub fn of(pid: Pid, modules: &[Module], paths: &SymbolPaths) -> Option<Self> {
+    pub fn of(pid: Pid, timeline: &Timeline, paths: &SymbolPaths) -> Option<Self> {
         let root = PathBuf::from(format!("/proc/{pid}/root"));
         let identity =
             |path: &Path| path.metadata().map(|metadata| (metadata.dev(), metadata.ino())).ok();
@@ -27,7 +27,7 @@ impl Container {
         let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
         let inner =
             pids.and_then(|pids| pids.split_whitespace().last()?.parse().ok()).unwrap_or(pid.0);
-        let mut modules = modules.to_vec();
+        let mut modules = Vec::from_iter(timeline.modules());
         for module in
             modules.iter_mut().filter(|module| module.kind == ModuleKind::Jit { pid: pid.0 })
         {

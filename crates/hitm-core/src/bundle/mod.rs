@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use hashbrown::HashMap;
 
 use crate::module::ModuleKind;
-use crate::symbols::{FileRole, ModuleNote, SymbolPaths, Symbols, UsedFile};
+use crate::symbols::{FileRole, ModuleNote, SymbolPaths, UsedFile};
 use crate::{Recording, Result};
 use container::Container;
 
@@ -36,14 +36,13 @@ impl Recording {
     ///
     /// Without a `symfs`, the files of a process that still runs in a container come from its root.
     pub fn bundle(&self, paths: &SymbolPaths) -> Result<Bundle> {
-        let (mut bundle, modules) = (Bundle::default(), self.timeline.modules());
-        let host = Symbols::new(modules, paths);
+        let (mut bundle, host) = (Bundle::default(), self.timeline.symbols(paths));
         let (mut containers, mut from_containers) = (HashMap::new(), BTreeSet::new());
         for (id, pid) in needs::modules(self)? {
-            let module = &modules[id.0 as usize];
+            let module = self.timeline.module(id);
             let is_user = matches!(module.kind, ModuleKind::File | ModuleKind::Jit { .. });
             let container =
-                containers.entry(pid).or_insert_with(|| Container::of(pid, modules, paths));
+                containers.entry(pid).or_insert_with(|| Container::of(pid, &self.timeline, paths));
             let Some(container) = container.as_ref().filter(|_| is_user) else {
                 bundle.add(host.files(id));
                 continue;

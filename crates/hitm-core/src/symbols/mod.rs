@@ -36,6 +36,7 @@ use rayon::prelude::*;
 
 pub use crate::instruction::MemoryOperand;
 use crate::module::{Module, ModuleAddress, ModuleId};
+use crate::module_list::ModuleList;
 use binary::Binary;
 pub use demangle::demangle;
 pub use listing::Instruction;
@@ -96,19 +97,24 @@ pub struct Symbol<'a> {
 /// Names addresses in the modules of one recording. Nothing is read until it is needed.
 pub struct Symbols {
     search: Arc<Search>,
-    modules: Arc<Vec<Module>>,
-    /// By module.
-    binaries: Vec<OnceLock<Box<Binary>>>,
+    modules: Arc<ModuleList>,
+    /// By module, in groups that are made on first use: most of a long list are never opened.
+    binaries: Vec<OnceLock<Box<Group>>>,
 }
+
+const GROUP: usize = 64;
+type Group = [OnceLock<Box<Binary>>; GROUP];
 
 impl Symbols {
     /// Prepares to name addresses in `modules`, which [`ModuleId`]s index.
     pub fn new(modules: &[Module], paths: &SymbolPaths) -> Self {
-        Self::sharing(Arc::new(modules.to_vec()), paths)
+        let mut list = ModuleList::default();
+        modules.iter().for_each(|module| _ = list.push(module.clone()));
+        Self::sharing(Arc::new(list), paths)
     }
 
-    pub(crate) fn sharing(modules: Arc<Vec<Module>>, paths: &SymbolPaths) -> Self {
-        let binaries = modules.iter().map(|_| OnceLock::new()).collect();
+    pub(crate) fn sharing(modules: Arc<ModuleList>, paths: &SymbolPaths) -> Self {
+        let binaries = modules.ids().step_by(GROUP).map(|_| OnceLock::new()).collect();
         Self { search: Arc::new(Search::new(paths, &modules)), modules, binaries }
     }
 
@@ -165,8 +171,9 @@ impl Symbols {
 
     /// What stood in the way of the names asked for so far, by module and then by kind.
     pub fn notes(&self) -> Vec<ModuleNote> {
-        let opened = (0..).zip(&self.binaries).filter_map(|(id, slot)| Some((id, slot.get()?)));
-        opened.flat_map(|(id, binary)| binary.notes(ModuleId(id))).collect()
+        let opened =
+            |ModuleId(id)| self.binaries[id as usize / GROUP].get()?[id as usize % GROUP].get();
+        self.modules.ids().filter_map(|id| Some(opened(id)?.notes(id))).flatten().collect()
     }
 
     /// Every file that naming a module's addresses can use. This opens all of them.
@@ -176,8 +183,10 @@ impl Symbols {
 
     /// The opened module, unless the recording has no such module.
     pub(crate) fn binary(&self, module: ModuleId) -> Option<&Binary> {
-        let (binary, module) =
-            (self.binaries.get(module.0 as usize)?, &self.modules[module.0 as usize]);
-        Some(binary.get_or_init(|| Box::new(Binary::open(module, &self.search))))
+        let index = Some(module.0 as usize).filter(|&index| index < self.modules.len())?;
+        let group = self.binaries[index / GROUP]
+            .get_or_init(|| Box::new([const { OnceLock::new() }; GROUP]));
+        let open = || Box::new(Binary::open(&self.modules.get(module), &self.search));
+        Some(group[index % GROUP].get_or_init(open))
     }
 }

@@ -15,6 +15,7 @@ use super::kallsyms::Kallsyms;
 use super::note::Problem;
 use super::{SymbolPaths, kernel};
 use crate::module::{BuildId, Module, ModuleKind};
+use crate::module_list::ModuleList;
 
 const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
@@ -31,26 +32,25 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub(super) fn new(paths: &SymbolPaths, modules: &[Module]) -> Self {
-        let files = modules.iter().map(|module| &module.path);
-        let is_kernel = |module: &&Module| matches!(module.kind, ModuleKind::Kernel { .. });
+    pub fn new(paths: &SymbolPaths, modules: &ModuleList) -> Self {
+        let files = modules.ids().map(|id| modules.path(id));
         Self {
             paths: paths.clone(),
             jit_dumps: files
                 .filter(|it| it.extension() == Some("dump".as_ref()))
-                .cloned()
+                .map(PathBuf::from)
                 .collect(),
-            kernel: modules.iter().find(is_kernel).cloned(),
+            kernel: modules.kernel().map(|id| modules.get(id)),
             kallsyms: OnceLock::new(),
         }
     }
 
-    pub(super) fn kallsyms(&self) -> &Result<Kallsyms, Option<Problem>> {
+    pub fn kallsyms(&self) -> &Result<Kallsyms, Option<Problem>> {
         self.kallsyms.get_or_init(|| Kallsyms::find(self, self.kernel.as_ref()))
     }
 
     /// Where a path of the recorded machine is on this one.
-    pub(super) fn recorded(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub fn recorded(&self, path: impl AsRef<Path>) -> PathBuf {
         match &self.paths.symfs {
             Some(root) => resolve_under(root, path.as_ref()),
             None => path.as_ref().into(),
@@ -58,7 +58,7 @@ impl Search {
     }
 
     /// Where a relative path in a file that was found leads.
-    pub(super) fn beside(&self, file: &Path, relative: &Path) -> Option<PathBuf> {
+    pub fn beside(&self, file: &Path, relative: &Path) -> Option<PathBuf> {
         let path = file.canonicalize().ok()?.with_file_name(relative);
         let root = self.paths.symfs.as_ref().and_then(|root| root.canonicalize().ok());
         let inside = root.and_then(|root| Some(self.recorded(path.strip_prefix(root).ok()?)));
@@ -66,7 +66,7 @@ impl Search {
     }
 
     /// The candidates for a module's own file.
-    pub(super) fn binaries(&self, module: &Module) -> Vec<PathBuf> {
+    pub fn binaries(&self, module: &Module) -> Vec<PathBuf> {
         let path = module.path.as_os_str().as_bytes();
         let is_kernel = matches!(module.kind, ModuleKind::Kernel { .. });
         let mut places = Vec::from_iter(self.paths.vmlinux.clone().filter(|_| is_kernel));
@@ -90,7 +90,7 @@ impl Search {
     }
 
     /// The candidates for the debug file of the binary that was recorded at `path`.
-    pub(super) fn debug_files(
+    pub fn debug_files(
         &self,
         path: &Path,
         id: Option<&BuildId>,
@@ -115,14 +115,14 @@ impl Search {
         places
     }
 
-    pub(super) fn debug_files_by_id(&self, id: &BuildId) -> Vec<PathBuf> {
+    pub fn debug_files_by_id(&self, id: &BuildId) -> Vec<PathBuf> {
         let installed = self.in_debug_directory(id, ".debug");
         let cached = self.in_build_id_caches(id, &["debug", "elf"]);
         [installed, cached, self.in_debuginfod_caches(id, DEBUGINFO)].concat()
     }
 
     /// perf links `.build-id/xx/rest` to a directory of files or, before 4.8, to the binary.
-    pub(super) fn in_build_id_caches(&self, id: &BuildId, names: &[&str]) -> Vec<PathBuf> {
+    pub fn in_build_id_caches(&self, id: &BuildId, names: &[&str]) -> Vec<PathBuf> {
         let mut places = Vec::new();
         for entry in spellings(id).map(|id| build_id_path(&id, "")) {
             for name in names {
@@ -152,7 +152,7 @@ impl Search {
 
 /// Where perf's build-ID cache would hold a binary.
 pub fn cached_binaries(id: &BuildId) -> Vec<PathBuf> {
-    Search::new(&SymbolPaths::default(), &[]).in_build_id_caches(id, &["elf"])
+    Search::new(&SymbolPaths::default(), &ModuleList::default()).in_build_id_caches(id, &["elf"])
 }
 
 /// Where a module that has no build ID is looked for under `--symfs`.

@@ -1,6 +1,8 @@
 use std::ops::Range;
 
-use super::{Mapping, Space, Timeline};
+use super::lookup::Timeline;
+use super::mapping::Mapping;
+use super::memory::Space;
 use crate::Nanos;
 use crate::machine::is_kernel;
 use crate::module::ModuleAddress;

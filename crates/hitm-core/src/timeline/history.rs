@@ -1,49 +1,15 @@
 //! Side-band records as they are collected, in file order and with their strings shared.
 
-use std::ffi::OsStr;
-
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-
 use hashbrown::HashMap;
 
+use super::map_record::MapRecord;
+use super::mapping::{Mapping, Mode};
+use super::memory::Region;
 use super::objects::Objects;
-use super::{Mapping, Region};
-use crate::interner::Interner;
-use crate::module::{BuildId, KERNEL_NAME, Module, ModuleId, ModuleKind};
-
+use crate::interner::{Interner, Numbering};
+use crate::module::ModuleKind;
+use crate::module_list::ModuleList;
 use crate::{Nanos, Pid, Tid};
-
-/// A file, as the kernel identifies it.
-#[derive(Clone, Copy)]
-pub(crate) struct FileId {
-    pub device: u64,
-    pub inode: u64,
-    /// Tells apart files that reuse an inode. It is 0 in records that perf made from /proc.
-    pub generation: u64,
-}
-
-pub(crate) struct MapRecord<'a> {
-    pub pid: Pid,
-    pub is_kernel: bool,
-    pub range: Range<u64>,
-    pub offset: u64,
-    pub name: &'a [u8],
-    pub file: Option<FileId>,
-    pub build_id: Option<&'a [u8]>,
-    pub prot: u8,
-    pub writable: bool,
-    pub executable: bool,
-    pub shared: bool,
-}
-
-impl MapRecord<'_> {
-    pub(super) fn is_anonymous(&self) -> bool {
-        let names: [&[u8]; 6] =
-            [b"//anon", b"[heap]", b"[stack", b"[anon", b"/dev/zero", b"/anon_hugepage"];
-        self.name.is_empty() || names.iter().any(|name| self.name.starts_with(name))
-    }
-}
 
 pub(crate) enum Change {
     Name {
@@ -70,7 +36,8 @@ pub(crate) enum Change {
 pub(crate) struct History {
     pub(super) changes: Vec<(Nanos, Change)>,
     pub(super) mappings: Vec<Mapping>,
-    pub(super) modules: Interner<Module>,
+    pub(super) modules: ModuleList,
+    pub(super) module_numbers: Numbering,
     pub(super) thread_names: Interner<Vec<u8>>,
     /// The process of each thread that some record mentions in passing.
     pub(super) met: HashMap<Tid, Pid>,
@@ -97,9 +64,9 @@ impl History {
     }
 
     pub fn map(&mut self, time: Nanos, record: &MapRecord) {
-        let module = module_of(record);
+        let module = record.module();
         let is_absolute = module.kind != ModuleKind::File;
-        let module = ModuleId(self.modules.number(module));
+        let module = self.modules.intern(module, &mut self.module_numbers);
         let mapping = Mapping {
             range: record.range.clone(),
             offset: record.offset,
@@ -110,8 +77,7 @@ impl History {
             executable: record.executable,
             // The kernel's one record covers its data as well as its text.
             writable: record.writable || record.is_kernel,
-            is_absolute,
-            prot: record.prot,
+            mode: Mode::new(record.prot, is_absolute),
             object: self.objects.of(record, module, &self.modules),
         };
         let pid = (!record.is_kernel).then_some(record.pid);
@@ -124,25 +90,4 @@ impl History {
         self.push(time, Change::Map { pid, position: self.mappings.len() as u32 });
         self.mappings.push(mapping);
     }
-}
-
-fn module_of(record: &MapRecord) -> Module {
-    let (name, kind) = match record.name.strip_prefix(KERNEL_NAME) {
-        Some(symbol) if record.is_kernel => {
-            let symbol =
-                if symbol.is_empty() { "_text".into() } else { String::from_utf8_lossy(symbol) };
-            // With kernel addresses restricted, perf records 0.
-            let anchor = (record.offset != 0).then(|| (symbol.into_owned(), record.offset));
-            (KERNEL_NAME, ModuleKind::Kernel { anchor })
-        }
-        _ if record.is_kernel => {
-            (record.name, ModuleKind::KernelModule { start: record.range.start })
-        }
-        _ if record.executable && record.is_anonymous() => {
-            (record.name, ModuleKind::Jit { pid: record.pid.0 })
-        }
-        _ => (record.name, ModuleKind::File),
-    };
-    let build_id = record.build_id.map(|id| BuildId(id.to_vec()));
-    Module { path: OsStr::from_bytes(name).into(), build_id, kind }
 }

@@ -1,7 +1,8 @@
 //! Which program or library an address may be a variable of.
 
-use super::objects::ObjectId;
-use super::{Mapping, Space, Timeline};
+use super::lookup::Timeline;
+use super::mapping::{Mapping, ObjectId};
+use super::memory::Space;
 use crate::Nanos;
 use crate::machine::is_kernel;
 use crate::module::ModuleAddress;
@@ -27,7 +28,7 @@ impl Timeline {
         // A recording made without `-d` has only the code's mappings.
         let has_data_mappings = self.mapping(space, address, time).is_some();
         for _ in 0..MOST_STEPS {
-            let path = |mapping: &Mapping| &self.modules[mapping.module.0 as usize].path;
+            let path = |mapping: &Mapping| self.modules.path(mapping.module);
             match self.mapping(space, at, time) {
                 Some(mapping) if mapping.object == ObjectId::ANONYMOUS => {}
                 Some(mapping)

@@ -5,19 +5,12 @@ use std::hash::BuildHasher;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::history::{FileId, MapRecord};
+use super::map_record::{FileId, MapRecord};
+use super::mapping::ObjectId;
 use crate::Pid;
 use crate::interner::Interner;
-use crate::module::{Module, ModuleId};
-
-/// What a mapping shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct ObjectId(pub u32);
-
-impl ObjectId {
-    /// Private memory with no file behind it. Records cannot tell one piece from another.
-    pub const ANONYMOUS: Self = Self(0);
-}
+use crate::module::ModuleId;
+use crate::module_list::ModuleList;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -44,7 +37,6 @@ enum Key {
 struct FirstFile {
     module: ModuleId,
     object: ObjectId,
-    is_known_by_build_id: bool,
 }
 
 pub(super) struct Objects {
@@ -78,12 +70,7 @@ impl Objects {
     }
 
     /// `module` is the record's own, among `modules`.
-    pub fn of(
-        &mut self,
-        record: &MapRecord,
-        module: ModuleId,
-        modules: &Interner<Module>,
-    ) -> ObjectId {
+    pub fn of(&mut self, record: &MapRecord, module: ModuleId, modules: &ModuleList) -> ObjectId {
         let known = self.count();
         let object = match record.file {
             _ if record.is_anonymous() && !record.shared => return ObjectId::ANONYMOUS,
@@ -94,10 +81,12 @@ impl Objects {
         };
         let is_known_by_build_id = record.build_id.is_some();
         if !record.is_anonymous() && (record.file.is_some() || is_known_by_build_id) {
-            let file = FirstFile { module, object, is_known_by_build_id };
+            let file = FirstFile { module, object };
             // The kernel gives an inode instead of a build ID whenever it cannot read that just then.
             let first = self.first_at_path(file, modules);
-            if first.is_known_by_build_id != is_known_by_build_id && object.0 as usize >= known {
+            if modules.has_build_id(first.module) != is_known_by_build_id
+                && object.0 as usize >= known
+            {
                 let first = first.object;
                 self.aliases.insert(object, first);
             }
@@ -120,8 +109,8 @@ impl Objects {
         if is_first { first } else { self.number(Key::Successor { first, generation }) }
     }
 
-    fn first_at_path(&mut self, file: FirstFile, modules: &Interner<Module>) -> &FirstFile {
-        let path = |file: &FirstFile| modules.get(file.module.0).path.as_os_str();
+    fn first_at_path(&mut self, file: FirstFile, modules: &ModuleList) -> &FirstFile {
+        let path = |file: &FirstFile| modules.path(file.module).as_os_str();
         let hash = |file: &FirstFile| self.hasher.hash_one(path(file));
         match self.first_files.entry(hash(&file), |other| path(other) == path(&file), hash) {
             Entry::Occupied(first) => first.into_mut(),

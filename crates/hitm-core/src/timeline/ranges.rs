@@ -2,15 +2,8 @@ use std::ops::Range;
 
 use crate::Nanos;
 
-/// A value that holds for some addresses from some time on, until a later one covers them.
-#[derive(Clone)]
-pub(super) struct Entry<T> {
-    pub range: Range<u64>,
-    pub since: Nanos,
-    pub value: T,
-}
-
-/// Finds the entry that held at an address and a time, however often addresses were reused.
+/// Finds the entry that held at an address and a time, however often addresses were reused. An entry
+/// is a value that holds for some addresses from some time on, until a later one covers them.
 ///
 /// It is a segment tree over the gaps between all entries' bounds: leaf `gaps + n` is gap `n`, and
 /// the parent of node `n` is `n / 2`.
@@ -26,9 +19,12 @@ pub(super) struct RangeIndex<T> {
 }
 
 impl<T: Copy> RangeIndex<T> {
-    /// Entries that overlap must be in time order.
-    pub fn new(entries: Vec<Entry<T>>) -> Self {
-        let mut bounds = Vec::from_iter(entries.iter().flat_map(|e| [e.range.start, e.range.end]));
+    /// `range` gives an entry's addresses from its position and value. Entries that overlap must be
+    /// in time order.
+    pub fn new(mut entries: Vec<(Nanos, T)>, range: impl Fn(usize, T) -> Range<u64>) -> Self {
+        entries.shrink_to_fit();
+        let ranges = || entries.iter().enumerate().map(|(at, &(_, value))| range(at, value));
+        let mut bounds = Vec::from_iter(ranges().flat_map(|range| [range.start, range.end]));
         bounds.sort_unstable();
         bounds.dedup();
         bounds.shrink_to_fit();
@@ -36,8 +32,8 @@ impl<T: Copy> RangeIndex<T> {
         let leaf = |address| gaps + bounds.partition_point(|&bound| bound < address);
 
         let (mut covers, mut latest) = (Vec::new(), vec![0; 2 * gaps]);
-        for (position, entry) in (0..).zip(&entries) {
-            let (mut low, mut high) = (leaf(entry.range.start), leaf(entry.range.end));
+        for (position, range) in (0..).zip(ranges()) {
+            let (mut low, mut high) = (leaf(range.start), leaf(range.end));
             while low < high {
                 for node in [(low % 2 == 1).then_some(low), (high % 2 == 1).then_some(high - 1)]
                     .into_iter()
@@ -53,14 +49,13 @@ impl<T: Copy> RangeIndex<T> {
             latest[node] = latest[node].max(latest[node / 2]);
         }
         let mut cover_ends = vec![0; latest.len()];
-        if entries.iter().all(|entry| entry.since == Nanos(0)) {
+        if entries.iter().all(|&(since, _)| since == Nanos(0)) {
             (covers, cover_ends) = Default::default();
         }
         covers.sort_unstable();
         covers.iter().for_each(|&(node, _)| cover_ends[node as usize] += 1);
         (1..cover_ends.len()).for_each(|node| cover_ends[node] += cover_ends[node - 1]);
         let covers = covers.iter().map(|&(_, entry)| entry).collect();
-        let entries = entries.iter().map(|entry| (entry.since, entry.value)).collect();
         Self { bounds, entries, latest: latest[gaps..].to_vec(), covers, cover_ends }
     }
 
@@ -105,14 +100,19 @@ impl<T: Copy> RangeIndex<T> {
 pub(super) struct RangeSet(Vec<u64>);
 
 impl RangeSet {
-    pub fn new(mut ranges: Vec<Range<u64>>) -> Self {
+    pub fn new(ranges: Vec<Range<u64>>) -> Self {
+        Self(Self::merge(ranges).into_iter().flat_map(|range| [range.start, range.end]).collect())
+    }
+
+    /// The same addresses, in as few ranges as can be.
+    pub fn merge(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.dedup_by(|next, kept| {
             let touches = next.start <= kept.end;
             kept.end = if touches { kept.end.max(next.end) } else { kept.end };
             touches
         });
-        Self(ranges.into_iter().flat_map(|range| [range.start, range.end]).collect())
+        ranges
     }
 
     pub fn overlaps(&self, range: &Range<u64>) -> bool {
@@ -139,13 +139,12 @@ mod tests {
 
         #[test]
         fn it_finds_what_a_linear_search_finds(ranges in vec((0..40u64, 1..15u64), 0..30)) {
-            let entries = Vec::from_iter((0..).zip(ranges).map(|(value, (start, len))| {
-                Entry { range: start..start + len, since: Nanos(value / 2), value }
-            }));
-            let index = RangeIndex::new(entries.clone());
+            let ranges = Vec::from_iter(ranges.into_iter().map(|(start, len)| start..start + len));
+            let entries = Vec::from_iter((0..ranges.len()).map(|at| (Nanos(at as u64 / 2), at)));
+            let index = RangeIndex::new(entries.clone(), |at, _| ranges[at].clone());
             for (address, time) in (0..56).flat_map(|address| (0..16).map(move |time| (address, Nanos(time)))) {
-                let expected = entries.iter().rfind(|e| e.range.contains(&address) && e.since <= time);
-                prop_assert_eq!(index.get(address, time), expected.map(|entry| entry.value));
+                let expected = entries.iter().rfind(|&&(since, at)| ranges[at].contains(&address) && since <= time);
+                prop_assert_eq!(index.get(address, time), expected.map(|entry| entry.1));
             }
         }
     }

@@ -27,9 +27,9 @@ impl<'a> CodeNames<'a> {
     /// No binary is read until it is needed.
     pub fn new(recording: &'a Recording, paths: &SymbolPaths) -> Self {
         let labels = Labels::new(recording.timeline(), paths);
-        let name = |(id, module): (u32, &Module)| match module.kind {
+        let name = |(id, module): (u32, Module)| match module.kind {
             ModuleKind::KernelModule { .. } => labels.object(Some(ModuleId(id))),
-            _ => labels::path(module),
+            _ => labels::path(&module),
         };
         Self { objects: (0..).zip(labels.timeline.modules()).map(name).collect(), labels }
     }

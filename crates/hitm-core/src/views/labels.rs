@@ -28,7 +28,7 @@ impl<'a> Labels<'a> {
     /// An object's short name, such as `libc.so.6`.
     pub fn object(&self, module: Option<ModuleId>) -> String {
         let Some(module) = module else { return NO_OBJECT.into() };
-        let module = &self.timeline.modules()[module.0 as usize];
+        let module = self.timeline.module(module);
         let name = file_name(&module.path);
         match (&module.kind, name.split_once(".ko")) {
             (ModuleKind::Jit { pid }, _) => format!("[JIT] tid {pid}"),

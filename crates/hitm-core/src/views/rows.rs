@@ -99,12 +99,12 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// Nothing is read yet.
     pub fn new(recording: &'a Recording, paths: &SymbolPaths) -> Self {
-        let build_id = |module: &Module| module.build_id.as_ref().map(ToString::to_string);
+        let build_id = |module: Module| module.build_id.as_ref().map(ToString::to_string);
         let spe_event = recording.events().iter().find(|event| recording.is_spe_event(event));
         Self {
             recording,
             names: CodeNames::new(recording, paths),
-            build_ids: recording.timeline().modules().iter().map(build_id).collect(),
+            build_ids: recording.timeline().modules().map(build_id).collect(),
             processor: recording.processor(),
             spe_event: spe_event.map(|event| &*event.name),
             spe_period: recording.sampling().period.filter(|&period| period > 0),

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::measure::measure;
 use crate::programs::Hitm;
 
+const MOST_MEGABYTES: f64 = 256.0;
 const PID: u32 = 100;
 const DATA: u64 = 0x1000_0000_0000;
 
@@ -40,7 +41,6 @@ struct Shape {
     /// How many different lines that makes.
     lines: u64,
     is_pipe: bool,
-    most_megabytes: f64,
 }
 
 const PLAIN: Shape = Shape {
@@ -50,7 +50,6 @@ const PLAIN: Shape = Shape {
     round: |round| pair(round % 1000),
     lines: 1000,
     is_pipe: false,
-    most_megabytes: 256.0,
 };
 
 const SHAPES: &[Shape] = &[
@@ -100,8 +99,6 @@ const SHAPES: &[Shape] = &[
         name: "1M mappings of different paths",
         rounds: 1_000_000,
         round: mapping_of_new_path,
-        // Every path is kept.
-        most_megabytes: 400.0,
         lines: 1_000_000,
         ..PLAIN
     },
@@ -241,7 +238,7 @@ pub fn run(options: &Options) -> Result<()> {
             "| {} | {gigabytes:.2} GB | {:.1} s | {:.0} MB | {exact} |",
             shape.name, measured.seconds, measured.megabytes
         );
-        are_all_good &= is_exact && measured.megabytes <= shape.most_megabytes;
+        are_all_good &= is_exact && measured.megabytes <= MOST_MEGABYTES;
         [recording, report].iter().try_for_each(fs::remove_file)?;
     }
     ensure!(are_all_good, "a report was wrong, or took too much memory");

@@ -18,7 +18,7 @@ static EXAMPLE: LazyLock<(Report, Symbols)> = LazyLock::new(|| {
     let recording = Recording::open(root.join("examples/server/perf.data"), ReadOptions::default());
     let (recording, paths) =
         (recording.unwrap(), SymbolPaths { symfs: Some(root), ..SymbolPaths::default() });
-    let symbols = Symbols::new(recording.timeline().modules(), &paths);
+    let symbols = recording.timeline().symbols(&paths);
     let options = ReportOptions { symbols: paths, ..ReportOptions::default() };
     (recording.report(&options).unwrap(), symbols)
 });

@@ -153,11 +153,11 @@ fn caveats(context: Context, census: &Census, report: &Report) -> (Vec<String>, 
 }
 
 fn path(context: Context, module: ModuleId) -> String {
-    context.timeline.modules()[module.0 as usize].name()
+    context.timeline.module(module).name()
 }
 
 fn unread(context: Context, module: ModuleId) -> String {
-    match context.timeline.modules()[module.0 as usize].kind {
+    match context.timeline.module(module).kind {
         ModuleKind::Jit { .. } => "they are in generated code, which is not decoded".into(),
         _ => format!(
             "that takes the very build of {} that ran, for x86-64 or AArch64. Pass it with \

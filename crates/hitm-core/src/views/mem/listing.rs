@@ -75,7 +75,7 @@ impl<'a> Listing<'a> {
         mut visit: impl FnMut(&Listed, Option<&str>, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
         let timeline = self.recording.timeline();
-        let paths = Vec::from_iter(timeline.modules().iter().map(path));
+        let paths = Vec::from_iter(timeline.modules().map(|module| path(&module)));
         self.samples.for_each_batch(|batch| {
             batch.iter().try_for_each(|sample| {
                 let space = timeline.space_of_thread(sample.pid, sample.tid, sample.time);

@@ -1,0 +1,86 @@
+//! The modules of a recording, packed: a database can map a million files.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::interner::{Interner, Numbering};
+use crate::module::{BuildId, Module, ModuleId, ModuleKind};
+
+/// Modules by [`ModuleId`].
+#[derive(Default)]
+pub(crate) struct ModuleList {
+    /// All paths, end to end.
+    paths: Vec<u8>,
+    /// By module.
+    path_ends: Vec<usize>,
+    /// By module: a number in `details`.
+    detail_numbers: Vec<u32>,
+    /// Data files all have the same.
+    details: Interner<(Option<BuildId>, ModuleKind)>,
+}
+
+impl ModuleList {
+    pub fn len(&self) -> usize {
+        self.path_ends.len()
+    }
+
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = ModuleId> + use<> {
+        (0..self.len() as u32).map(ModuleId)
+    }
+
+    pub fn get(&self, id: ModuleId) -> Module {
+        let (build_id, kind) = self.details(id).clone();
+        Module { path: self.path(id).into(), build_id, kind }
+    }
+
+    pub fn path(&self, id: ModuleId) -> &Path {
+        let (before, end) = (&self.path_ends[..id.0 as usize], self.path_ends[id.0 as usize]);
+        Path::new(OsStr::from_bytes(&self.paths[before.last().copied().unwrap_or(0)..end]))
+    }
+
+    pub fn has_build_id(&self, id: ModuleId) -> bool {
+        self.details(id).0.is_some()
+    }
+
+    /// The first that is a kernel image.
+    pub fn kernel(&self) -> Option<ModuleId> {
+        self.ids().find(|&id| matches!(self.details(id).1, ModuleKind::Kernel { .. }))
+    }
+
+    fn details(&self, id: ModuleId) -> &(Option<BuildId>, ModuleKind) {
+        self.details.get(self.detail_numbers[id.0 as usize])
+    }
+
+    /// About how many bytes it takes.
+    pub fn approximate_size(&self) -> usize {
+        self.paths.len() + 12 * self.len() + 100 * self.details.len()
+    }
+
+    pub fn push(&mut self, module: Module) -> ModuleId {
+        self.paths.extend(module.path.as_os_str().as_bytes());
+        self.path_ends.push(self.paths.len());
+        self.detail_numbers.push(self.details.number((module.build_id, module.kind)));
+        ModuleId(self.len() as u32 - 1)
+    }
+
+    /// Adds a module unless it is there. All others must have come by way of the same `numbering`.
+    pub fn intern(&mut self, module: Module, numbering: &mut Numbering) -> ModuleId {
+        let details = self.details.number((module.build_id.clone(), module.kind.clone()));
+        let kept = |number| (self.path(ModuleId(number)), self.detail_numbers[number as usize]);
+        let number = numbering.number((module.path.as_path(), details), kept);
+        if number as usize == self.len() { self.push(module) } else { ModuleId(number) }
+    }
+
+    /// Gives each module without a build ID the one that is known for its path, if any.
+    pub fn fill_build_ids(&mut self, known: impl Fn(&[u8]) -> Option<BuildId>) {
+        for id in self.ids() {
+            if let (None, kind) = self.details(id)
+                && let Some(build_id) = known(self.path(id).as_os_str().as_bytes())
+            {
+                let details = (Some(build_id), kind.clone());
+                self.detail_numbers[id.0 as usize] = self.details.number(details);
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What a mapping record says.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::Pid;
+use crate::module::{BuildId, KERNEL_NAME, Module, ModuleKind};
+
+/// A file, as the kernel identifies it.
+#[derive(Clone, Copy)]
+pub(crate) struct FileId {
+    pub device: u64,
+    pub inode: u64,
+    /// Tells apart files that reuse an inode. It is 0 in records that perf made from /proc.
+    pub generation: u64,
+}
+
+pub(crate) struct MapRecord<'a> {
+    pub pid: Pid,
+    pub is_kernel: bool,
+    pub range: Range<u64>,
+    pub offset: u64,
+    pub name: &'a [u8],
+    pub file: Option<FileId>,
+    pub build_id: Option<&'a [u8]>,
+    pub prot: u8,
+    pub writable: bool,
+    pub executable: bool,
+    pub shared: bool,
+}
+
+impl MapRecord<'_> {
+    pub(super) fn is_anonymous(&self) -> bool {
+        let names: [&[u8]; 6] =
+            [b"//anon", b"[heap]", b"[stack", b"[anon", b"/dev/zero", b"/anon_hugepage"];
+        self.name.is_empty() || names.iter().any(|name| self.name.starts_with(name))
+    }
+
+    pub(super) fn module(&self) -> Module {
+        let (name, kind) = match self.name.strip_prefix(KERNEL_NAME) {
+            Some(symbol) if self.is_kernel => {
+                let symbol = if symbol.is_empty() {
+                    "_text".into()
+                } else {
+                    String::from_utf8_lossy(symbol)
+                };
+                // With kernel addresses restricted, perf records 0.
+                let anchor = (self.offset != 0).then(|| (symbol.into_owned(), self.offset));
+                (KERNEL_NAME, ModuleKind::Kernel { anchor })
+            }
+            _ if self.is_kernel => {
+                (self.name, ModuleKind::KernelModule { start: self.range.start })
+            }
+            _ if self.executable && self.is_anonymous() => {
+                (self.name, ModuleKind::Jit { pid: self.pid.0 })
+            }
+            _ => (self.name, ModuleKind::File),
+        };
+        let build_id = self.build_id.map(|id| BuildId(id.to_vec()));
+        Module { path: OsStr::from_bytes(name).into(), build_id, kind }
+    }
+}
