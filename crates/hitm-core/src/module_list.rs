@@ -7,13 +7,16 @@ use std::path::Path;
 use crate::interner::{Interner, Numbering};
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 
+const BLOCK: usize = 256;
+
 /// Modules by [`ModuleId`].
 #[derive(Default)]
 pub(crate) struct ModuleList {
-    /// All paths, end to end.
-    paths: Vec<u8>,
-    /// By module.
-    path_ends: Vec<usize>,
+    /// The paths of each [`BLOCK`] of modules, end to end. One buffer would be there twice whenever
+    /// it grew.
+    paths: Vec<Vec<u8>>,
+    /// By module: where its path ends in its block.
+    path_ends: Vec<u32>,
     /// By module: a number in `details`.
     detail_numbers: Vec<u32>,
     /// Data files all have the same.
@@ -35,8 +38,10 @@ impl ModuleList {
     }
 
     pub fn path(&self, id: ModuleId) -> &Path {
-        let (before, end) = (&self.path_ends[..id.0 as usize], self.path_ends[id.0 as usize]);
-        Path::new(OsStr::from_bytes(&self.paths[before.last().copied().unwrap_or(0)..end]))
+        let index = id.0 as usize;
+        let start = if index.is_multiple_of(BLOCK) { 0 } else { self.path_ends[index - 1] };
+        let bytes = &self.paths[index / BLOCK][start as usize..self.path_ends[index] as usize];
+        Path::new(OsStr::from_bytes(bytes))
     }
 
     pub fn has_build_id(&self, id: ModuleId) -> bool {
@@ -54,12 +59,19 @@ impl ModuleList {
 
     /// About how many bytes it takes.
     pub fn approximate_size(&self) -> usize {
-        self.paths.len() + 12 * self.len() + 100 * self.details.len()
+        self.paths.iter().map(Vec::len).sum::<usize>() + 8 * self.len() + 100 * self.details.len()
     }
 
     pub fn push(&mut self, module: Module) -> ModuleId {
-        self.paths.extend(module.path.as_os_str().as_bytes());
-        self.path_ends.push(self.paths.len());
+        let number = self.len() / BLOCK;
+        self.paths.resize(number + 1, Vec::new());
+        let block = &mut self.paths[number];
+        block.extend(module.path.as_os_str().as_bytes());
+        self.path_ends.push(block.len() as u32);
+        if self.path_ends.len().is_multiple_of(BLOCK) {
+            // A copy has no spare room, whatever the allocator does when asked to shrink.
+            *block = block.clone();
+        }
         self.detail_numbers.push(self.details.number((module.build_id, module.kind)));
         ModuleId(self.len() as u32 - 1)
     }
@@ -82,5 +94,25 @@ impl ModuleList {
                 self.detail_numbers[id.0 as usize] = self.details.number(details);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn modules_of_several_blocks_come_back_whole_and_are_listed_once() {
+        let module = |n: u32| Module {
+            path: "/x".repeat(n as usize / 2).into(),
+            build_id: (n % 2 == 1).then(|| BuildId(vec![n as u8])),
+            kind: ModuleKind::File,
+        };
+        let (mut list, mut numbering) = (ModuleList::default(), Numbering::default());
+        let count = 2 * BLOCK as u32 + 1;
+        for n in (0..count).chain(0..count) {
+            assert_eq!(list.intern(module(n), &mut numbering), ModuleId(n));
+        }
+        assert!(list.ids().map(|id| list.get(id)).eq((0..count).map(module)));
     }
 }
