@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Recording;
-use crate::perf::event::{Attr, Event};
+use crate::perf::attr::Attr;
+use crate::perf::event::Event;
 use crate::perf::sample::field;
 use crate::spe::{Core, Midr};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::wire::{Put, build, kind, misc};
-use crate::{Arch, Event, Machine, Synth};
+use crate::{Arch, Event, Machine};
 
 /// Build IDs of the sampled binaries.
 pub const BUILD_ID: u8 = 2;
@@ -45,9 +45,13 @@ const MEMORY_BLOCK: u64 = 128 << 20;
 /// Feature bodies by number, which is the order that a file holds them in.
 pub(crate) type Features = BTreeMap<u8, Vec<u8>>;
 
-/// The features of `synth`, given those that only its container knows.
-pub(crate) fn all(synth: &Synth, events: &[Event], mut features: Features) -> Features {
-    let machine = &synth.machine;
+/// The features of a recording, given those that only its container knows.
+pub(crate) fn all(
+    machine: &Machine,
+    events: &[Event],
+    binaries: &[(String, Vec<u8>)],
+    mut features: Features,
+) -> Features {
     let string = |text: &str| build(|out| out.string(text));
     let (arch, pmu) = match machine.arch {
         Arch::Aarch64 => ("aarch64", build(|out| out.u32(Event::SPE_PMU).string("arm_spe_0"))),
@@ -67,14 +71,8 @@ pub(crate) fn all(synth: &Synth, events: &[Event], mut features: Features) -> Fe
         (MEM_TOPOLOGY, memory_topology(machine)),
         (CLN_SIZE, build(|out| out.u32(machine.line_size))),
     ]);
-    if !synth.build_ids.is_empty() {
-        features.insert(BUILD_ID, build_ids(&synth.build_ids));
-    }
-    for (number, replacement) in &synth.replaced_features {
-        match replacement {
-            Some(body) => features.insert(*number, body.clone()),
-            None => features.remove(number),
-        };
+    if !binaries.is_empty() {
+        features.insert(BUILD_ID, build_ids(binaries));
     }
     features
 }

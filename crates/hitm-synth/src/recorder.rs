@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use crate::container::Sink;
-use crate::event::Stamp;
+use crate::sample::Stamp;
 use crate::wire::{Put, build, kind, misc};
-use crate::{Access, Event, Op, Step, Switches, Synth, Task, TimeConv, spe};
+use crate::{Access, Event, Op, Step, Switches, Synth, Task, TimeConv, spe, spe_record};
 
 const RING_WATERMARK: usize = 256 << 10;
 const AUXTRACE_SIZE: u64 = 48;
@@ -197,7 +197,7 @@ impl<'a, W: Write> Recorder<'a, W> {
         self.run(task);
         if let (Some(options), None) = (self.synth.spe, access.event) {
             let clock = self.synth.time_conv.unwrap_or(TimeConv::SHORT);
-            let mut record = spe::Record::of(access, machine);
+            let mut record = spe_record::of(access, machine);
             record.context = options.context.then_some(task.tid);
             record.timestamp = options.timestamps.then(|| clock.ticks(self.now));
             (access.edit)(&mut record);

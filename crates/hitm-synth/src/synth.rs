@@ -1,13 +1,5 @@
 //! The builder.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Cursor, Seek, Write};
-use std::path::Path;
-
-use crate::container::Sink;
-use crate::feature::{self, Features};
-use crate::recorder::Recorder;
-use crate::wire::{Put, build};
 use crate::{Access, Compression, Event, Machine, Mapping, Step, Switches, Task, TimeConv, spe};
 
 /// A recording: how it is made, and what happens in it, in order.
@@ -24,8 +16,8 @@ pub struct Synth {
     pub(crate) build_ids: Vec<(String, Vec<u8>)>,
     pub(crate) replaced_features: Vec<(u8, Option<Vec<u8>>)>,
     pub(crate) steps: Vec<Step>,
-    events: Option<Vec<Event>>,
-    compression: Option<Compression>,
+    pub(super) events: Option<Vec<Event>>,
+    pub(super) compression: Option<Compression>,
 }
 
 /// How it is recorded.
@@ -91,13 +83,13 @@ impl Synth {
         self
     }
 
-    /// Leaves out a header [`feature`].
+    /// Leaves out a header [`feature`](crate::feature).
     pub fn without_feature(mut self, number: u8) -> Self {
         self.replaced_features.push((number, None));
         self
     }
 
-    /// Adds or replaces a header [`feature`].
+    /// Adds or replaces a header [`feature`](crate::feature).
     pub fn feature(mut self, number: u8, body: &[u8]) -> Self {
         self.replaced_features.push((number, Some(body.into())));
         self
@@ -171,96 +163,4 @@ impl Synth {
 
 fn leader(pid: u32) -> Task {
     Task::new(pid, pid, 0)
-}
-
-/// Where it goes.
-impl Synth {
-    /// The recording as a file.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = Cursor::new(Vec::new());
-        self.stream(&mut out, []).expect("memory can be written");
-        out.into_inner()
-    }
-
-    /// The recording as `perf record -o -` writes it.
-    pub fn to_pipe_bytes(&self) -> Vec<u8> {
-        let mut out = Vec::new();
-        self.stream_pipe(&mut out, []).expect("memory can be written");
-        out
-    }
-
-    /// Writes the recording as a file.
-    pub fn write(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.stream(BufWriter::new(File::create(path)?), [])
-    }
-
-    /// Writes a file in which `more` follows the steps so far, without holding `more` in memory.
-    pub fn stream(
-        &self,
-        out: impl Write + Seek,
-        more: impl IntoIterator<Item = Step>,
-    ) -> io::Result<()> {
-        self.stream_file(out, &mut [], more)
-    }
-
-    /// Like [`Synth::stream`], in the pipe format.
-    pub fn stream_pipe(
-        &self,
-        out: impl Write,
-        more: impl IntoIterator<Item = Step>,
-    ) -> io::Result<()> {
-        let events = self.all_events();
-        let mut sink = Sink::new(out, self.compression)?;
-        sink.begin_pipe(&events, &self.machine, &self.features(&events, Features::new()))?;
-        Recorder::new(self, &events, &mut sink, &mut []).record(more)?;
-        sink.out.flush()
-    }
-
-    /// Writes a directory as `perf record --threads` does, dealing the CPUs among `files` files.
-    pub fn write_directory(&self, path: impl AsRef<Path>, files: usize) -> io::Result<()> {
-        fs::create_dir_all(&path)?;
-        let create = |name: &str| File::create(path.as_ref().join(name));
-        let mut data_files = (0..files)
-            .map(|n| Sink::new(create(&format!("data.{n}"))?, self.compression))
-            .collect::<io::Result<Vec<_>>>()?;
-        self.stream_file(create("data")?, &mut data_files, [])
-    }
-
-    fn stream_file<W: Write + Seek>(
-        &self,
-        out: W,
-        data_files: &mut [Sink<W>],
-        more: impl IntoIterator<Item = Step>,
-    ) -> io::Result<()> {
-        let events = self.all_events();
-        let mut sink = Sink::new(out, self.compression)?;
-        let sections = sink.begin_file(&events, &self.machine)?;
-        let index = Recorder::new(self, &events, &mut sink, data_files).record(more)?;
-        let mut features = Features::new();
-        if self.spe.is_some() {
-            features.insert(feature::AUXTRACE, index);
-        }
-        if !data_files.is_empty() {
-            features.insert(feature::DIR_FORMAT, build(|out| out.u64(1)));
-        }
-        sink.finish_file(sections, &self.features(&events, features))
-    }
-
-    fn all_events(&self) -> Vec<Event> {
-        let mut events = match (&self.events, self.spe) {
-            (Some(events), _) => events.clone(),
-            (None, Some(options)) => options.events(),
-            (None, None) => vec![Event::loads(), Event::stores()],
-        };
-        if self.switches.is_some() {
-            let tracking = events.iter_mut().filter(|event| event.flags & Event::TRACKING != 0);
-            tracking.for_each(|event| event.flags |= Event::CONTEXT_SWITCH);
-        }
-        events
-    }
-
-    fn features(&self, events: &[Event], mut features: Features) -> Features {
-        features.extend(self.compression.map(|_| Compression::feature()));
-        feature::all(self, events, features)
-    }
 }

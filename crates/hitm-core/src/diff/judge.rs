@@ -5,9 +5,9 @@
 
 use std::cmp::Ordering;
 
+use super::change::{Change, Side, Status};
 use super::matching::Group;
 use super::run::{Run, are_alike};
-use super::{Change, Side, Status};
 use crate::report::{Outcome, Verdict};
 use crate::wording::percent;
 

@@ -2,7 +2,7 @@
 //!
 //! Only instructions that ran are decoded, so unallocated encodings are not told apart.
 
-use super::MemoryOperand;
+use super::operand::MemoryOperand;
 
 /// The block that `DC ZVA` clears. The core chooses it; Neoverse and Ampere cores choose this.
 const ZEROED_BLOCK: u16 = 64;
@@ -20,20 +20,20 @@ const SVE_PREFETCHES: [(u32, u32); 5] = [
 pub(super) struct Word(pub u32);
 
 impl Word {
-    pub(super) fn bits(self, high: u32, low: u32) -> u32 {
+    pub fn bits(self, high: u32, low: u32) -> u32 {
         (self.0 >> low) & ((2 << (high - low)) - 1)
     }
 
-    pub(super) fn bit(self, index: u32) -> bool {
+    pub fn bit(self, index: u32) -> bool {
         self.bits(index, index) == 1
     }
 
-    pub(super) fn is(self, mask: u32, value: u32) -> bool {
+    pub fn is(self, mask: u32, value: u32) -> bool {
         self.0 & mask == value
     }
 
     /// Whether it has any of these masks and values.
-    pub(super) fn is_any(self, patterns: &[(u32, u32)]) -> bool {
+    pub fn is_any(self, patterns: &[(u32, u32)]) -> bool {
         patterns.iter().any(|&(mask, value)| self.is(mask, value))
     }
 
@@ -43,12 +43,12 @@ impl Word {
     }
 
     /// The usual `L` bit.
-    pub(super) fn is_load(self) -> bool {
+    pub fn is_load(self) -> bool {
         self.bit(22)
     }
 
     /// The `V` bit.
-    pub(super) fn is_vector(self) -> bool {
+    pub fn is_vector(self) -> bool {
         self.bit(26)
     }
 }

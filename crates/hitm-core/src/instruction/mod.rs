@@ -4,6 +4,7 @@ mod aarch64;
 mod aarch64_decision;
 mod aarch64_step;
 mod condition;
+mod operand;
 mod step;
 mod text;
 mod x86_64;
@@ -11,6 +12,7 @@ mod x86_64_decision;
 mod x86_64_step;
 
 pub use condition::{Comparison, Condition, Decision, Flags};
+pub use operand::MemoryOperand;
 pub use step::{Access, Effect, Flow, Register, Registers, Segment, Step, Sum, Term};
 
 /// An instruction set that can be decoded.
@@ -92,18 +94,4 @@ impl Architecture {
             Self::X86_64 => Register(7),
         }
     }
-}
-
-/// How one instruction uses the memory at its address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MemoryOperand {
-    /// The bytes touched, unless registers or the vector length decide that.
-    pub size: Option<u16>,
-    /// Whether it reads them.
-    pub reads: bool,
-    /// Whether it writes them, or may.
-    pub writes: bool,
-    /// Whether it is an atomic read-modify-write, or the exclusive load or store of one.
-    /// Acquire loads and release stores are not.
-    pub atomic: bool,
 }

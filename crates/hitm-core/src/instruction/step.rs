@@ -1,6 +1,6 @@
 //! What an instruction does to the general registers and to control flow, on any architecture.
 
-use super::MemoryOperand;
+use super::operand::MemoryOperand;
 
 /// A general register by its DWARF number, which is below [`Register::COUNT`].
 ///

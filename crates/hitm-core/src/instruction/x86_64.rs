@@ -7,7 +7,7 @@ use iced_x86::{
     InstructionInfoOptions, Mnemonic, OpAccess, UsedMemory,
 };
 
-use super::MemoryOperand;
+use super::operand::MemoryOperand;
 
 thread_local! {
     // A factory owns two vectors, which are worth reusing.

@@ -5,7 +5,7 @@ use iced_x86::{
     UsedMemory,
 };
 
-use super::MemoryOperand;
+use super::operand::MemoryOperand;
 use super::step::{Access, Effect, Flow, Register, Segment, Step, Sum, Term};
 use super::x86_64::{FACTORY, accessed, decoder};
 

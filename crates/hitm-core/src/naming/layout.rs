@@ -4,10 +4,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::name::spell;
-use super::path::{Fuel, Label, Level, Path};
+use super::FieldKind;
+use super::path::{Fuel, Label, Level, Path, spell};
 use super::types::{Role, Shape, Type};
-use super::{DataName, FieldKind};
 
 /// A page of fields is more than anyone draws.
 const MOST_FIELDS: usize = 4096;
@@ -19,7 +18,7 @@ pub struct Layout(pub(super) Arc<Type>);
 /// A field that is not divided further: a scalar, lock, atomic or array of bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
-    /// Its path, as in [`DataName::field`]. It is empty if the whole object is one field.
+    /// Its path, as in [`DataName::field`](super::DataName::field). It is empty if the whole object is one field.
     pub path: String,
     /// Its offset in the object.
     pub offset: u64,
@@ -40,12 +39,6 @@ impl Layout {
     /// The type's alignment.
     pub fn alignment(&self) -> u64 {
         self.0.align
-    }
-
-    /// Names an access at an offset in such an object, for instance one on the same line as a
-    /// named access, made by code that has no types.
-    pub fn name_at(&self, offset: u64, size: Option<u16>) -> Option<DataName> {
-        DataName::at(&self.0, offset, size)
     }
 
     /// The fields that overlap some bytes, in order of offset. Those of a union overlap each other.

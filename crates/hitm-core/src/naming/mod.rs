@@ -5,6 +5,7 @@
 
 mod btf;
 mod catalog;
+mod composite;
 mod dwarf;
 mod flow;
 mod idioms;
@@ -27,9 +28,10 @@ use catalog::Catalog;
 use dwarf::DwarfSource;
 use flow::{Argument, ArgumentAccesses, Touch, Touches, argument_accesses, gcd};
 pub use layout::{Field, Layout};
-pub use name::{ArrayElement, DataName, Declaration, FieldKind};
+pub use name::{ArrayElement, DataName};
 use path::{Fuel, Place};
 use source::{Source, TypedVariable};
+pub use types::{Declaration, FieldKind};
 
 /// `malloc` ignores any greater alignment that a type asks for.
 const ALLOCATOR_ALIGNMENT: u64 = 16;

@@ -1,12 +1,11 @@
 //! The name of some bytes, as a programmer would write it.
 
-use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Layout;
-use super::path::{Fuel, Label, Level, Path, Place, Spread, Target, leaf};
-use super::types::{Role, Shape, Type};
+use super::layout::Layout;
+use super::path::{Fuel, Label, Level, Path, Place, Spread, Target, leaf, spell};
+use super::types::{Declaration, FieldKind, Role, Shape, Type};
 
 /// How many of the members that share some bytes are listed.
 const MOST_ALTERNATIVES: usize = 3;
@@ -45,18 +44,6 @@ pub struct DataName {
     pub layout: Option<Layout>,
 }
 
-/// What a field is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum FieldKind {
-    /// Any other data.
-    #[default]
-    Plain,
-    /// An atomic type or a reference count.
-    Atomic,
-    /// A mutex, spin lock or the like.
-    Lock,
-}
-
 /// An element of an array.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArrayElement {
@@ -68,15 +55,6 @@ pub struct ArrayElement {
     pub index: Option<u64>,
     /// The access's offset in it.
     pub offset: u64,
-}
-
-/// A place in the source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Declaration {
-    /// The file's path, as the compiler saw it.
-    pub file: Arc<str>,
-    /// The line.
-    pub line: u32,
 }
 
 impl DataName {
@@ -181,21 +159,6 @@ fn owner<'t>(path: &[Level<'t>]) -> Option<&'t Arc<Type>> {
     path.iter().enumerate().find(owns).map(|(_, level)| level.ty)
 }
 
-/// The text of a path below its first level.
-pub(super) fn spell(path: &[Level<'_>], with_indices: bool) -> String {
-    let mut text = String::new();
-    for level in &path[1..] {
-        let _ = match (level.label, level.name()) {
-            (Label::Index(index), _) if with_indices => write!(text, "[{index}]"),
-            (Label::Index(_), _) => write!(text, "[]"),
-            (_, Some(name)) if text.is_empty() => write!(text, "{name}"),
-            (_, Some(name)) => write!(text, ".{name}"),
-            (_, None) => Ok(()),
-        };
-    }
-    text
-}
-
 /// The names and bytes of the members at which paths part, unless their union has a name.
 fn alternatives(paths: &[Path<'_>], shared: &[Level<'_>]) -> Option<(String, Range<u64>)> {
     let first_named =
@@ -238,4 +201,12 @@ fn innermost_array(path: &[Level<'_>], offset: u64, is_exact: bool) -> Option<Ar
         }),
         _ => None,
     })
+}
+
+impl Layout {
+    /// Names an access at an offset in such an object, for instance one on the same line as a
+    /// named access, made by code that has no types.
+    pub fn name_at(&self, offset: u64, size: Option<u16>) -> Option<DataName> {
+        DataName::at(&self.0, offset, size)
+    }
 }

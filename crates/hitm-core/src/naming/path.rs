@@ -1,6 +1,7 @@
 //! The ways down from a type to the bytes at an offset. Unions and bit-fields give several.
 
 use std::cell::Cell;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use super::types::{LARGEST_TYPE, Member, Shape, Type, TypeKey};
@@ -199,4 +200,19 @@ impl<'t> Walk<'t, '_> {
         self.path.pop();
         Some(())
     }
+}
+
+/// The text of a path below its first level.
+pub(super) fn spell(path: &[Level<'_>], with_indices: bool) -> String {
+    let mut text = String::new();
+    for level in &path[1..] {
+        let _ = match (level.label, level.name()) {
+            (Label::Index(index), _) if with_indices => write!(text, "[{index}]"),
+            (Label::Index(_), _) => write!(text, "[]"),
+            (_, Some(name)) if text.is_empty() => write!(text, "{name}"),
+            (_, Some(name)) => write!(text, ".{name}"),
+            (_, None) => Ok(()),
+        };
+    }
+    text
 }

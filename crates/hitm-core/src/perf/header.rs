@@ -5,7 +5,8 @@ use std::ops::Range;
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
-use super::event::{Attr, Events};
+use super::attr::Attr;
+use super::event::Events;
 use super::features::Features;
 use super::fields::{Fields, words};
 use super::input::Part;

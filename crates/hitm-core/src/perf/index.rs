@@ -9,8 +9,9 @@ use hashbrown::HashMap;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U32, U64};
 
+use super::attr::Attr;
 use super::compressed::Inflater;
-use super::event::{Attr, Events};
+use super::event::Events;
 use super::features::Features;
 use super::fields::{Fields, until_nul, words};
 use super::header;

@@ -1,5 +1,6 @@
 //! The perf.data container: its header, events, optional sections and records.
 
+pub(crate) mod attr;
 mod compressed;
 pub(crate) mod event;
 pub(crate) mod features;

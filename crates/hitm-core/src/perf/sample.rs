@@ -1,6 +1,6 @@
 //! Where the fields of a sample record are.
 
-use super::event::Attr;
+use super::attr::Attr;
 use super::fields::Fields;
 
 /// Bits of `sample_type`.

@@ -3,6 +3,7 @@
 mod records;
 mod sample;
 mod trace;
+mod trace_context;
 mod visitor;
 
 use records::RecordReader;

@@ -1,6 +1,6 @@
 //! A sample as it lies in the recording. Its fields are decoded only when asked for.
 
-use super::trace::TraceContext;
+use super::trace_context::TraceContext;
 use crate::data_src::DataSrc;
 use crate::machine::PointerTags;
 use crate::perf::event::Event;

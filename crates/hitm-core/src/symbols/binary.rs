@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::code::{Code, Frame};
 use super::dwarf::{DebugInfo, Dwarf};
 use super::elf::Elf;
 use super::finder::Finder;
@@ -14,7 +15,7 @@ use super::kallsyms::{Kallsyms, PROC_KALLSYMS};
 use super::note::{FileRole, ModuleNote, Problem, Problems, UsedFile};
 use super::search::{self, Search};
 use super::table::{Builder, Table};
-use super::{Code, Frame, MemoryOperand, elf_symbols, frames, kernel, plt, relocatable};
+use super::{MemoryOperand, elf_symbols, files, frames, kernel, plt, relocatable};
 use crate::instruction::Architecture;
 use crate::module::{Module, ModuleId, ModuleKind};
 
@@ -142,8 +143,8 @@ impl Binary {
         let inside = self.image().filter(|image| !image.section(".BTF").is_empty());
         let inside = inside.map(|image| (image.path().into(), image.section(".BTF").into()));
         inside.or_else(|| {
-            let path = kernel::exported_btf(&self.finder.search, &self.finder.module)?;
-            let read = search::read_regular(&path)?;
+            let path = self.finder.search.exported_btf(&self.finder.module)?;
+            let read = files::read_regular(&path)?;
             let bytes = read.inspect_err(|error| self.damaged(&path, error)).ok()?;
             Some((path, bytes.into()))
         })
@@ -309,7 +310,7 @@ impl Binary {
         let btf = self.debug_info().is_none().then(|| self.btf()).flatten();
         let btf = btf.filter(|(_, bytes)| matches!(bytes, Cow::Owned(_)));
         let btf =
-            btf.map(|it| UsedFile::new(FileRole::Btf, &it.0, Path::new(kernel::EXPORTED_BTF)));
+            btf.map(|it| UsedFile::new(FileRole::Btf, &it.0, Path::new(search::EXPORTED_BTF)));
         files.into_iter().chain(companions).chain(list).chain(btf).collect()
     }
 

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use super::SymbolPaths;
 use super::note::{Problem, Problems};
-use super::search::variable;
+use super::paths::{SymbolPaths, variable};
 use crate::module::BuildId;
 
 /// elfutils' client, which brings the user's proxies, certificates, limits and timeouts.

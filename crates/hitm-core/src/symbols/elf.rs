@@ -5,15 +5,13 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{FileKind, LittleEndian as LE};
 
-use super::demangle::c_string;
+use super::elf_headers::{Headers, Section, Segment};
 use super::mapped::Mapped;
 use super::note::Problems;
 use super::{relocatable, unpack};
@@ -30,12 +28,6 @@ const MOST_RESIDENT: usize = 16 << 20;
 /// The most that one page fault makes resident: a huge page.
 const MOST_MAPPED_AT_ONCE: usize = 2 << 20;
 
-/// The section names that matter are shorter.
-const LONGEST_SECTION_NAME: usize = 64;
-
-/// Real files have a few notes before the build ID. Hostile ones can repeat them without end.
-const MOST_NOTES: usize = 4096;
-
 /// A little-endian ELF file of either class. Addresses are those that it was linked for.
 pub(crate) struct Elf {
     path: PathBuf,
@@ -44,57 +36,6 @@ pub(crate) struct Elf {
     large_file: Option<File>,
     problems: Problems,
     pub(super) headers: Headers,
-}
-
-pub(super) struct Headers {
-    pub is_64: bool,
-    pub is_relocatable: bool,
-    pub architecture: Option<Architecture>,
-    pub build_id: Option<Vec<u8>>,
-    pub segments: Vec<Segment>,
-    pub sections: Vec<Section>,
-}
-
-/// A loadable segment.
-pub(super) struct Segment {
-    pub address: u64,
-    pub offset: u64,
-    pub file_size: u64,
-    pub memory_size: u64,
-    pub align: u64,
-    pub is_executable: bool,
-}
-
-pub(super) struct Section {
-    pub name: String,
-    pub kind: elf::SectionType,
-    pub flags: elf::SectionFlags,
-    pub address: u64,
-    pub offset: u64,
-    pub size: u64,
-    pub align: u64,
-    pub link: usize,
-    pub entry_size: u64,
-    /// The contents, where they are not the file's bytes as they stand.
-    unpacked: OnceLock<Vec<u8>>,
-}
-
-impl Section {
-    pub(super) fn has(&self, flag: elf::SectionFlags) -> bool {
-        self.flags.contains(flag)
-    }
-
-    pub(super) fn is_compressed(&self) -> bool {
-        self.has(elf::SHF_COMPRESSED) || self.is_gnu_compressed()
-    }
-
-    fn is_gnu_compressed(&self) -> bool {
-        self.name.starts_with(".zdebug_")
-    }
-
-    pub(super) fn addresses(&self) -> Range<u64> {
-        self.address..self.address.saturating_add(self.size)
-    }
 }
 
 impl Elf {
@@ -257,7 +198,9 @@ impl Elf {
             let damaged = |error: &_| self.damaged(format_args!("{name}: {error}"));
             let mut contents = contents.inspect_err(damaged).unwrap_or_default();
             if is_unlinked {
-                relocatable::relocate(self, name, &mut contents);
+                let symbols = self.section(".symtab");
+                let rows = self.section(&format!(".rela{name}"));
+                relocatable::relocate(&self.headers, symbols, rows, &mut contents);
             }
             self.release(&self.bytes);
             contents
@@ -312,66 +255,4 @@ impl Elf {
             end = segment.offset.saturating_add(segment.memory_size);
         }
     }
-}
-
-impl Headers {
-    fn parse<H: FileHeader<Endian = LE>>(bytes: &[u8]) -> object::Result<Self> {
-        let header = H::parse(bytes)?;
-        let endian = header.endian()?;
-        let programs = header.program_headers(endian, bytes)?;
-        let sections = header.section_headers(endian, bytes)?;
-        let names = header.shstrndx(endian, bytes).ok().and_then(|at| sections.get(at as usize));
-        let names = names.map(|names| names.data(endian, bytes)).transpose()?.unwrap_or_default();
-        let section_notes = sections.iter().map(|section| section.notes(endian, bytes));
-        let notes = section_notes.chain(programs.iter().map(|it| it.notes(endian, bytes)));
-        let loadable = programs.iter().filter(|program| program.p_type(endian) == elf::PT_LOAD);
-        Ok(Self {
-            is_64: header.is_class_64(),
-            is_relocatable: header.e_type(endian) == elf::ET_REL,
-            architecture: Architecture::of_elf_machine(header.e_machine(endian).0),
-            build_id: build_id_note(notes.flatten().flatten()).map(Vec::from),
-            segments: loadable.map(Segment::new).collect(),
-            sections: sections.iter().map(|section| Section::new(section, names)).collect(),
-        })
-    }
-}
-
-impl Segment {
-    fn new(header: &impl ProgramHeader<Endian = LE>) -> Self {
-        Self {
-            address: header.p_vaddr(LE).into(),
-            offset: header.p_offset(LE).into(),
-            file_size: header.p_filesz(LE).into(),
-            memory_size: header.p_memsz(LE).into(),
-            align: header.p_align(LE).into(),
-            is_executable: header.p_flags(LE).contains(elf::PF_X),
-        }
-    }
-}
-
-impl Section {
-    fn new(header: &impl SectionHeader<Endian = LE>, names: &[u8]) -> Self {
-        let name = c_string(names, header.sh_name(LE) as usize);
-        Self {
-            name: String::from_utf8_lossy(&name[..name.len().min(LONGEST_SECTION_NAME)]).into(),
-            kind: header.sh_type(LE),
-            flags: header.sh_flags(LE),
-            address: header.sh_addr(LE).into(),
-            offset: header.sh_offset(LE).into(),
-            size: header.sh_size(LE).into(),
-            align: header.sh_addralign(LE).into(),
-            link: header.sh_link(LE) as usize,
-            entry_size: header.sh_entsize(LE).into(),
-            unpacked: OnceLock::new(),
-        }
-    }
-}
-
-pub(super) fn build_id_note<'a, H: FileHeader<Endian = LE>>(
-    groups: impl Iterator<Item = NoteIterator<'a, H>>,
-) -> Option<&'a [u8]> {
-    let mut notes = groups.flat_map(|notes| notes.map_while(Result::ok)).take(MOST_NOTES);
-    let note =
-        notes.find(|it| it.name() == elf::ELF_NOTE_GNU && it.n_type(LE) == elf::NT_GNU_BUILD_ID)?;
-    Some(note.desc())
 }

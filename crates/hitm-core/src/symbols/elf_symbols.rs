@@ -2,24 +2,12 @@
 
 use std::sync::Arc;
 
-use object::LittleEndian as LE;
-use object::elf::{self, Sym32, Sym64};
-use object::read::elf::Sym;
+use object::elf;
 
-use super::elf::{Elf, Section};
+use super::elf::Elf;
+use super::elf_headers::Section;
+use super::elf_rows::ElfSymbol;
 use super::table::{Binding, Builder, Entry, Kind, Name};
-
-/// One row of `.symtab` or `.dynsym`.
-pub(super) struct ElfSymbol {
-    pub name: u32,
-    pub value: u64,
-    pub size: u64,
-    /// The section that defines it.
-    pub section: Option<usize>,
-    kind: elf::SymbolType,
-    binding: elf::SymbolBind,
-    is_hidden: bool,
-}
 
 /// A symbol table section.
 #[derive(Clone, Copy)]
@@ -30,25 +18,15 @@ pub(super) struct ElfSymbols<'a> {
 }
 
 impl<'a> ElfSymbols<'a> {
-    pub(super) fn new(elf: &'a Elf, section: &'a Section) -> Self {
+    pub fn new(elf: &'a Elf, section: &'a Section) -> Self {
         Self { elf, section, rows: elf.contents(section) }
     }
 
-    pub(super) fn get(&self, index: usize) -> Option<ElfSymbol> {
-        let headers = &self.elf.headers;
-        let mut symbol = match headers.is_64 {
-            true => read::<Sym64<LE>>(self.rows, index),
-            false => read::<Sym32<LE>>(self.rows, index),
-        }?;
-        if headers.is_relocatable
-            && let Some(section) = symbol.section.and_then(|index| headers.sections.get(index))
-        {
-            symbol.value = symbol.value.wrapping_add(section.address);
-        }
-        Some(symbol)
+    pub fn get(&self, index: usize) -> Option<ElfSymbol> {
+        ElfSymbol::at(&self.elf.headers, self.rows, index)
     }
 
-    pub(super) fn address_of(self, name: &str) -> Option<u64> {
+    pub fn address_of(self, name: &str) -> Option<u64> {
         let (names, name) = (self.names(), format!("{name}\0"));
         let has_name = |symbol: &ElfSymbol| {
             names.get(symbol.name as usize..).is_some_and(|it| it.starts_with(name.as_bytes()))
@@ -63,20 +41,6 @@ impl<'a> ElfSymbols<'a> {
     fn names(&self) -> &'a [u8] {
         linked_names(self.elf, self.section.link)
     }
-}
-
-fn read<S: Sym<Endian = LE>>(rows: &[u8], index: usize) -> Option<ElfSymbol> {
-    let row = rows.get(index.checked_mul(size_of::<S>())?..)?;
-    let (symbol, _) = object::pod::from_bytes::<S>(row).ok()?;
-    Some(ElfSymbol {
-        name: symbol.st_name(LE),
-        value: symbol.st_value(LE).into(),
-        size: symbol.st_size(LE).into(),
-        section: symbol.st_shndx(LE).index().map(usize::from),
-        kind: symbol.st_type(),
-        binding: symbol.st_bind(),
-        is_hidden: matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL),
-    })
 }
 
 fn linked_names(elf: &Elf, section: usize) -> &[u8] {
@@ -134,25 +98,4 @@ fn kind(symbol: &ElfSymbol, section: &Section, name: &[u8]) -> Option<Kind> {
         }
         _ => None,
     }
-}
-
-/// One row of a 64-bit `SHT_RELA` section.
-pub(super) struct Relocation {
-    pub offset: u64,
-    pub symbol: usize,
-    pub kind: elf::RelocationType,
-    pub addend: i64,
-}
-
-pub(super) fn relocations<'a>(
-    elf: &'a Elf,
-    section: &'a Section,
-) -> impl Iterator<Item = Relocation> + 'a {
-    let rows = object::pod::slice_from_all_bytes::<elf::Rela64<LE>>(elf.contents(section));
-    rows.unwrap_or_default().iter().map(|row| Relocation {
-        offset: row.r_offset.get(LE),
-        symbol: row.r_sym(LE, false) as usize,
-        kind: row.r_type(LE, false),
-        addend: row.r_addend.get(LE),
-    })
 }

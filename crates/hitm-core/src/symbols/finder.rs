@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::debuginfod::{self, DEBUGINFO, EXECUTABLE};
 use super::elf::Elf;
+use super::files::open_regular;
 use super::note::{Problem, Problems};
-use super::search::{Search, debug_link, open_regular};
+use super::search::{Search, debug_link};
 use crate::module::{BuildId, Module};
 
 /// Looks for the files of one module, and keeps the problems met.
@@ -28,7 +29,7 @@ pub(super) enum Identity<'a> {
 
 impl Finder {
     /// The module's binary or, failing that, its debug file. The error says what else was found.
-    pub(super) fn image(&self) -> Result<Elf, Vec<Problem>> {
+    pub fn image(&self) -> Result<Elf, Vec<Problem>> {
         let binaries = self.search.binaries(&self.module);
         let Some(id) = &self.module.build_id else {
             let elf = self.first_match(binaries, Identity::Unknown, |_| true)?;
@@ -47,7 +48,7 @@ impl Finder {
     }
 
     /// The separate file with an image's DWARF, or at least with its symbols.
-    pub(super) fn debug_file(&self, image: &Elf) -> Option<Elf> {
+    pub fn debug_file(&self, image: &Elf) -> Option<Elf> {
         let id = image.build_id();
         let identity = match &id {
             Some(id) => Identity::BuildId(id),
@@ -63,7 +64,7 @@ impl Finder {
     }
 
     /// A build's debug file from a server, which is not asked unless the iterator is.
-    pub(super) fn download(&self, id: &BuildId) -> impl Iterator<Item = PathBuf> {
+    pub fn download(&self, id: &BuildId) -> impl Iterator<Item = PathBuf> {
         self.download_file(id, DEBUGINFO)
     }
 
@@ -75,7 +76,7 @@ impl Finder {
     /// The first candidate that is `wanted` and is the right build.
     ///
     /// Without one, the error holds the problems of those that exist.
-    pub(super) fn first_match(
+    pub fn first_match(
         &self,
         candidates: impl IntoIterator<Item = PathBuf>,
         identity: Identity<'_>,

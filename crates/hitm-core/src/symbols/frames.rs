@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DebuggingInformationEntry, UnitOffset};
 use rayon::prelude::*;
 
-use super::Frame;
+use super::code::Frame;
 use super::demangle::{demangle, demangled};
 use super::dwarf::{Dwarf, Reader, Unit, UnitId, is_linked};
 use super::lines::{self, Location};

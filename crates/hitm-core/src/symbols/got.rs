@@ -4,7 +4,8 @@ use hashbrown::HashMap;
 use object::elf;
 
 use super::elf::Elf;
-use super::elf_symbols::{ElfSymbols, relocations};
+use super::elf_rows::relocations;
+use super::elf_symbols::ElfSymbols;
 
 /// The addresses in the module that the table's slots hold, by the address of the slot.
 pub(crate) fn entries(image: &Elf) -> HashMap<u64, u64> {
@@ -13,7 +14,8 @@ pub(crate) fn entries(image: &Elf) -> HashMap<u64, u64> {
     let stored = image.contents(table).as_chunks().0.iter().map(|&it| u64::from_le_bytes(it));
     let mut entries: HashMap<_, _> = table.addresses().step_by(8).zip(stored).collect();
     let symbols = image.find_section(".dynsym").map(|section| ElfSymbols::new(image, section));
-    let rows = image.find_section(".rela.dyn").into_iter().flat_map(|it| relocations(image, it));
+    let rows =
+        image.find_section(".rela.dyn").into_iter().flat_map(|it| relocations(image.contents(it)));
     for row in rows.filter(|row| table.addresses().contains(&row.offset)) {
         let address = match row.kind {
             elf::R_X86_64_RELATIVE | elf::R_AARCH64_RELATIVE => row.addend as u64,

@@ -7,11 +7,12 @@ use hashbrown::HashMap;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, KnownLayout};
 
-use super::Frame;
+use super::code::Frame;
 use super::demangle::c_string;
+use super::files::read_regular;
 use super::kallsyms::hexadecimal;
 use super::note::{FileRole, Problem, Problems, UsedFile};
-use super::search::{Search, read_regular};
+use super::search::Search;
 use super::table::{Binding, Builder, Entry, Kind};
 use crate::instruction::{Architecture, MemoryOperand};
 use crate::printable;
@@ -95,7 +96,7 @@ struct Function {
 
 impl Jit {
     /// Prefers a jitdump, which also has instructions and lines.
-    pub(super) fn find(search: &Search, pid: u32, problems: &Problems) -> Option<Self> {
+    pub fn find(search: &Search, pid: u32, problems: &Problems) -> Option<Self> {
         let dump = PathBuf::from(format!("/tmp/jit-{pid}.dump"));
         let map = PathBuf::from(format!("/tmp/perf-{pid}.map"));
         let mapped = search.jit_dumps.iter().filter(|path| path.file_name() == dump.file_name());
@@ -116,7 +117,7 @@ impl Jit {
         })
     }
 
-    pub(super) fn add_symbols(&self, builder: &mut Builder) {
+    pub fn add_symbols(&self, builder: &mut Builder) {
         for function in &self.functions {
             let entry = Entry {
                 address: function.addresses.start,
@@ -129,20 +130,20 @@ impl Jit {
         }
     }
 
-    pub(super) fn operand(&self, address: u64) -> Option<MemoryOperand> {
+    pub fn operand(&self, address: u64) -> Option<MemoryOperand> {
         let (architecture, code) = self.machine_code(address)?;
         architecture.operand(code)
     }
 
     /// The code from an address to the end of its function.
-    pub(super) fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
+    pub fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
         let (function, offset) = self.function(address)?;
         Some((self.architecture?, self.bytes[function.code.clone()].get(offset as usize..)?))
     }
 
     /// The file and line of an address. Some runtimes write malformed rows, and one such row
     /// discredits its function's others.
-    pub(super) fn frame(&self, address: u64) -> Option<Frame> {
+    pub fn frame(&self, address: u64) -> Option<Frame> {
         let (function, offset) = self.function(address)?;
         let mut rows = &self.bytes[function.lines.clone()];
         let (mut file, mut found) = (&[][..], None);

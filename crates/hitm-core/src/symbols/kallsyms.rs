@@ -1,12 +1,10 @@
 //! The kernel's own list of its symbols, in the format of `/proc/kallsyms`.
 
-use std::fs;
 use std::io;
 use std::path::PathBuf;
 
 use super::kernel;
 use super::note::Problem;
-use super::search::{Search, read_regular};
 use super::table::{Binding, Builder, Entry, Kind, PAGE, to_end_of_next_page};
 use crate::module::Module;
 
@@ -29,30 +27,11 @@ struct Line<'a> {
 }
 
 impl Kallsyms {
-    /// The first list that belongs to the recorded kernel. The error says what is wrong with the
-    /// first that was refused, if there was one.
-    pub(super) fn find(search: &Search, kernel: Option<&Module>) -> Result<Self, Option<Problem>> {
-        if let Some(path) = &search.paths.kallsyms {
-            return Self::new(path.clone(), fs::read(path), true).map_err(Some);
-        }
-        let id = kernel.and_then(|kernel| kernel.build_id.as_ref());
-        let bundled = search.paths.symfs.as_ref().map(|_| search.recorded(PROC_KALLSYMS));
-        let bundled = bundled.and_then(|path| Some((read_regular(&path)?, path, true)));
-        let running = id.into_iter().filter(|id| kernel::is_running(id));
-        let running = running.map(|_| (fs::read(PROC_KALLSYMS), PROC_KALLSYMS.into(), false));
-        let cached = id.into_iter().flat_map(|id| search.in_build_id_caches(id, &["kallsyms"]));
-        let cached = cached.filter_map(|path| Some((read_regular(&path)?, path, false)));
-        let mut refused = None;
-        for (text, path, is_supplied) in bundled.into_iter().chain(running).chain(cached) {
-            match Self::new(path, text, is_supplied) {
-                Ok(list) => return Ok(list),
-                Err(problem) => refused = refused.or(Some(problem)),
-            }
-        }
-        Err(refused)
-    }
-
-    fn new(path: PathBuf, text: io::Result<Vec<u8>>, is_supplied: bool) -> Result<Self, Problem> {
+    pub fn new(
+        path: PathBuf,
+        text: io::Result<Vec<u8>>,
+        is_supplied: bool,
+    ) -> Result<Self, Problem> {
         let damaged = |cause| Problem::Damaged { file: path.clone(), cause };
         let text = text.map_err(|error| damaged(error.to_string()))?;
         let list = Self { path: path.clone(), text, is_supplied };
@@ -66,13 +45,13 @@ impl Kallsyms {
     }
 
     /// The recording's anchor or, where it has none, that of a list saved from the same boot.
-    pub(super) fn anchor<'a>(&self, kernel: &'a Module) -> Option<(&'a str, u64)> {
+    pub fn anchor<'a>(&self, kernel: &'a Module) -> Option<(&'a str, u64)> {
         let listed = || Some(("_text", self.address_of("_text")?));
         kernel::anchor(kernel).or_else(|| self.is_supplied.then(listed)?)
     }
 
     /// Adds the kernel's symbols at their run-time addresses less `bias`.
-    pub(super) fn add_kernel(
+    pub fn add_kernel(
         &self,
         builder: &mut Builder,
         kernel: &Module,
@@ -93,13 +72,7 @@ impl Kallsyms {
     }
 
     /// Adds a module's symbols likewise, if the list has its text at `start`.
-    pub(super) fn add_module(
-        &self,
-        builder: &mut Builder,
-        name: &str,
-        start: u64,
-        bias: u64,
-    ) -> bool {
+    pub fn add_module(&self, builder: &mut Builder, name: &str, start: u64, bias: u64) -> bool {
         let lines: Vec<_> = self.lines().filter(|line| line.module == name.as_bytes()).collect();
         let text = lines.iter().filter(|line| line.letter.eq_ignore_ascii_case(&b't'));
         let first = text.map(|line| line.address).min();

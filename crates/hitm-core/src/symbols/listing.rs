@@ -4,7 +4,9 @@ use std::io::Read;
 use std::path::Path;
 
 use super::binary::Binary;
-use super::{Frame, Symbols, search};
+use super::code::Frame;
+use super::files;
+use super::lookup::Symbols;
 use crate::module::ModuleAddress;
 use crate::printable;
 
@@ -45,7 +47,7 @@ impl Symbols {
 
     /// The lines of a [`Frame::file`], safe to print: from under `symfs`, or else this machine.
     pub fn source(&self, file: &str) -> Option<Vec<String>> {
-        let open = |path: &Path| search::open_regular(path)?.ok();
+        let open = |path: &Path| files::open_regular(path)?.ok();
         let found = open(&self.search.recorded(file)).or_else(|| open(Path::new(file)))?;
         let mut bytes = Vec::new();
         found.take(MOST_SOURCE_BYTES).read_to_end(&mut bytes).ok()?;

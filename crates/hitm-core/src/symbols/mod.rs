@@ -4,12 +4,16 @@
 //! symbol table for [`Symbols::symbol`], and the DWARF units that [`Symbols::code`] asks about.
 
 pub(crate) mod binary;
+mod code;
 mod companions;
 mod debuginfod;
 pub(crate) mod demangle;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
+mod elf_headers;
+mod elf_rows;
 mod elf_symbols;
+mod files;
 mod finder;
 pub(crate) mod frames;
 pub(crate) mod got;
@@ -18,8 +22,10 @@ mod kallsyms;
 pub(crate) mod kernel;
 pub(crate) mod lines;
 mod listing;
+mod lookup;
 mod mapped;
 mod note;
+mod paths;
 mod plt;
 mod relocatable;
 mod search;
@@ -29,164 +35,13 @@ pub(crate) mod table;
 mod tests;
 mod unpack;
 
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
-
-use rayon::prelude::*;
-
 pub use crate::instruction::MemoryOperand;
-use crate::module::{Module, ModuleAddress, ModuleId};
-use crate::module_list::ModuleList;
-use binary::Binary;
+pub use code::{Code, Frame};
 pub use demangle::demangle;
 pub use listing::Instruction;
+pub use lookup::Symbols;
 pub use note::{FileRole, ModuleNote, Problem, UsedFile};
-use search::Search;
+pub use paths::SymbolPaths;
 pub use search::cached_binaries;
 pub use shorten::shorten;
-
-/// Where to look for binaries and debug files, beyond the usual places.
-#[derive(Clone, Debug, Default)]
-pub struct SymbolPaths {
-    /// A directory that stands for the recorded machine's root.
-    pub symfs: Option<PathBuf>,
-    /// The recorded kernel's image.
-    pub vmlinux: Option<PathBuf>,
-    /// A copy of the recorded machine's `/proc/kallsyms`.
-    pub kallsyms: Option<PathBuf>,
-    /// perf's build-ID cache, in place of `$PERF_BUILDID_DIR` or `~/.debug`.
-    pub build_id_cache: Option<PathBuf>,
-    /// debuginfod's cache, in place of `$DEBUGINFOD_CACHE_PATH` or `~/.cache/debuginfod_client`.
-    pub debuginfod_cache: Option<PathBuf>,
-    /// The debuginfod servers to ask for missing files. `$DEBUGINFOD_URLS` is never consulted.
-    pub debuginfod_urls: Vec<String>,
-}
-
-/// What is known about one code address.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Code {
-    /// The symbol that holds the address.
-    pub symbol: Option<String>,
-    /// The innermost function, then those that it was inlined into. Without DWARF this is one
-    /// frame for the symbol, and without a symbol it is empty.
-    pub frames: Vec<Frame>,
-}
-
-/// A place in the source.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Frame {
-    /// The function, demangled.
-    pub function: Option<String>,
-    /// The source file's path, as the compiler saw it.
-    pub file: Option<String>,
-    /// The line of the instruction or, in outer frames, of the inlined call.
-    pub line: Option<u32>,
-}
-
-/// The function or variable that holds an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Symbol<'a> {
-    /// Its name, demangled and printable.
-    pub name: &'a str,
-    /// How far into it the address lies.
-    pub offset: u64,
-    /// Its size, or the distance to the next symbol where none is stated.
-    pub size: u64,
-}
-
-/// Names addresses in the modules of one recording. Nothing is read until it is needed.
-pub struct Symbols {
-    search: Arc<Search>,
-    modules: Arc<ModuleList>,
-    /// By module, in groups that are made on first use: most of a long list are never opened.
-    binaries: Vec<OnceLock<Box<Group>>>,
-}
-
-const GROUP: usize = 64;
-type Group = [OnceLock<Box<Binary>>; GROUP];
-
-impl Symbols {
-    /// Prepares to name addresses in `modules`, which [`ModuleId`]s index.
-    pub fn new(modules: &[Module], paths: &SymbolPaths) -> Self {
-        let mut list = ModuleList::default();
-        modules.iter().for_each(|module| _ = list.push(module.clone()));
-        Self::sharing(Arc::new(list), paths)
-    }
-
-    pub(crate) fn sharing(modules: Arc<ModuleList>, paths: &SymbolPaths) -> Self {
-        let binaries = modules.ids().step_by(GROUP).map(|_| OnceLock::new()).collect();
-        Self { search: Arc::new(Search::new(paths, &modules)), modules, binaries }
-    }
-
-    /// The memory access of the instruction at an address, if its binary is at hand.
-    ///
-    /// In a large binary this costs a system call. For many addresses use [`Self::operands`].
-    pub fn operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
-        self.binary(at.module)?.operand(at.offset)
-    }
-
-    /// [`Self::operand`] for each address, in the order given, and several times faster.
-    pub fn operands(&self, at: &[ModuleAddress]) -> Vec<Option<MemoryOperand>> {
-        self.by_module(at, Binary::operands)
-    }
-
-    /// The function or variable at an address, under the name that perf gives it.
-    ///
-    /// For a variable in `.bss`, the offset continues that of the file's last mapping.
-    pub fn symbol(&self, at: ModuleAddress) -> Option<Symbol<'_>> {
-        let binary = self.binary(at.module)?;
-        let address = binary.address(at.offset)?;
-        binary.table().find(address)
-    }
-
-    /// The function, file, line and inlined callers of each address, in the order given.
-    pub fn code(&self, at: &[ModuleAddress]) -> Vec<Code> {
-        self.by_module(at, Binary::code)
-    }
-
-    /// Asks the modules in parallel, each about its distinct offsets in ascending order.
-    fn by_module<T: Clone + Default + Send + Sync>(
-        &self,
-        at: &[ModuleAddress],
-        ask: fn(&Binary, &[u64]) -> Vec<T>,
-    ) -> Vec<T> {
-        let mut places: Vec<(ModuleAddress, usize)> = at.iter().copied().zip(0..).collect();
-        places.par_sort_unstable();
-        let modules: Vec<_> = places.chunk_by(|a, b| a.0.module == b.0.module).collect();
-        let ask = |places: &&[(ModuleAddress, usize)]| {
-            let mut offsets: Vec<u64> = places.iter().map(|(at, _)| at.offset).collect();
-            offsets.dedup();
-            self.binary(places[0].0.module).map(|binary| ask(binary, &offsets)).unwrap_or_default()
-        };
-        let answers: Vec<Vec<T>> = modules.par_iter().map(ask).collect();
-        let mut in_order = vec![T::default(); at.len()];
-        for (places, answers) in modules.into_iter().zip(answers) {
-            for (repeats, answer) in places.chunk_by(|a, b| a.0 == b.0).zip(answers) {
-                repeats[1..].iter().for_each(|&(_, index)| in_order[index] = answer.clone());
-                in_order[repeats[0].1] = answer;
-            }
-        }
-        in_order
-    }
-
-    /// What stood in the way of the names asked for so far, by module and then by kind.
-    pub fn notes(&self) -> Vec<ModuleNote> {
-        let opened =
-            |ModuleId(id)| self.binaries[id as usize / GROUP].get()?[id as usize % GROUP].get();
-        self.modules.ids().filter_map(|id| Some(opened(id)?.notes(id))).flatten().collect()
-    }
-
-    /// Every file that naming a module's addresses can use. This opens all of them.
-    pub fn files(&self, module: ModuleId) -> Vec<UsedFile> {
-        self.binary(module).map(Binary::files).unwrap_or_default()
-    }
-
-    /// The opened module, unless the recording has no such module.
-    pub(crate) fn binary(&self, module: ModuleId) -> Option<&Binary> {
-        let index = Some(module.0 as usize).filter(|&index| index < self.modules.len())?;
-        let group = self.binaries[index / GROUP]
-            .get_or_init(|| Box::new([const { OnceLock::new() }; GROUP]));
-        let open = || Box::new(Binary::open(&self.modules.get(module), &self.search));
-        Some(group[index % GROUP].get_or_init(open))
-    }
-}
+pub use table::Symbol;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::search::confined;
+use super::files::confined;
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 use crate::printable;
 
@@ -203,20 +203,20 @@ pub enum FileRole {
 pub(super) struct Problems(Arc<Mutex<BTreeSet<Problem>>>);
 
 impl Problems {
-    pub(super) fn add(&self, problem: Problem) {
+    pub fn add(&self, problem: Problem) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(problem);
     }
 
-    pub(super) fn extend(&self, problems: impl IntoIterator<Item = Problem>) {
+    pub fn extend(&self, problems: impl IntoIterator<Item = Problem>) {
         problems.into_iter().for_each(|problem| self.add(problem));
     }
 
-    pub(super) fn damaged(&self, file: &Path, cause: impl fmt::Display) {
+    pub fn damaged(&self, file: &Path, cause: impl fmt::Display) {
         self.add(Problem::Damaged { file: file.into(), cause: cause.to_string() });
     }
 
     /// The problems in order, less those that add nothing to the one before.
-    pub(super) fn to_vec(&self) -> Vec<Problem> {
+    pub fn to_vec(&self) -> Vec<Problem> {
         let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut problems = Vec::from_iter(all.iter().cloned());
         problems.dedup_by(|a, b| match (a, b) {

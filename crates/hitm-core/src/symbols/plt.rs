@@ -5,8 +5,10 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use object::elf;
 
-use super::elf::{Elf, Section};
-use super::elf_symbols::{ElfSymbols, LinkedNames, Relocation, relocations};
+use super::elf::Elf;
+use super::elf_headers::Section;
+use super::elf_rows::{Relocation, relocations};
+use super::elf_symbols::{ElfSymbols, LinkedNames};
 use super::table::{Binding, Builder, Entry, Kind, Name};
 use crate::instruction::Architecture;
 
@@ -18,7 +20,8 @@ pub(super) fn add(builder: &mut Builder, elf: &Arc<Elf>) -> Option<()> {
     let block = builder.add_block(Box::new(LinkedNames(elf.clone(), table.link)));
     let mut stubs = Stubs { builder, elf, symbols: ElfSymbols::new(elf, table), block };
 
-    let slots = elf.find_section(".rela.plt").into_iter().flat_map(|it| relocations(elf, it));
+    let slots =
+        elf.find_section(".rela.plt").into_iter().flat_map(|it| relocations(elf.contents(it)));
     let (descriptors, mut slots): (Vec<_>, Vec<_>) = slots.partition(|slot| match architecture {
         Architecture::Aarch64 => slot.kind == elf::R_AARCH64_TLSDESC,
         Architecture::X86_64 => slot.kind == elf::R_X86_64_TLSDESC,
@@ -64,7 +67,7 @@ impl Stubs<'_> {
     /// x86-64 keeps the stubs that are never bound lazily in `.plt.got`.
     fn add_bound_stubs(&mut self) -> Option<()> {
         let section = self.elf.find_section(".plt.got").filter(|it| it.entry_size >= 8)?;
-        let slots = relocations(self.elf, self.elf.find_section(".rela.dyn")?);
+        let slots = relocations(self.elf.contents(self.elf.find_section(".rela.dyn")?));
         let slots = slots.filter(|slot| slot.kind == elf::R_X86_64_GLOB_DAT);
         let slots: HashMap<u64, Relocation> = slots.map(|slot| (slot.offset, slot)).collect();
         let stubs = self.elf.contents(section).chunks(section.entry_size as usize);

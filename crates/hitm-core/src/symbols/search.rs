@@ -1,26 +1,34 @@
 //! The places where binaries and debug files are kept.
 
-use std::env;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::debuginfod::{self, DEBUGINFO, EXECUTABLE};
 use super::demangle::c_string;
 use super::elf::Elf;
-use super::kallsyms::Kallsyms;
+use super::files::{confined, read_regular, resolve_under};
+use super::kallsyms::{Kallsyms, PROC_KALLSYMS};
+use super::kernel;
 use super::note::Problem;
-use super::{SymbolPaths, kernel};
+use super::paths::{SymbolPaths, variable};
 use crate::module::{BuildId, Module, ModuleKind};
 use crate::module_list::ModuleList;
 
 const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
-/// As many as Linux follows.
-const MOST_LINKS: usize = 40;
+pub(super) const EXPORTED_BTF: &str = "/sys/kernel/btf/vmlinux";
+
+/// Directories with an entry for each installed kernel, and the image's path inside the entry.
+const INSTALLED: [(&str, &str); 5] = [
+    ("/usr/lib/debug/boot", ""),
+    ("/usr/lib/debug/lib/modules", "vmlinux"),
+    ("/lib/modules", "build/vmlinux"),
+    ("/lib/modules", "vmlinux"),
+    ("/boot", ""),
+];
 
 /// What all the modules of a recording share.
 pub(super) struct Search {
@@ -46,7 +54,58 @@ impl Search {
     }
 
     pub fn kallsyms(&self) -> &Result<Kallsyms, Option<Problem>> {
-        self.kallsyms.get_or_init(|| Kallsyms::find(self, self.kernel.as_ref()))
+        self.kallsyms.get_or_init(|| self.find_kallsyms())
+    }
+
+    /// The first list that belongs to the recorded kernel. The error says what is wrong with the
+    /// first that was refused, if there was one.
+    fn find_kallsyms(&self) -> Result<Kallsyms, Option<Problem>> {
+        if let Some(path) = &self.paths.kallsyms {
+            return Kallsyms::new(path.clone(), fs::read(path), true).map_err(Some);
+        }
+        let id = self.kernel.as_ref().and_then(|kernel| kernel.build_id.as_ref());
+        let bundled = self.paths.symfs.as_ref().map(|_| self.recorded(PROC_KALLSYMS));
+        let bundled = bundled.and_then(|path| Some((read_regular(&path)?, path, true)));
+        let running = id.into_iter().filter(|id| kernel::is_running(id));
+        let running = running.map(|_| (fs::read(PROC_KALLSYMS), PROC_KALLSYMS.into(), false));
+        let cached = id.into_iter().flat_map(|id| self.in_build_id_caches(id, &["kallsyms"]));
+        let cached = cached.filter_map(|path| Some((read_regular(&path)?, path, false)));
+        let mut refused = None;
+        for (text, path, is_supplied) in bundled.into_iter().chain(running).chain(cached) {
+            match Kallsyms::new(path, text, is_supplied) {
+                Ok(list) => return Ok(list),
+                Err(problem) => refused = refused.or(Some(problem)),
+            }
+        }
+        Err(refused)
+    }
+
+    /// The recorded kernel's BTF: a copy under symfs, or this machine's if it runs that kernel.
+    pub fn exported_btf(&self, kernel: &Module) -> Option<PathBuf> {
+        let copy = self.paths.symfs.as_ref().map(|_| self.recorded(EXPORTED_BTF));
+        let running = || {
+            kernel.build_id.as_ref().is_some_and(kernel::is_running).then(|| EXPORTED_BTF.into())
+        };
+        copy.filter(|path| path.exists()).or_else(running)
+    }
+
+    /// The images of all installed kernels, for a build ID to choose from.
+    fn installed_kernels(&self) -> Vec<PathBuf> {
+        let mut images = Vec::new();
+        for (directory, inside) in INSTALLED {
+            let entries = fs::read_dir(self.recorded(directory)).into_iter().flatten().flatten();
+            let mut names: Vec<_> = entries.map(|entry| entry.file_name()).collect();
+            names.sort();
+            for name in names {
+                let entry = Path::new(directory).join(&name);
+                if !inside.is_empty() {
+                    images.push(self.recorded(entry.join(inside)));
+                } else if name.as_encoded_bytes().starts_with(b"vmlinux") {
+                    images.push(self.recorded(entry));
+                }
+            }
+        }
+        images
     }
 
     /// Where a path of the recorded machine is on this one.
@@ -83,7 +142,7 @@ impl Search {
             places.extend(self.in_debug_directory(id, ""));
             places.extend(self.in_debuginfod_caches(id, EXECUTABLE));
             if is_kernel {
-                places.extend(kernel::installed_images(self));
+                places.extend(self.installed_kernels());
             }
         }
         places
@@ -110,7 +169,7 @@ impl Search {
         places
             .extend([mirrored.with_added_extension("debug"), mirrored].map(|it| self.recorded(it)));
         if self.kernel.as_ref().is_some_and(|kernel| kernel.path == path) {
-            places.extend(kernel::installed_images(self));
+            places.extend(self.installed_kernels());
         }
         places
     }
@@ -166,19 +225,6 @@ pub(super) fn mirrored(path: &Path) -> PathBuf {
     Path::new(DEBUG_DIRECTORY).join(confined(path))
 }
 
-/// Opens a regular file that is not empty. Opening or reading anything else can block or have
-/// effects, and the files of `/proc` that do so pass for empty.
-pub(super) fn open_regular(path: &Path) -> Option<io::Result<File>> {
-    let metadata = fs::metadata(path).ok()?;
-    (metadata.is_file() && metadata.len() > 0).then(|| File::open(path))
-}
-
-/// All the bytes of a file that [`open_regular`] opens.
-pub(super) fn read_regular(path: &Path) -> Option<io::Result<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    Some(open_regular(path)?.and_then(|mut file| file.read_to_end(&mut bytes)).map(|_| bytes))
-}
-
 /// The file name and checksum in `.gnu_debuglink`.
 pub(super) fn debug_link(elf: &Elf) -> Option<(&OsStr, u32)> {
     let (name, crc) = elf.section(".gnu_debuglink").split_last_chunk()?;
@@ -201,43 +247,4 @@ fn build_id_path(id: &BuildId, suffix: &str) -> PathBuf {
 
 pub(super) fn debug_directory_path(id: &BuildId, suffix: &str) -> PathBuf {
     Path::new(DEBUG_DIRECTORY).join(build_id_path(id, suffix))
-}
-
-pub(super) fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// A relative path that stays inside whatever it is joined to.
-pub(super) fn confined(path: &Path) -> PathBuf {
-    let mut inside = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::Normal(name) => inside.push(name),
-            Component::ParentDir => drop(inside.pop()),
-            _ => {}
-        }
-    }
-    inside
-}
-
-/// Resolves a path as if `root` were `/`, so that neither `..` nor a link leads to the host.
-fn resolve_under(root: &Path, path: &Path) -> PathBuf {
-    let parts = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
-    let mut pending = parts(path);
-    let mut inside = PathBuf::new();
-    let mut links = 0;
-    while let Some(part) = pending.pop() {
-        inside = confined(&inside.join(part));
-        if !inside.as_os_str().is_empty()
-            && let Ok(target) = fs::read_link(root.join(&inside))
-        {
-            links += 1;
-            if links > MOST_LINKS {
-                return root.into();
-            }
-            inside.pop();
-            pending.extend(parts(&target));
-        }
-    }
-    root.join(inside)
 }

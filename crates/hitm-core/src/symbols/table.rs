@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::Symbol;
 use super::demangle::{c_string, demangle};
 
 /// How many earlier symbols are tried for one that encloses a smaller symbol and the address.
@@ -19,6 +18,17 @@ pub(super) const PAGE: u64 = 4096;
 /// How far perf lets a symbol of no size reach when nothing follows it.
 pub(super) fn to_end_of_next_page(address: u64) -> u64 {
     address.wrapping_neg() % PAGE + PAGE
+}
+
+/// The function or variable that holds an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    /// Its name, demangled and printable.
+    pub name: &'a str,
+    /// How far into it the address lies.
+    pub offset: u64,
+    /// Its size, or the distance to the next symbol where none is stated.
+    pub size: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,18 +81,18 @@ pub(super) struct Builder {
 
 impl Builder {
     /// Adopts a string table, and returns its [`Name::block`].
-    pub(super) fn add_block(&mut self, names: NameBlock) -> u8 {
+    pub fn add_block(&mut self, names: NameBlock) -> u8 {
         self.blocks.push(names);
         self.blocks.len() as u8
     }
 
-    pub(super) fn add_name(&mut self, name: &[u8]) -> Name {
+    pub fn add_name(&mut self, name: &[u8]) -> Name {
         let start = self.own_names.len() as u32;
         self.own_names.extend(name.iter().chain(&[0]));
         Name { block: 0, start }
     }
 
-    pub(super) fn finish(mut self) -> Table {
+    pub fn finish(mut self) -> Table {
         self.blocks.insert(0, Box::new(self.own_names));
         self.entries.sort_by_key(|entry| entry.address);
         let mut starts = Vec::with_capacity(self.entries.len());

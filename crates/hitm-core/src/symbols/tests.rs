@@ -5,7 +5,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{SymbolPaths, Symbols};
+use super::lookup::Symbols;
+use super::paths::SymbolPaths;
 use crate::module::{Module, ModuleId, ModuleKind};
 
 #[test]

@@ -15,21 +15,20 @@ mod walk;
 
 use std::sync::Mutex;
 
-use code::{Code, Image};
-use habits::{Habits, Observations};
-use origin::Origin;
-pub(crate) use overlap::Overlap;
-use overlap::Stretches;
-use reader::Reader;
-use registers::Layout;
-pub(crate) use walk::Extent;
-
 use crate::digest::scramble;
 use crate::instruction::Architecture;
-use crate::module::{ModuleAddress, ModuleId};
 use crate::symbols::Symbols;
 use crate::timeline::Space;
 use crate::{Access, DecodeFaults, Nanos, RecordSample, Recording, Result, Sample, Tid};
+use code::Code;
+use habits::Observations;
+use origin::Origin;
+pub(crate) use overlap::Overlap;
+use overlap::Stretches;
+pub(crate) use reader::Sight;
+use reader::{Knowledge, Reader};
+use registers::Layout;
+pub(crate) use walk::Extent;
 
 /// Habits are learnt from about this much of a recording, spread evenly: some 70,000 samples.
 const SURVEYED_BYTES: u64 = 16 << 20;
@@ -46,31 +45,14 @@ pub(crate) struct Tick<'a> {
     pub stack: u64,
 }
 
-/// What became of the search for a sample's accesses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Sight {
-    /// Its instructions were followed.
-    Clear,
-    /// It waited for the access of this instruction, whose address is lost.
-    LostAddress(ModuleAddress),
-    /// The code of this module is not at hand.
-    NoBinary(ModuleId),
-    /// It is in the kernel, in a 32-bit program or in no known mapping.
-    Elsewhere,
-}
-
 /// The timer samples of a recording.
 pub(crate) struct Timer<'a> {
-    recording: &'a Recording,
-    symbols: &'a Symbols,
+    known: Knowledge<'a>,
     /// The event's position among the recording's.
     event: usize,
     /// Nanoseconds between a running thread's samples.
     pub period: u64,
-    /// For AArch64, and for x86-64.
-    layouts: [Layout; 2],
     pub overlap: Overlap,
-    habits: Habits,
     /// Decoded code is kept from one pass to the next.
     readers: Mutex<Vec<Reader<'a>>>,
 }
@@ -83,15 +65,17 @@ impl<'a> Timer<'a> {
         let mask = recording.events()[event].attr.sample_regs_user.get();
         let layouts = [Architecture::Aarch64, Architecture::X86_64].map(|it| Layout::new(it, mask));
         let (overlap, habits, readers) = Default::default();
-        let timer = Self { recording, symbols, event, period, layouts, overlap, habits, readers };
+        let known = Knowledge { recording, symbols, layouts, habits };
+        let mut timer = Self { known, event, period, overlap, readers };
         let (stretches, observations) = timer.observe()?;
         let mut code = Code::default();
-        let habits = observations.into_habits(|space, ip| timer.origin(&mut code, space, ip));
-        Ok(Some(Self { overlap: stretches.into_overlap(period), habits, ..timer }))
+        timer.known.habits =
+            observations.into_habits(|space, ip| timer.origin(&mut code, space, ip));
+        Ok(Some(Self { overlap: stretches.into_overlap(period), ..timer }))
     }
 
     fn observe(&self) -> Result<(Stretches, Observations)> {
-        let bytes = self.recording.sample_bytes();
+        let bytes = self.known.recording.sample_bytes();
         let highest_surveyed = u64::MAX / (1 + bytes / SURVEYED_BYTES);
         let (workers, _) = self.scan_with_reader(
             "reading code",
@@ -104,8 +88,8 @@ impl<'a> Timer<'a> {
                     stretches.add(tid, time, self.period);
                 }
                 if scramble(time.0) <= highest_surveyed {
-                    reader.read(self, record, Extent::All);
-                    let space = self.recording.timeline.space(pid, time);
+                    reader.read(&self.known, record, Extent::All);
+                    let space = self.known.recording.timeline.space(pid, time);
                     observations.add(space, tid, reader.sightings());
                 }
             },
@@ -119,8 +103,8 @@ impl<'a> Timer<'a> {
     }
 
     fn origin(&self, code: &mut Code, space: Space, ip: u64) -> Option<Origin> {
-        let at = self.recording.timeline.module_address(space, ip, Nanos::UNKNOWN)?;
-        let (image, pc) = self.image(at)?;
+        let at = self.known.recording.timeline.module_address(space, ip, Nanos::UNKNOWN)?;
+        let (image, pc) = self.known.image(at)?;
         let origin = origin::origin(code, image, pc)?;
         Some(Origin { variable: origin.variable.wrapping_add(ip.wrapping_sub(pc)), ..origin })
     }
@@ -136,10 +120,10 @@ impl<'a> Timer<'a> {
         self.scan_with_reader(stage, new_state, |state, reader, record| {
             let sample = Sample::Record(record);
             let (time, tid) = (sample.time(), sample.task().1);
-            let sight = self.overlap.covers(time).then(|| reader.read(self, record, extent));
+            let sight = self.overlap.covers(time).then(|| reader.read(&self.known, record, extent));
             let stack = reader.stack;
             let accesses =
-                if sight.is_some() { reader.accesses(self, sample, extent) } else { &[] };
+                if sight.is_some() { reader.accesses(&self.known, sample, extent) } else { &[] };
             visit(state, Tick { time, tid, sight, accesses, stack });
         })
     }
@@ -151,9 +135,10 @@ impl<'a> Timer<'a> {
         visit: impl Fn(&mut S, &mut Reader<'a>, RecordSample) + Sync,
     ) -> Result<(Vec<S>, DecodeFaults)> {
         let idle = || self.readers.lock().expect("no holder panics");
-        let (workers, faults) = self.recording.scan(
+        let recording = self.known.recording;
+        let (workers, faults) = recording.scan(
             stage,
-            || (new_state(), idle().pop().unwrap_or_else(|| Reader::new(&self.recording.timeline))),
+            || (new_state(), idle().pop().unwrap_or_else(|| Reader::new(&recording.timeline))),
             |(state, reader), sample| match sample {
                 Sample::Record(sample) if sample.event_index == self.event => {
                     visit(state, reader, sample);
@@ -164,13 +149,5 @@ impl<'a> Timer<'a> {
         let (states, readers): (Vec<S>, Vec<Reader>) = workers.into_iter().unzip();
         idle().extend(readers);
         Ok((states, faults))
-    }
-
-    /// The code that holds a place in a module, and the address that the place was linked for.
-    fn image(&self, at: ModuleAddress) -> Option<(Image<'a>, u64)> {
-        let binary = self.symbols.binary(at.module)?;
-        let elf = binary.image()?;
-        let image = Image { module: at.module, architecture: elf.architecture()?, elf };
-        Some((image, binary.address(at.offset)?))
     }
 }

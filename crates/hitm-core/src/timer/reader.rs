@@ -1,14 +1,48 @@
 //! From one sample record to its accesses.
 
-use super::habits::ThreadHabits;
-use super::registers::State;
+use super::code::Image;
+use super::habits::{Habits, ThreadHabits};
+use super::registers::{Layout, State};
 use super::walk::{Extent, Sighting, Walker};
-use super::{Sight, Timer};
 use crate::instruction::Architecture;
 use crate::machine::is_kernel;
+use crate::module::{ModuleAddress, ModuleId};
 use crate::perf::sample::field;
+use crate::symbols::Symbols;
 use crate::timeline::MappingCursor;
-use crate::{Access, AccessKind, RecordSample, Sample, Source, Timeline};
+use crate::{Access, AccessKind, RecordSample, Recording, Sample, Source, Timeline};
+
+/// What became of the search for a sample's accesses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Sight {
+    /// Its instructions were followed.
+    Clear,
+    /// It waited for the access of this instruction, whose address is lost.
+    LostAddress(ModuleAddress),
+    /// The code of this module is not at hand.
+    NoBinary(ModuleId),
+    /// It is in the kernel, in a 32-bit program or in no known mapping.
+    Elsewhere,
+}
+
+/// What all workers consult.
+pub(super) struct Knowledge<'a> {
+    pub recording: &'a Recording,
+    pub symbols: &'a Symbols,
+    /// For AArch64, and for x86-64.
+    pub layouts: [Layout; 2],
+    pub habits: Habits,
+}
+
+impl<'a> Knowledge<'a> {
+    /// The code that holds a place in a module, and the address that the place was linked for.
+    pub fn image(&self, at: ModuleAddress) -> Option<(Image<'a>, u64)> {
+        let binary = self.symbols.binary(at.module)?;
+        let elf = binary.image()?;
+        let image = Image { module: at.module, architecture: elf.architecture()?, elf };
+        Some((image, binary.address(at.offset)?))
+    }
+}
 
 /// One worker's tools, and what they found in the last sample.
 pub(super) struct Reader<'a> {
@@ -27,13 +61,13 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    pub fn read(&mut self, timer: &Timer, record: RecordSample, extent: Extent) -> Sight {
+    pub fn read(&mut self, known: &Knowledge, record: RecordSample, extent: Extent) -> Sight {
         self.walker.sightings.clear();
-        self.walk(timer, record, extent).unwrap_or(Sight::Elsewhere)
+        self.walk(known, record, extent).unwrap_or(Sight::Elsewhere)
     }
 
     #[inline]
-    fn walk(&mut self, timer: &Timer, record: RecordSample, extent: Extent) -> Option<Sight> {
+    fn walk(&mut self, known: &Knowledge, record: RecordSample, extent: Extent) -> Option<Sight> {
         const ABI_64: u64 = 2;
         let sample = Sample::Record(record);
         let ((pid, tid), time) = (sample.task(), sample.time());
@@ -42,15 +76,15 @@ impl<'a> Reader<'a> {
         let mut registers = record.field(field::REGS_USER)?;
         registers.u64().filter(|abi| abi & ABI_64 != 0)?;
 
-        let space = timer.recording.timeline.space(pid, time);
+        let space = known.recording.timeline.space(pid, time);
         let mapping = self.cursor.mapping(space, ip, time)?;
         let at = mapping.module_address(ip);
-        let walked = timer.image(at).and_then(|(image, pc)| {
-            let layout = &timer.layouts[usize::from(image.architecture == Architecture::X86_64)];
+        let walked = known.image(at).and_then(|(image, pc)| {
+            let layout = &known.layouts[usize::from(image.architecture == Architecture::X86_64)];
             self.state.load(layout, registers.0.as_chunks().0);
             self.state.bias = ip.wrapping_sub(pc);
             self.stack = self.state.get(image.architecture.stack_pointer()).map_or(0, |it| it.bits);
-            let recall = ThreadHabits(&timer.habits, space, tid);
+            let recall = ThreadHabits(&known.habits, space, tid);
             self.walker.walk(image, pc, &mut self.state, extent, &recall)
         });
         let lost = self.sightings().iter().find(|it| it.is_stall && it.address.is_none());
@@ -68,10 +102,10 @@ impl<'a> Reader<'a> {
 
     /// The distinct accesses among the sightings, the stall first.
     #[inline]
-    pub fn accesses(&mut self, timer: &Timer, sample: Sample, extent: Extent) -> &[Access] {
+    pub fn accesses(&mut self, known: &Knowledge, sample: Sample, extent: Extent) -> &[Access] {
         let (accesses, sightings) = (&mut self.accesses, &self.walker.sightings);
         accesses.clear();
-        let (tags, (pid, tid)) = (timer.recording.machine.pointer_tags(), sample.task());
+        let (tags, (pid, tid)) = (known.recording.machine.pointer_tags(), sample.task());
         let (time, cpu) = (sample.time(), sample.cpu());
         let others = if extent == Extent::All { &sightings[..] } else { &[] };
         for sighting in sightings.iter().find(|it| it.is_stall).into_iter().chain(others) {

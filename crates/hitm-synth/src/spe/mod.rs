@@ -4,7 +4,6 @@ pub mod events;
 mod options;
 mod packet;
 mod record;
-mod source;
 
 pub use options::{Metadata, Options};
 pub use packet::Packet;

@@ -1,7 +1,6 @@
 //! Whole SPE records.
 
-use super::{Packet, source};
-use crate::{Access, Machine, Op};
+use super::Packet;
 
 const ADDRESS_BITS: u64 = (1 << 56) - 1;
 const NON_SECURE: u64 = 1 << 63;
@@ -41,29 +40,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// What `machine` writes for `access`, apart from context and time.
-    pub(crate) fn of(access: &Access, machine: &Machine) -> Self {
-        let details = match access.op {
-            Op::Load => 0x00,
-            Op::Store => 0x01,
-            Op::Atomic => 0x06,
-            Op::AtomicStore => 0x07,
-        };
-        let latency = u16::try_from(access.latency).unwrap_or(u16::MAX);
-        Self {
-            pc: Some(access.pc),
-            operation: Some((1, details)),
-            events: Some(source::events(access.source)),
-            issue_latency: Some((latency / 4).min(20)),
-            total_latency: Some(latency),
-            address: Some(access.address),
-            translation_latency: Some(1),
-            physical: access.physical_on(machine),
-            source: source::payload(access.source, machine.midrs[access.task.cpu as usize]),
-            ..Self::default()
-        }
-    }
-
     /// Its packets, the closing one included.
     pub fn packets(&self) -> impl Iterator<Item = Packet> {
         let fields = [

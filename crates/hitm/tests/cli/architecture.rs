@@ -1,4 +1,6 @@
 //! Modules depend on each other only as `docs/architecture.md` says.
+//!
+//! A use is a path in the code, followed through re-exports. Calls of methods are not seen.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -12,11 +14,6 @@ const TANGLED: &[&[&str]] = &[
     &["hitm-core/analysis", "hitm-core/buckets", "hitm/export"],
     // perf's views.
     &["hitm-core/views/c2c", "hitm-core/views/mem", "hitm/commands/mem"],
-    // The rest.
-    &["hitm-core/diff", "hitm-core/instruction", "hitm-core/naming", "hitm-core/naming/dwarf"],
-    &["hitm-core/naming/flow", "hitm-core/perf", "hitm-core/stream", "hitm-core/symbols"],
-    &["hitm-core/symbols/dwarf", "hitm-core/timeline", "hitm-core/timer"],
-    &["hitm-core/views/script", "hitm-synth/"],
 ];
 
 #[test]

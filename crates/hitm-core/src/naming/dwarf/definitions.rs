@@ -8,10 +8,8 @@ use gimli::{AttributeValue, UnitOffset};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::DwarfSource;
-use super::entry::Entry;
+use super::entry::{Entry, is_record};
 use super::scan::Scan;
-use super::types::is_record;
 use crate::naming::types::TypeKey;
 use crate::symbols::dwarf::{Dwarf, Unit, UnitId};
 
@@ -25,17 +23,17 @@ pub(super) struct Definitions {
     declared: HashMap<UnitId, HashMap<UnitOffset, QualifiedName>>,
 }
 
-impl<'a> DwarfSource<'a> {
+impl Definitions {
     /// The definition of a class that is only declared. In C, code cannot use such a type.
-    pub(super) fn definition(&mut self, declaration: &Entry<'a>) -> Option<TypeKey> {
+    pub fn of(&mut self, declaration: &Entry<'_>, dwarf: &Dwarf<'_>) -> Option<TypeKey> {
         let unit = &declaration.unit;
         let declared = || {
-            let classes = self.dwarf.checked(classes(unit)).unwrap_or_default().into_iter();
+            let classes = dwarf.checked(classes(unit)).unwrap_or_default().into_iter();
             classes.filter(|class| !class.is_defined).map(|it| (it.offset, it.name)).collect()
         };
-        let declared = self.definitions.declared.entry(unit.id).or_insert_with(declared);
+        let declared = self.declared.entry(unit.id).or_insert_with(declared);
         let name = declared.get(&declaration.die.offset())?;
-        let defined = self.definitions.defined.get_or_insert_with(|| all_defined(&self.dwarf));
+        let defined = self.defined.get_or_insert_with(|| all_defined(dwarf));
         defined.get(name).map(|&(unit, offset)| TypeKey::Dwarf(unit, offset))
     }
 }

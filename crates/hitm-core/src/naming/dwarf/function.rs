@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use gimli::{AttributeValue, Expression};
 
-use super::DwarfSource;
 use super::entry::{Entry, FUEL_TO_KEEP};
 use super::location::{self, Location};
 use super::scan::Scan;
+use super::state::DwarfSource;
 use crate::instruction::Register;
 use crate::naming::path::{Fuel, Target};
 use crate::naming::source::{Function, Local, Pointer, Source};

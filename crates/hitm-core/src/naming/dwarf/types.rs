@@ -2,24 +2,14 @@
 
 use std::sync::Arc;
 
-use gimli::{DwTag, Operation};
+use gimli::Operation;
 
-use super::DwarfSource;
-use super::entry::Entry;
+use super::entry::{Entry, is_pointer, is_record};
+use super::state::DwarfSource;
 use crate::naming::types::{
     DEEPEST_ENTRY, DEEPEST_TYPE, MALFORMED, Member, Role, Shape, Type, TypeId, TypeKey,
 };
 use crate::naming::{FieldKind, idioms};
-
-pub(super) fn is_pointer(tag: DwTag) -> bool {
-    use gimli::{DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type};
-    [DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type].contains(&tag)
-}
-
-pub(super) fn is_record(tag: DwTag) -> bool {
-    [gimli::DW_TAG_structure_type, gimli::DW_TAG_class_type, gimli::DW_TAG_union_type]
-        .contains(&tag)
-}
 
 impl<'a> DwarfSource<'a> {
     pub(super) fn load_nested(&mut self, key: TypeKey, depth: usize) -> Option<TypeId> {
@@ -49,7 +39,7 @@ impl<'a> DwarfSource<'a> {
         let is_declared = is_record(entry.die.tag()) && entry.has(gimli::DW_AT_declaration);
         let elsewhere = self.key(entry, gimli::DW_AT_signature);
         if let Some(definition) =
-            elsewhere.or_else(|| is_declared.then(|| self.definition(entry))?)
+            elsewhere.or_else(|| is_declared.then(|| self.definitions.of(entry, &self.dwarf))?)
         {
             let id = self.load_nested(definition, depth)?;
             return Some(Type::clone(&self.types[id]));

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use super::RESULTS;
 use super::graph::{Graph, Instruction};
+use super::state::RESULTS;
 use crate::instruction::{Effect, Flow, Register, Step, Sum};
 use crate::symbols::elf::Elf;
 

@@ -4,9 +4,9 @@ use hashbrown::HashMap;
 
 use super::graph::{Block, Graph, Instruction};
 use super::multiples::Multiples;
-use super::state::State;
+use super::state::{RESULTS, State};
+use super::touches::{Passed, Touch, Touches};
 use super::value::{Base, Comparison, Value};
-use super::{Passed, RESULTS, Touch, Touches};
 use crate::instruction::{
     Access, Architecture, Effect, Flow, Register, Registers, Segment, Sum, Term,
 };

@@ -9,53 +9,25 @@ mod graph;
 mod machine;
 mod multiples;
 mod state;
+mod touches;
 mod value;
 
 use super::catalog::Catalog;
 use super::path::Fuel;
 use super::source::Function;
-use super::types::TypeId;
 use crate::instruction::Register;
-use crate::symbols::table::Variable;
 pub(super) use arguments::{Argument, ArgumentAccesses, argument_accesses};
 use graph::Graph;
 use machine::Machine;
 use state::State;
-pub(super) use value::{Value, gcd};
-
-/// RAX and RDX, or X0 and X1. Other registers are either kept by a call or not read after it.
-const RESULTS: [Register; 2] = [Register(0), Register(1)];
+pub(super) use touches::{Touch, Touches};
+pub(super) use value::gcd;
 
 /// In instructions run, and in members and locals looked at.
 const FUEL: usize = 1 << 26;
 
 /// After this many rounds, nothing that was forgotten at a block is learnt again.
 const FREE_ROUNDS: usize = 4;
-
-/// The object that an instruction touches.
-#[derive(Clone)]
-pub(super) struct Touch {
-    pub ty: TypeId,
-    /// The place in the object.
-    pub at: Value,
-    pub variable: Option<Variable>,
-    pub size: Option<u16>,
-}
-
-/// A pointer that a direct call passes.
-pub(super) struct Passed {
-    pub return_address: u64,
-    pub callee: u64,
-    pub register: Register,
-    pub touch: Touch,
-}
-
-/// What is known of a function's accesses and calls, in order of address.
-#[derive(Default)]
-pub(super) struct Touches {
-    accesses: Vec<(u64, Touch)>,
-    passed: Vec<Passed>,
-}
 
 impl Touches {
     pub fn of(function: &Function, catalog: &mut Catalog<'_>) -> Option<Self> {
@@ -69,17 +41,6 @@ impl Touches {
             machine.run(block, &mut state, Some(&mut touches));
         }
         fuel.spend(0).map(|()| touches)
-    }
-
-    pub fn at(&self, code: u64) -> Option<&Touch> {
-        Some(&self.accesses[self.accesses.binary_search_by_key(&code, |it| it.0).ok()?].1)
-    }
-
-    pub fn passed(&self, return_address: u64, register: Register) -> Option<&Passed> {
-        let first = self.passed.partition_point(|it| it.return_address < return_address);
-        let mut call =
-            self.passed[first..].iter().take_while(|it| it.return_address == return_address);
-        call.find(|passed| passed.register == register)
     }
 }
 

@@ -3,6 +3,9 @@
 use super::value::{Base, Comparison, Value};
 use crate::instruction::Register;
 
+/// RAX and RDX, or X0 and X1. Other registers are either kept by a call or not read after it.
+pub(super) const RESULTS: [Register; 2] = [Register(0), Register(1)];
+
 const MOST_SLOTS: usize = 96;
 
 #[derive(Clone, PartialEq)]

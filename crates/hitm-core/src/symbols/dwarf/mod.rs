@@ -1,5 +1,6 @@
 //! A module's DWARF, of which only the units that are asked for are parsed.
 
+mod addresses;
 mod coverage;
 mod split;
 
@@ -9,12 +10,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
 
-use gimli::Reader as _;
-use gimli::{AttributeValue, DebugInfoOffset, DebugTypeSignature, SectionId, UnitOffset, UnitType};
+use gimli::{
+    AttributeValue, DebugInfoOffset, DebugTypeSignature, Reader as _, SectionId, UnitOffset,
+    UnitType,
+};
 use hashbrown::HashMap;
 
 use super::companions::{self, Companion};
-use super::elf::{Elf, Section};
+use super::elf::Elf;
+use super::elf_headers::Section;
 use super::finder::Finder;
 use super::note::UsedFile;
 use coverage::Coverage;
@@ -51,7 +55,7 @@ pub(super) struct DebugInfo {
 }
 
 impl DebugInfo {
-    pub(super) fn new(elf: Arc<Elf>, finder: Finder) -> Self {
+    pub fn new(elf: Arc<Elf>, finder: Finder) -> Self {
         Self {
             supplement: companions::supplement(&finder, &elf),
             elf,
@@ -66,12 +70,12 @@ impl DebugInfo {
         }
     }
 
-    pub(super) fn reader(&self) -> Dwarf<'_> {
+    pub fn reader(&self) -> Dwarf<'_> {
         self.reader_without(&[])
     }
 
     /// A reader that spares the time to decompress what only describes variables.
-    pub(super) fn code_reader(&self) -> Dwarf<'_> {
+    pub fn code_reader(&self) -> Dwarf<'_> {
         self.reader_without(&[SectionId::DebugLoc, SectionId::DebugLocLists, SectionId::DebugTypes])
     }
 

@@ -2,7 +2,8 @@
 
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use super::{BranchFlags, Column, Itrace, ScriptEvent};
+use super::event::ScriptEvent;
+use super::{BranchFlags, Column, Itrace};
 use crate::perf::fields::words;
 use crate::perf::sample::field;
 use crate::spe::Field;

@@ -3,56 +3,22 @@
 mod branch;
 mod columns;
 mod entry;
+mod event;
 mod itrace;
-
-pub use branch::BranchFlags;
-use columns::Family;
-pub use columns::{Column, ColumnChoice, Columns};
-pub use entry::Entry;
-pub use itrace::Itrace;
-use itrace::Trigger;
+mod options;
 
 use super::{CodeNames, TimeOrder};
 use crate::data_src::DataSrc;
-use crate::perf::event::Attr;
 use crate::perf::record::RecordKind;
-use crate::perf::sample::field;
-use crate::symbols::SymbolPaths;
-use crate::{Error, Event, Recording, Result, Sample};
-
-/// Values of an event's type.
-const TRACEPOINT: u32 = 2;
-const RAW: u32 = 4;
-/// Software events.
-const DUMMY: u64 = 9;
-const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
-
-/// What to list.
-#[derive(Clone, Debug, Default)]
-pub struct ScriptOptions {
-    /// The fields of each line.
-    pub columns: ColumnChoice,
-    /// The samples to make of SPE records.
-    pub itrace: Itrace,
-    /// Whether to leave out call chains.
-    pub hide_call_chains: bool,
-    /// Where to look for names.
-    pub symbols: SymbolPaths,
-}
-
-/// A recorded event, or one that is made of SPE records.
-#[derive(Default)]
-pub struct ScriptEvent {
-    /// Its name.
-    pub name: String,
-    /// What its lines show.
-    pub columns: Columns,
-    /// Whether a call chain takes the place of the code's address.
-    pub shows_call_chain: bool,
-    /// Whether the data's address gets a symbol too, as that of a page fault does.
-    pub names_address: bool,
-    trigger: Option<Trigger>,
-}
+use crate::{Recording, Result, Sample};
+pub use branch::BranchFlags;
+pub use columns::{Column, ColumnChoice, Columns};
+pub use entry::Entry;
+pub use event::ScriptEvent;
+use event::{of_recorded, of_spe};
+pub use itrace::Itrace;
+use itrace::Trigger;
+pub use options::ScriptOptions;
 
 /// One line: an [`Entry`] as a sample of one event.
 #[derive(Clone, Copy)]
@@ -147,53 +113,4 @@ impl<'a> Script<'a> {
         warnings.extend(self.names.warnings());
         warnings
     }
-}
-
-/// Beside a trace, perf lets these be asked for even where they are not recorded.
-const BESIDE_TRACE: u64 =
-    field::ADDR | field::DATA_SRC | field::WEIGHT | field::CPU | field::PHYS_ADDR;
-
-fn of_recorded(
-    recording: &Recording,
-    event: &Event,
-    options: &ScriptOptions,
-) -> Result<ScriptEvent> {
-    let (attr, name) = (&event.attr, event.name.clone());
-    let (kind, config) = (attr.kind.get(), attr.config.get());
-    let family = match kind {
-        TRACEPOINT => Family::Tracepoint,
-        _ if kind == RAW || recording.pmu_name(event).starts_with("cpu") => Family::Core,
-        _ => Family::Other,
-    };
-    let assumed = match () {
-        () if (kind, config) == (Attr::SOFTWARE, DUMMY) || recording.is_spe_event(event) => !0,
-        () if recording.spe.is_some() => BESIDE_TRACE,
-        () => 0,
-    };
-    let columns = options.columns.columns(family, attr.sample_type.get(), assumed);
-    let columns = columns.map_err(|field| Error::NotRecorded { event: name.clone(), field })?;
-    Ok(ScriptEvent {
-        name,
-        columns,
-        shows_call_chain: attr.samples(field::CALLCHAIN)
-            && columns.has(Column::Ip)
-            && !options.hide_call_chains,
-        names_address: kind == Attr::SOFTWARE && PAGE_FAULTS.contains(&config),
-        trigger: None,
-    })
-}
-
-fn of_spe(recording: &Recording, options: &ScriptOptions) -> Result<Vec<ScriptEvent>> {
-    let recorded = recording.events().iter().map(|event| {
-        let own = if recording.is_spe_event(event) { field::CPU } else { 0 };
-        event.attr.sample_type.get() & (field::TIME | own)
-    });
-    let sample_type = recorded.fold(field::IP | field::TID, |all, fields| all | fields);
-    let columns = options.columns.columns(Family::Other, sample_type, BESIDE_TRACE);
-    let columns = columns.map_err(|field| Error::NotRecorded { event: "SPE".into(), field })?;
-    let events = (0..).zip(itrace::EVENTS).map(|(bit, (_, name, trigger))| {
-        let name = if options.itrace.events >> bit & 1 != 0 { name } else { "" };
-        ScriptEvent { name: name.into(), columns, trigger: Some(trigger), ..ScriptEvent::default() }
-    });
-    Ok(events.collect())
 }

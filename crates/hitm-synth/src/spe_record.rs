@@ -1,10 +1,34 @@
-//! How each family of cores reports what served an access.
+//! How each family of cores describes an access in an SPE record.
 
-use super::events::*;
-use crate::{Source, midr};
+use crate::spe::Record;
+use crate::spe::events::*;
+use crate::{Access, Machine, Op, Source, midr};
+
+/// What `machine` writes for `access`, apart from context and time.
+pub(crate) fn of(access: &Access, machine: &Machine) -> Record {
+    let details = match access.op {
+        Op::Load => 0x00,
+        Op::Store => 0x01,
+        Op::Atomic => 0x06,
+        Op::AtomicStore => 0x07,
+    };
+    let latency = u16::try_from(access.latency).unwrap_or(u16::MAX);
+    Record {
+        pc: Some(access.pc),
+        operation: Some((1, details)),
+        events: Some(events(access.source)),
+        issue_latency: Some((latency / 4).min(20)),
+        total_latency: Some(latency),
+        address: Some(access.address),
+        translation_latency: Some(1),
+        physical: access.physical_on(machine),
+        source: payload(access.source, machine.midrs[access.task.cpu as usize]),
+        ..Record::default()
+    }
+}
 
 /// The data-source payload that the core `midr` writes for `source`.
-pub(super) fn payload(source: Source, midr: u64) -> Option<u16> {
+fn payload(source: Source, midr: u64) -> Option<u16> {
     let (common, ampere, hisilicon) = match source {
         Source::Absent => return None,
         Source::Spe(raw) => return Some(raw),
@@ -29,7 +53,7 @@ pub(super) fn payload(source: Source, midr: u64) -> Option<u16> {
 const WITHOUT_REVISION: u64 = 0xff0f_fff0;
 
 /// The events of a retired access that `source` served.
-pub(super) fn events(source: Source) -> u64 {
+fn events(source: Source) -> u64 {
     let misses = match source {
         Source::Absent | Source::L1 | Source::Spe(_) | Source::DataSrc(_) => 0,
         Source::L2 | Source::PeerCore | Source::LocalCluster => L1D_REFILL,
