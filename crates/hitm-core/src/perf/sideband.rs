@@ -146,7 +146,11 @@ impl SideBand {
         let (tid, parent_tid) = (Tid(from.u32()?), Tid(from.u32()?));
         // perf flags the forks that it makes up for processes that were already running.
         let inherits = !header.has(misc::FORK_EXEC);
-        self.history.push(id.time, Change::Fork { pid, tid, parent_pid, parent_tid, inherits });
+        let change = match pid != parent_pid && pid.0 == tid.0 {
+            true => Change::NewProcess { pid, parent_pid, parent_tid, inherits },
+            false => Change::NewThread { pid, tid, parent_tid },
+        };
+        self.history.push(id.time, change);
         Some(())
     }
 

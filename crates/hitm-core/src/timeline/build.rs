@@ -16,7 +16,7 @@ use super::{Change, History};
 use crate::id_table::IdTable;
 use crate::module::{BuildId, KERNEL_NAME, Module, ModuleKind};
 use crate::module_list::ModuleList;
-use crate::{Nanos, Pid, printable};
+use crate::{Nanos, Pid, Tid, printable};
 
 impl Timeline {
     /// `build_ids` are those of the file's header, by path.
@@ -65,6 +65,11 @@ impl Timeline {
         Space(self.spaces.len() as u32 - 1)
     }
 
+    fn start_thread(&mut self, pid: Pid, tid: Tid, time: Nanos, parent: Tid) {
+        let name = self.thread_name_number(parent, time);
+        add_version(&mut self.tasks, tid, time, Task { pid, name });
+    }
+
     fn start_process(&mut self, pid: Pid, time: Nanos, parent: Option<Space>) -> Space {
         let space = self.add_space(pid, parent.map(|parent| (parent, time)));
         add_version(&mut self.processes, pid, time, space);
@@ -87,13 +92,13 @@ impl Timeline {
                         self.start_process(pid, time, None);
                     }
                 }
-                Change::Fork { pid, tid, parent_pid, parent_tid, inherits } => {
-                    let name = self.thread_name_number(parent_tid, time);
-                    add_version(&mut self.tasks, tid, time, Task { pid, name });
-                    if pid != parent_pid && pid.0 == tid.0 {
-                        let parent = self.processes.get(&parent_pid).filter(|_| inherits);
-                        self.start_process(pid, time, parent.map(|spaces| *spaces.at(time)));
-                    }
+                Change::NewThread { pid, tid, parent_tid } => {
+                    self.start_thread(pid, tid, time, parent_tid)
+                }
+                Change::NewProcess { pid, parent_pid, parent_tid, inherits } => {
+                    self.start_thread(pid, Tid(pid.0), time, parent_tid);
+                    let parent = self.processes.get(&parent_pid).filter(|_| inherits);
+                    self.start_process(pid, time, parent.map(|spaces| *spaces.at(time)));
                 }
                 Change::Map { pid, position } => {
                     mapped.push((

@@ -18,9 +18,13 @@ pub(crate) enum Change {
         name: u32,
         exec: bool,
     },
-    Fork {
+    NewThread {
         pid: Pid,
         tid: Tid,
+        parent_tid: Tid,
+    },
+    NewProcess {
+        pid: Pid,
         parent_pid: Pid,
         parent_tid: Tid,
         inherits: bool,
@@ -78,7 +82,7 @@ impl History {
             // The kernel's one record covers its data as well as its text.
             writable: record.writable || record.is_kernel,
             mode: Mode::new(record.prot, is_absolute),
-            object: self.objects.of(record, module, &self.modules),
+            object: self.objects.of(record, module, &self.modules, &self.mappings),
         };
         let pid = (!record.is_kernel).then_some(record.pid);
         // A record without a time describes the program that was running when it was written.

@@ -2,11 +2,10 @@
 
 use std::hash::BuildHasher;
 
-use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use super::map_record::{FileId, MapRecord};
-use super::mapping::ObjectId;
+use super::mapping::{Mapping, ObjectId};
 use crate::Pid;
 use crate::interner::Interner;
 use crate::module::ModuleId;
@@ -15,12 +14,10 @@ use crate::module_list::ModuleList;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
     Anonymous,
-    /// The first file to have an inode. System V segments number theirs apart from the other files
-    /// of their device.
+    /// The first file to have an inode, on one of [`Objects::devices`].
     File {
-        device: u64,
+        device: u32,
         inode: u64,
-        is_system_v: bool,
     },
     /// A later file with the inode of that one.
     Successor {
@@ -33,17 +30,14 @@ enum Key {
     Unnamed(Pid, u64),
 }
 
-/// The first file at a path.
-struct FirstFile {
-    module: ModuleId,
-    object: ObjectId,
-}
-
 pub(super) struct Objects {
     keys: Interner<Key>,
+    /// With whether it holds System V segments, which number their inodes apart from other files.
+    devices: Interner<(u64, bool)>,
     /// By object: the first generation seen of its inode, or 0.
     generations: Vec<u64>,
-    first_files: HashTable<FirstFile>,
+    /// By path: the position of the first mapping of a file there.
+    first_files: HashTable<u32>,
     hasher: DefaultHashBuilder,
     /// Objects that turned out to be earlier ones under another kind of name.
     aliases: HashMap<ObjectId, ObjectId>,
@@ -53,6 +47,7 @@ impl Default for Objects {
     fn default() -> Self {
         let mut objects = Self {
             keys: Interner::default(),
+            devices: Interner::default(),
             generations: Vec::new(),
             first_files: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
@@ -69,8 +64,14 @@ impl Objects {
         self.keys.len()
     }
 
-    /// `module` is the record's own, among `modules`.
-    pub fn of(&mut self, record: &MapRecord, module: ModuleId, modules: &ModuleList) -> ObjectId {
+    /// `module` is the record's own, among `modules`. Its mapping is to follow the `earlier` ones.
+    pub fn of(
+        &mut self,
+        record: &MapRecord,
+        module: ModuleId,
+        modules: &ModuleList,
+        earlier: &[Mapping],
+    ) -> ObjectId {
         let known = self.count();
         let object = match record.file {
             _ if record.is_anonymous() && !record.shared => return ObjectId::ANONYMOUS,
@@ -80,16 +81,14 @@ impl Objects {
             None => self.number(Key::Module(module)),
         };
         let is_known_by_build_id = record.build_id.is_some();
-        if !record.is_anonymous() && (record.file.is_some() || is_known_by_build_id) {
-            let file = FirstFile { module, object };
-            // The kernel gives an inode instead of a build ID whenever it cannot read that just then.
-            let first = self.first_at_path(file, modules);
-            if modules.has_build_id(first.module) != is_known_by_build_id
-                && object.0 as usize >= known
-            {
-                let first = first.object;
-                self.aliases.insert(object, first);
-            }
+        // The kernel gives an inode instead of a build ID whenever it cannot read that just then.
+        if !record.is_anonymous()
+            && (record.file.is_some() || is_known_by_build_id)
+            && let Some(first) = self.first_at_path(module, modules, earlier)
+            && modules.has_build_id(first.module) != is_known_by_build_id
+            && object.0 as usize >= known
+        {
+            self.aliases.insert(object, first.object);
         }
         self.aliases.get(&object).copied().unwrap_or(object)
     }
@@ -99,7 +98,8 @@ impl Objects {
         FileId { device, inode, generation }: FileId,
         is_system_v: bool,
     ) -> ObjectId {
-        let first = self.number(Key::File { device, inode, is_system_v });
+        let device = self.devices.number((device, is_system_v));
+        let first = self.number(Key::File { device, inode });
         let first_generation = &mut self.generations[first.0 as usize];
         if *first_generation == 0 {
             *first_generation = generation;
@@ -109,13 +109,20 @@ impl Objects {
         if is_first { first } else { self.number(Key::Successor { first, generation }) }
     }
 
-    fn first_at_path(&mut self, file: FirstFile, modules: &ModuleList) -> &FirstFile {
-        let path = |file: &FirstFile| modules.path(file.module).as_os_str();
-        let hash = |file: &FirstFile| self.hasher.hash_one(path(file));
-        match self.first_files.entry(hash(&file), |other| path(other) == path(&file), hash) {
-            Entry::Occupied(first) => first.into_mut(),
-            Entry::Vacant(place) => place.insert(file).into_mut(),
-        }
+    /// The first mapping of a file at a module's path, unless the next one is it.
+    fn first_at_path<'m>(
+        &mut self,
+        module: ModuleId,
+        modules: &ModuleList,
+        mappings: &'m [Mapping],
+    ) -> Option<&'m Mapping> {
+        let path = modules.path(module).as_os_str();
+        let path_at =
+            |&position: &u32| modules.path(mappings[position as usize].module).as_os_str();
+        let rehash = |position: &u32| self.hasher.hash_one(path_at(position));
+        let first =
+            self.first_files.entry(self.hasher.hash_one(path), |it| path_at(it) == path, rehash);
+        mappings.get(*first.or_insert(mappings.len() as u32).get() as usize)
     }
 
     fn number(&mut self, key: Key) -> ObjectId {
