@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod export;
+mod formula;
 mod html;
 mod input;
 mod output;

@@ -54,6 +54,25 @@ pub trait Put {
         }
     }
 
+    /// `%.*f`, with at most 19 decimals.
+    #[inline]
+    fn fixed(&mut self, value: f64, decimals: usize) -> &mut Self {
+        let unit = 10u64.pow(decimals as u32);
+        let scaled = value * unit as f64;
+        let (whole, rest) = (scaled as u64, scaled - scaled as u64 as f64);
+        // Scaling rounds too, which matters only next to a tie.
+        if !(value.is_sign_positive() && scaled < 1e9) || (rest - 0.5).abs() < 1e-6 {
+            return self.show(format_args!("{value:.decimals$}"));
+        }
+        let rounded = whole + u64::from(rest > 0.5);
+        self.decimal(rounded / unit, 0);
+        if decimals == 0 {
+            self
+        } else {
+            self.put(".").number::<10>(rounded % unit, decimals, b'0')
+        }
+    }
+
     /// `%*x`
     #[inline]
     fn hex(&mut self, value: u64, width: usize) -> &mut Self {
@@ -77,5 +96,23 @@ impl Put for Vec<u8> {
     fn spaces(&mut self, count: usize) -> &mut Self {
         self.resize(self.len() + count, b' ');
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Put;
+
+    #[test]
+    fn decimals_are_rounded_as_the_standard_library_rounds_them() {
+        let fractions = (0..30_000).flat_map(|n| [8.0, 1000.0, 7001.0].map(|of| f64::from(n) / of));
+        for value in fractions.chain([-0.0, -1.5, 1e9, 1e30, f64::NAN]) {
+            for decimals in 0..3 {
+                assert_eq!(
+                    Vec::new().fixed(value, decimals),
+                    format!("{value:.decimals$}").as_bytes()
+                );
+            }
+        }
     }
 }

@@ -7,6 +7,8 @@ use crate::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 use crate::symbols::{Code, Frame, Symbol, SymbolPaths, Symbols};
 use crate::{Tid, Timeline, printable};
 
+/// The name of the event that perf makes of SPE's loads and stores.
+pub(super) const SPE_EVENT: &str = "memory";
 /// The object of an address that is in no mapping.
 pub(super) const NO_OBJECT: &str = "[unknown]";
 

@@ -9,12 +9,11 @@ mod labels;
 pub mod mem;
 pub mod rows;
 pub mod script;
+mod sorting;
 mod time_order;
 
 pub use code_names::{CodeName, CodeNames};
 pub use in_turn::in_turn;
 pub use labels::page_size;
+pub use sorting::MEMORY_BUDGET;
 pub use time_order::TimeOrder;
-
-/// The name of the event that perf makes of SPE's loads and stores.
-const SPE_EVENT: &str = "memory";

@@ -64,6 +64,14 @@ pub const ROWS: &[Row] = &[
     Row("examples/report FILE", CAT, unpadded(Wide, 10), Within(8.0), Some(200)),
     Row(C2C, PERF_C2C, unpadded(Wide, 2), Faster(150.0), Some(200)),
     Row(MEM, PERF_MEM, unpadded(Wide, 2), Faster(25.0), Some(200)),
+    // perf takes minutes over the default keys, which give nearly a row for each sample.
+    Row(
+        "hitm mem report FILE",
+        "hitm mem report A-TENTH",
+        unpadded(Wide, 10),
+        Within(12.0),
+        Some(256),
+    ),
     Row(VIEW, REPORT, unpadded(Wide, 2), Within(1.5), None),
     Row(VIEW, REPORT, unpadded(Wide, 10), Within(1.5), None),
     Row(VIEW, REPORT, unpadded(Narrow, 2), Within(1.5), None),

@@ -6,6 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::{Cell, Column, Encoder};
+use crate::formula::is_formula;
 use crate::output;
 use crate::put::Put;
 
@@ -44,9 +45,7 @@ impl<'a, R> Table<'a, R> {
 }
 
 fn text<'a>(text: &str, out: &'a mut Vec<u8>) -> &'a mut Vec<u8> {
-    // A spreadsheet runs a cell that starts with one of these, quoted or not.
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    out.put(if is_formula { "\"'" } else { "\"" });
+    out.put(if is_formula(text) { "\"'" } else { "\"" });
     if text.contains('"') { out.put(text.replace('"', "\"\"")) } else { out.put(text) }.put("\"")
 }
 

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use hitm_core::views::c2c::Counter::*;
-use hitm_core::views::c2c::{C2c, Counter, Counts, Grouping, Metric};
+use hitm_core::views::c2c::{C2c, Counter, Counts, Grouping, Line, Metric};
 
 use super::c2c_columns::{self, BANNER_COLUMNS, Entry};
 pub use super::c2c_columns::{Look, NodeDetail};
 use super::calls;
-use super::grid::Grid;
+use super::grid::{Grid, Widths};
+use crate::put::Put;
 
 /// A label, and the counters that it sums.
 type Sum = (&'static str, &'static [Counter]);
@@ -132,44 +133,68 @@ fn write_details(out: &mut dyn Write, c2c: &C2c) -> io::Result<()> {
 }
 
 /// The last two blocks.
-pub fn write_lines(out: &mut dyn Write, c2c: &C2c, look: Look) -> io::Result<()> {
-    let lines = || c2c.lines.iter().enumerate();
+pub fn write_lines(out: &mut (dyn Write + Send), c2c: &C2c, look: Look) -> io::Result<()> {
+    let tables = Tables::new(c2c, look);
+    c2c.lines.survey(|lines| tables.fit(lines))?;
+
     writeln!(out)?;
     title(out, "           Shared Data Cache Line Table")?;
-    writeln!(out, "#")?;
-    let grid = Grid::new(c2c_columns::of_lines(c2c, look), lines(), false);
-    grid.write_heading(out)?;
-    lines().try_for_each(|line| grid.write_row(out, line))?;
+    write!(out, "#\n{}", Grid::new(c2c_columns::of_lines(c2c, look), &tables.lines).heading())?;
+    let add_lines = |first, lines: &[Line], text: &mut _| tables.add_lines(first, lines, text);
+    c2c.lines.format(add_lines, |text| out.write_all(text))?;
 
     writeln!(out)?;
     title(out, "      Shared Cache Line Distribution Pareto")?;
     writeln!(out, "#")?;
-    write_pareto(out, c2c, look)
+    let add_pareto = |first, lines: &[Line], text: &mut _| tables.add_pareto(first, lines, text);
+    c2c.lines.format(add_pareto, |text| out.write_all(text))
 }
 
-/// Banners and rows are in one grid, so that each cell sits under its heading however wide it is.
-fn write_pareto(out: &mut dyn Write, c2c: &C2c, look: Look) -> io::Result<()> {
-    let entries = c2c.lines.iter().enumerate().flat_map(|(index, line)| {
-        let rows = line.rows.iter().map(move |row| Entry::Row(line, row));
-        [Entry::Banner(index, line)].into_iter().chain(rows)
-    });
-    let grid = Grid::new(c2c_columns::of_pareto(c2c, look), entries.clone(), true);
-    let rule = format!("  {}\n", "-".repeat(grid.reach(BANNER_COLUMNS)));
-    for entry in entries {
-        match entry {
-            Entry::Banner(index, _) => {
-                if index == 0 { grid.write_heading(out) } else { writeln!(out) }?;
-                out.write_all(rule.as_bytes())?;
-                grid.write_row(out, entry)?;
-                out.write_all(rule.as_bytes())?;
-            }
-            Entry::Row(_, row) => {
-                grid.write_row(out, entry)?;
-                calls::write(out, &row.calls)?;
+/// The widths of the two tables, which take their lines a batch at a time.
+struct Tables<'a> {
+    c2c: &'a C2c,
+    look: Look,
+    lines: Widths,
+    pareto: Widths,
+}
+
+impl<'a> Tables<'a> {
+    fn new(c2c: &'a C2c, look: Look) -> Self {
+        Self { c2c, look, lines: Widths::default(), pareto: Widths::default() }
+    }
+
+    fn fit(&self, lines: &[Line]) {
+        let last = self.c2c.lines.count().saturating_sub(1);
+        let columns = c2c_columns::of_lines(self.c2c, self.look);
+        self.lines.fit(&columns, lines.iter().map(|line| (last, line)));
+        let entries = lines.iter().flat_map(|line| {
+            let rows = line.rows.iter().map(move |row| Entry::Row(line, row));
+            [Entry::Banner(last, line)].into_iter().chain(rows)
+        });
+        // The last column is ragged.
+        let columns = c2c_columns::of_pareto(self.c2c, self.look);
+        self.pareto.fit(&columns[..columns.len() - 1], entries);
+    }
+
+    fn add_lines(&self, first: usize, lines: &[Line], text: &mut Vec<u8>) {
+        let grid = Grid::new(c2c_columns::of_lines(self.c2c, self.look), &self.lines);
+        (first..).zip(lines).for_each(|line| grid.add_row(text, line));
+    }
+
+    /// Banners and rows are in one grid, so that each cell sits under its heading however wide it is.
+    fn add_pareto(&self, first: usize, lines: &[Line], text: &mut Vec<u8>) {
+        let grid = Grid::new(c2c_columns::of_pareto(self.c2c, self.look), &self.pareto);
+        let rule = format!("  {}\n", "-".repeat(grid.reach(BANNER_COLUMNS)));
+        for (index, line) in (first..).zip(lines) {
+            if index == 0 { text.put(grid.heading()) } else { text.put("\n") }.put(&rule);
+            grid.add_row(text, Entry::Banner(index, line));
+            text.put(&rule);
+            for row in &line.rows {
+                grid.add_row(text, Entry::Row(line, row));
+                calls::write(text, &row.calls).expect("memory can be written");
             }
         }
     }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -180,7 +205,7 @@ mod tests {
 
     use super::*;
 
-    fn example(metric: Metric, grouping: &[Grouping]) -> C2c {
+    fn example(metric: Metric, grouping: &[Grouping]) -> (C2c, Vec<Line>) {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/server/perf.data");
         let options = C2cOptions {
             metric: Some(metric),
@@ -190,10 +215,12 @@ mod tests {
             source: false,
             call_graph: None,
             symbols: Default::default(),
+            memory_budget: hitm_core::views::MEMORY_BUDGET,
         };
-        let mut c2c = Recording::open(path, ReadOptions::default()).unwrap().c2c(&options).unwrap();
-        c2c.lines.truncate(3);
-        c2c
+        let c2c = Recording::open(path, ReadOptions::default()).unwrap().c2c(&options).unwrap();
+        let lines = std::sync::Mutex::new(Vec::new());
+        c2c.lines.survey(|more| lines.lock().unwrap().extend_from_slice(more)).unwrap();
+        (c2c, lines.into_inner().unwrap()[..3].into())
     }
 
     /// The column at which each word ends.
@@ -214,16 +241,17 @@ mod tests {
         let groupings: [&[Grouping]; 2] = [&[Instruction], &[Process, Thread, Object]];
         let metrics = [M::Hitms, M::LocalHitms, M::RemoteHitms, M::Peers];
         for (metric, grouping) in metrics.iter().flat_map(|&it| groupings.map(|by| (it, by))) {
-            let mut c2c = example(metric, grouping);
+            let (c2c, mut shown) = example(metric, grouping);
             let counters =
                 [metric.remote(), metric.local(), StoreL1Hits, StoreL1Misses, StoresWithoutLevel];
             for digits in 0..20 {
                 let counts = [0, 3, 7, 12, 16].map(|more| 10u64.pow((digits + more) % 20));
                 for (counter, count) in counters.into_iter().zip(counts) {
-                    c2c.lines[1].counts[counter] = count;
+                    shown[1].counts[counter] = count;
                 }
-                let mut out = Vec::new();
-                write_pareto(&mut out, &c2c, look).unwrap();
+                let (tables, mut out) = (Tables::new(&c2c, look), Vec::new());
+                shown.chunks(1).for_each(|batch| tables.fit(batch));
+                tables.add_pareto(0, &shown, &mut out);
                 let text = String::from_utf8(out).unwrap();
                 let lines = Vec::from_iter(text.lines());
                 let columns = &ends(lines[2])[1..=BANNER_COLUMNS];

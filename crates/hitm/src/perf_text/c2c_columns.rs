@@ -1,11 +1,11 @@
 //! The columns of `c2c report`'s two tables, with perf's headings and least widths.
 
-use hitm_core::Node;
 use hitm_core::views::c2c::Counter::*;
-use hitm_core::views::c2c::{C2c, Counter, Grouping, Home, Line, Metric, NodeUse, Row};
+use hitm_core::views::c2c::{C2c, Counter, Grouping, Home, Line, Metric, NodeUse, Row, RowCode};
 use hitm_core::wording::ranges;
 
 use super::grid::{Column, Side};
+use crate::put::Put;
 
 /// How many of the Pareto table's columns a banner has.
 pub const BANNER_COLUMNS: usize = 7;
@@ -41,20 +41,27 @@ pub enum Entry<'a> {
     Row(&'a Line, &'a Row),
 }
 
-fn percent(value: f64) -> String {
-    format!("{value:.2}%")
+fn percent(text: &mut Vec<u8>, value: f64) -> &mut Vec<u8> {
+    text.fixed(value, 2).put("%")
 }
 
-fn home_nodes(home: &Home) -> String {
+fn address(text: &mut Vec<u8>, value: u64) -> &mut Vec<u8> {
+    text.put("0x").hex(value, 0)
+}
+
+fn home_nodes<'a>(text: &'a mut Vec<u8>, home: &Home) -> &'a mut Vec<u8> {
     match home.nodes[..] {
-        [] => "N/A".into(),
-        _ => ranges(home.nodes.iter().map(|node| node.0.into())),
+        [] => text.put("N/A"),
+        [node] => text.decimal(node.0.into(), 0),
+        _ => text.put(ranges(home.nodes.iter().map(|node| node.0.into()))),
     }
 }
 
 pub fn of_lines(c2c: &C2c, look: Look) -> Vec<Column<'_, Listed<'_>>> {
     let sum = |heading, width, counters: &'static [Counter]| {
-        Column::new(heading, width, move |(_, line): Listed| line.counts.sum(counters).to_string())
+        Column::new(heading, width, move |(_, line): Listed, text| {
+            text.decimal(line.counts.sum(counters), 0)
+        })
     };
     let title = match look.double_lines {
         true => "------- Double-Cacheline -------",
@@ -66,13 +73,13 @@ pub fn of_lines(c2c: &C2c, look: Look) -> Vec<Column<'_, Listed<'_>>> {
         Metric::RemoteHitms => ("Rmt", "Hitm"),
         Metric::Peers => ("Peer", "Snoop"),
     };
-    let share = |(_, line): Listed| percent(c2c.percent_of_metric(line));
     let mut columns = vec![
-        Column::new("Index", 5, |(index, _): Listed| index.to_string()),
-        Column::new("Address", 18, |it: Listed| format!("{:#x}", it.1.address)).under(title, 3),
-        Column::new("Node", 4, |it: Listed| home_nodes(&it.1.home)),
-        Column::new("PA cnt", 6, |it: Listed| it.1.home.physical_lines.to_string()),
-        Column::new(heading, 7, share).under(above, 1),
+        Column::new("Index", 5, |(index, _): Listed, text| text.decimal(index as u64, 0)),
+        Column::new("Address", 18, |it: Listed, text| address(text, it.1.address)).under(title, 3),
+        Column::new("Node", 4, |it: Listed, text| home_nodes(text, &it.1.home)),
+        Column::new("PA cnt", 6, |it: Listed, text| text.decimal(it.1.home.physical_lines, 0)),
+        Column::new(heading, 7, |it: Listed, text| percent(text, c2c.percent_of_metric(it.1)))
+            .under(above, 1),
     ];
     columns.extend(match c2c.metric {
         Metric::Peers => [
@@ -110,11 +117,11 @@ pub fn of_lines(c2c: &C2c, look: Look) -> Vec<Column<'_, Listed<'_>>> {
 fn of_rows<'a>(
     heading: &str,
     width: usize,
-    cell: impl Fn(&Row) -> String + Sync + 'a,
+    cell: impl for<'t> Fn(&Row, &'t mut Vec<u8>) -> &'t mut Vec<u8> + 'a,
 ) -> Column<'a, Entry<'a>> {
-    Column::new(heading, width, move |entry| match entry {
-        Entry::Banner(..) => String::new(),
-        Entry::Row(_, row) => cell(row),
+    Column::new(heading, width, move |entry, text| match entry {
+        Entry::Banner(..) => text,
+        Entry::Row(_, row) => cell(row, text),
     })
 }
 
@@ -128,28 +135,36 @@ pub fn of_pareto(c2c: &C2c, look: Look) -> Vec<Column<'_, Entry<'_>>> {
     let [remote, local] =
         if is_peers { ["rmt peer", "lcl peer"] } else { ["rmt hitm", "lcl hitm"] };
     let widest = if look.full_symbols { usize::MAX } else { NAME_WIDTH };
+    let of_code = |heading, name: fn(&RowCode) -> &str| {
+        names(of_rows(heading, 0, move |row, text| text.put(name(c2c.code(row)))))
+    };
     let optional = [
-        Some(of_rows("Node", 4, |row| home_nodes(&row.home))),
-        Some(of_rows("PA cnt", 6, |row| row.home.physical_lines.to_string())),
-        has(Grouping::Process).then(|| of_rows("Pid", 7, |row| row.pid.to_string())),
-        has(Grouping::Thread)
-            .then(|| names(of_rows("Tid", 0, |row| format!("{:>7}:{}", row.tid, row.command)))),
-        has_code.then(|| of_rows("Code address", 18, |row| format!("{:#x}", row.ip))),
+        Some(of_rows("Node", 4, |row, text| home_nodes(text, &row.home))),
+        Some(of_rows("PA cnt", 6, |row, text| text.decimal(row.home.physical_lines, 0))),
+        has(Grouping::Process).then(|| of_rows("Pid", 7, |row, text| text.show(row.pid))),
+        has(Grouping::Thread).then(|| {
+            names(of_rows("Tid", 0, |row, text| {
+                text.show(format_args!("{:>7}:{}", row.tid, row.command))
+            }))
+        }),
+        has_code.then(|| of_rows("Code address", 18, |row, text| address(text, row.ip))),
         Some(
-            of_rows(remote, 8, |row| format!("{:.0}", row.cycles.remote))
+            of_rows(remote, 8, |row, text| text.fixed(row.cycles.remote, 0))
                 .under("---------- cycles ----------", 3),
         ),
-        Some(of_rows(local, 8, |row| format!("{:.0}", row.cycles.local))),
-        Some(of_rows("load", 8, |row| format!("{:.0}", row.cycles.other))),
-        Some(of_rows("records", 7, |row| row.counts[Records].to_string()).under("Total", 1)),
-        Some(of_rows("cnt", 8, |row| row.cpu_count.to_string()).under("cpu", 1)),
-        has_code
-            .then(|| names(of_rows("Symbol", 0, |row| row.code.symbol.clone())).at_most(widest)),
+        Some(of_rows(local, 8, |row, text| text.fixed(row.cycles.local, 0))),
+        Some(of_rows("load", 8, |row, text| text.fixed(row.cycles.other, 0))),
+        Some(
+            of_rows("records", 7, |row, text| text.decimal(row.counts[Records], 0))
+                .under("Total", 1),
+        ),
+        Some(of_rows("cnt", 8, |row, text| text.decimal(row.cpu_count as u64, 0)).under("cpu", 1)),
+        has_code.then(|| of_code("Symbol", |code| &code.symbol).at_most(widest)),
         (has_code || has(Grouping::Object))
-            .then(|| names(of_rows("Object", 0, |row| row.code.object.clone())).under("Shared", 1)),
+            .then(|| of_code("Object", |code| &code.object).under("Shared", 1)),
         (has_code && look.source).then(|| {
-            let source = |row: &Row| row.code.source.clone().unwrap_or_default();
-            names(of_rows("Source:Line", 0, source)).at_most(widest)
+            of_code("Source:Line", |code| code.source.as_deref().unwrap_or_default())
+                .at_most(widest)
         }),
         Some(users(c2c, look.node_detail).aligned(Side::Left, Side::Left)),
     ];
@@ -158,31 +173,31 @@ pub fn of_pareto(c2c: &C2c, look: Look) -> Vec<Column<'_, Entry<'_>>> {
 
 fn banner_columns<'a>(metric: Metric) -> [Column<'a, Entry<'a>>; BANNER_COLUMNS] {
     let part = |heading, counter: Counter| {
-        Column::new(heading, 7, move |entry| match entry {
-            Entry::Banner(_, line) => line.counts[counter].to_string(),
-            Entry::Row(line, row) => percent(row.counts.percent_of(&line.counts, counter)),
+        Column::new(heading, 7, move |entry, text| match entry {
+            Entry::Banner(_, line) => text.decimal(line.counts[counter], 0),
+            Entry::Row(line, row) => percent(text, row.counts.percent_of(&line.counts, counter)),
         })
     };
     let (title, remote, local) = match metric {
         Metric::Peers => ("-- Peer Snoop --", "Rmt", "Lcl"),
         _ => ("----- HITM -----", "RmtHitm", "LclHitm"),
     };
-    let number = |entry| match entry {
-        Entry::Banner(index, _) => index.to_string(),
-        Entry::Row(..) => String::new(),
-    };
-    let address = |entry| match entry {
-        Entry::Banner(_, line) => format!("{:#x}", line.address),
-        Entry::Row(_, row) => format!("{:#x}", row.offset),
-    };
+    let number = Column::new("Num", 5, |entry, text| match entry {
+        Entry::Banner(index, _) => text.decimal(index as u64, 0),
+        Entry::Row(..) => text,
+    });
+    let offset = Column::new("Offset", 18, |entry, text| match entry {
+        Entry::Banner(_, line) => address(text, line.address),
+        Entry::Row(_, row) => address(text, row.offset),
+    });
     [
-        Column::new("Num", 5, number),
+        number,
         part(remote, metric.remote()).under(title, 2),
         part(local, metric.local()),
         part("L1 Hit", StoreL1Hits).under("------- Store Refs ------", 3),
         part("L1 Miss", StoreL1Misses),
         part("N/A", StoresWithoutLevel),
-        Column::new("Offset", 18, address).under("--------- Data address ---------", 3),
+        offset.under("--------- Data address ---------", 3),
     ]
 }
 
@@ -193,23 +208,28 @@ fn users(c2c: &C2c, detail: NodeDetail) -> Column<'_, Entry<'_>> {
         (NodeDetail::Shares, _) => "Node{cpus %hitms %stores}",
         (NodeDetail::Cpus, _) => "Node{cpu list}",
     };
-    of_rows(heading, 0, move |row| {
-        let text = |node: &Node| match (row.users.iter().find(|it| it.node == *node), detail) {
-            (Some(user), _) => Some(user_text(user, detail)),
-            (None, NodeDetail::Shares) => Some(" ".repeat(NODE_WIDTH - 1)),
-            (None, _) => None,
-        };
-        Vec::from_iter(c2c.nodes.iter().filter_map(text)).join(" ")
+    of_rows(heading, 0, move |row, text| {
+        // The grid drops the space at the end of the line.
+        for node in &c2c.nodes {
+            match (row.users.iter().find(|it| it.node == *node), detail) {
+                (Some(user), _) => add_user(text, user, detail).put(" "),
+                (None, NodeDetail::Shares) => text.spaces(NODE_WIDTH),
+                (None, _) => text,
+            };
+        }
+        text
     })
 }
 
-fn user_text(NodeUse { node, cpus, metric, stores }: &NodeUse, detail: NodeDetail) -> String {
+fn add_user<'a>(text: &'a mut Vec<u8>, user: &NodeUse, detail: NodeDetail) -> &'a mut Vec<u8> {
+    let NodeUse { node, cpus, metric, stores } = user;
     let part = |percent: &Option<f64>| percent.map_or("   n/a".into(), |it| format!("{it:5.1}%"));
+    text.show(format_args!("{node:2}"));
     match detail {
-        NodeDetail::Ids => format!("{node:2}"),
+        NodeDetail::Ids => text,
         NodeDetail::Shares => {
-            format!("{node:2}{{{:2} {} {}}}", cpus.len(), part(metric), part(stores))
+            text.show(format_args!("{{{:2} {} {}}}", cpus.len(), part(metric), part(stores)))
         }
-        NodeDetail::Cpus => format!("{node:2}{{{}}}", ranges(cpus.iter().map(|cpu| cpu.0))),
+        NodeDetail::Cpus => text.put("{").put(ranges(cpus.iter().map(|cpu| cpu.0))).put("}"),
     }
 }

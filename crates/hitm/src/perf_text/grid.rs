@@ -1,17 +1,12 @@
 //! perf's tables: a heading of comment lines, then columns two spaces apart.
 
-use std::borrow::Cow;
-use std::io::{self, Write};
+use std::sync::Mutex;
 
-use rayon::prelude::*;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::output;
 use crate::put::Put;
 
 const GAP: &str = "  ";
-/// How many rows a thread formats at a time.
-const ROWS_AT_ONCE: usize = 512;
 
 /// Which side of its column something is written at.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,6 +14,9 @@ pub enum Side {
     Left,
     Right,
 }
+
+/// Appends a row's text.
+type Cell<'a, R> = dyn Fn(R, &mut Vec<u8>) -> &mut Vec<u8> + 'a;
 
 /// A column whose cells are made from rows of type `R`.
 pub struct Column<'a, R> {
@@ -29,15 +27,15 @@ pub struct Column<'a, R> {
     widest: usize,
     heading_side: Side,
     cell_side: Side,
-    cell: Box<dyn Fn(R) -> Cow<'a, str> + Sync + 'a>,
+    cell: Box<Cell<'a, R>>,
 }
 
 impl<'a, R> Column<'a, R> {
     /// A right-aligned column of at least `width`.
-    pub fn new<T: Into<Cow<'a, str>>>(
+    pub fn new(
         heading: impl Into<String>,
         width: usize,
-        cell: impl Fn(R) -> T + Sync + 'a,
+        cell: impl Fn(R, &mut Vec<u8>) -> &mut Vec<u8> + 'a,
     ) -> Self {
         let heading = heading.into();
         Self {
@@ -47,7 +45,7 @@ impl<'a, R> Column<'a, R> {
             widest: usize::MAX,
             heading_side: Side::Right,
             cell_side: Side::Right,
-            cell: Box::new(move |row| cell(row).into()),
+            cell: Box::new(cell),
         }
     }
 
@@ -64,16 +62,42 @@ impl<'a, R> Column<'a, R> {
         Self { widest, ..self }
     }
 
-    fn text(&self, row: R) -> Cow<'a, str> {
-        let mut text = (self.cell)(row);
-        if text.len() > self.widest {
-            let mut used = 0;
-            text.to_mut().retain(|c| {
-                used += c.width().unwrap_or(0);
-                used <= self.widest
-            });
+    /// Appends a cell without padding, and returns its width.
+    #[inline]
+    fn add_cell(&self, text: &mut Vec<u8>, row: R) -> usize {
+        let start = text.len();
+        if (self.cell)(row, text)[start..].is_ascii() {
+            text.truncate(start.saturating_add(self.widest));
+            return text.len() - start;
         }
-        text
+        let (mut cell, mut used) = (String::from_utf8_lossy(&text[start..]).into_owned(), 0);
+        cell.retain(|c| {
+            used += c.width().unwrap_or(0);
+            used <= self.widest
+        });
+        text.truncate(start);
+        text.put(&cell);
+        cell.width()
+    }
+}
+
+/// The widest cell of each column, among the rows that any thread has shown it.
+#[derive(Default)]
+pub struct Widths(Mutex<Vec<usize>>);
+
+impl Widths {
+    pub fn fit<R>(&self, columns: &[Column<R>], rows: impl Iterator<Item = R> + Clone) {
+        let mut text = Vec::new();
+        let found = Vec::from_iter(columns.iter().map(|column| {
+            let widths = rows.clone().map(|row| {
+                text.clear();
+                column.add_cell(&mut text, row)
+            });
+            widths.max().unwrap_or(0)
+        }));
+        let mut widths = self.0.lock().expect("no holder panics");
+        widths.resize(found.len(), 0);
+        widths.iter_mut().zip(found).for_each(|(widest, width)| *widest = width.max(*widest));
     }
 }
 
@@ -84,19 +108,11 @@ pub struct Grid<'a, R> {
     separator: Option<&'a str>,
 }
 
-impl<'a, R: Copy + Send + Sync> Grid<'a, R> {
-    /// The last column does not grow if `is_ragged`.
-    pub fn new(
-        mut columns: Vec<Column<'a, R>>,
-        rows: impl Iterator<Item = R>,
-        is_ragged: bool,
-    ) -> Self {
-        let measured = columns.len().saturating_sub(is_ragged.into());
-        let rows = Vec::from_iter(rows);
-        for column in &mut columns[..measured] {
-            let widths =
-                rows.par_iter().with_min_len(ROWS_AT_ONCE).map(|&row| width(&column.text(row)));
-            column.width = column.width.max(widths.max().unwrap_or(0));
+impl<'a, R: Copy> Grid<'a, R> {
+    pub fn new(mut columns: Vec<Column<'a, R>>, widths: &Widths) -> Self {
+        for (column, &width) in columns.iter_mut().zip(&*widths.0.lock().expect("no holder panics"))
+        {
+            column.width = column.width.max(width);
         }
         Self { columns, separator: None }
     }
@@ -110,21 +126,21 @@ impl<'a, R: Copy + Send + Sync> Grid<'a, R> {
         span_width(&self.columns[..count])
     }
 
-    pub fn write_heading(&self, out: &mut dyn Write) -> io::Result<()> {
-        let gap = self.separator.unwrap_or(GAP);
+    pub fn heading(&self) -> String {
+        let (gap, mut lines) = (self.separator.unwrap_or(GAP), String::new());
         if self.columns.iter().any(|column| !column.above.0.is_empty()) {
-            writeln!(out, "# {}", self.titles().join(gap))?;
+            lines += &format!("# {}\n", self.titles().join(gap));
         }
         let headings = self
             .columns
             .iter()
             .map(|column| padded(&column.heading, column.width, column.heading_side));
-        writeln!(out, "# {}", Vec::from_iter(headings).join(gap))?;
+        lines += &format!("# {}\n", Vec::from_iter(headings).join(gap));
         if self.separator.is_none() {
             let dots = self.columns.iter().map(|column| ".".repeat(column.width));
-            writeln!(out, "# {}\n#", Vec::from_iter(dots).join(GAP))?;
+            lines += &format!("# {}\n#\n", Vec::from_iter(dots).join(GAP));
         }
-        Ok(())
+        lines
     }
 
     fn titles(&self) -> Vec<String> {
@@ -141,29 +157,17 @@ impl<'a, R: Copy + Send + Sync> Grid<'a, R> {
         titles
     }
 
-    pub fn write_row(&self, out: &mut dyn Write, row: R) -> io::Result<()> {
-        let mut text = Vec::with_capacity(256);
-        self.add_row(&mut text, row);
-        out.write_all(&text)
-    }
-
-    /// Formats the rows on all threads.
-    pub fn write_rows(&self, out: impl Write + Send, rows: &[R]) -> io::Result<()> {
-        let parts = Vec::from_iter(rows.chunks(ROWS_AT_ONCE));
-        output::in_parallel_to(out, &parts, |rows, text| {
-            rows.iter().for_each(|&row| self.add_row(text, row))
-        })
-    }
-
-    fn add_row(&self, text: &mut Vec<u8>, row: R) {
+    pub fn add_row(&self, text: &mut Vec<u8>, row: R) {
         let (start, last) = (text.len(), self.columns.len() - 1);
         for (index, column) in self.columns.iter().enumerate() {
             text.put(
                 self.separator.map_or(GAP, |separator| if index == 0 { "" } else { separator }),
             );
             let is_open = index == last && column.cell_side == Side::Left;
-            let width = if is_open { 0 } else { column.width };
-            pad(text, &column.text(row), width, column.cell_side);
+            let (cell, width) = (text.len(), column.add_cell(text, row));
+            if !is_open {
+                pad(text, cell, column.width.saturating_sub(width), column.cell_side);
+            }
         }
         text.truncate(start + text[start..].trim_ascii_end().len());
         text.push(b'\n');
@@ -174,18 +178,19 @@ fn span_width<R>(columns: &[Column<R>]) -> usize {
     columns.iter().map(|column| column.width + GAP.len()).sum::<usize>() - GAP.len()
 }
 
-fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.width() }
-}
-
-fn pad(line: &mut Vec<u8>, text: &str, to: usize, side: Side) {
-    let missing = to.saturating_sub(width(text));
-    let (before, after) = if side == Side::Left { (0, missing) } else { (missing, 0) };
-    line.spaces(before).put(text).spaces(after);
+/// Adds spaces to the cell from `start` to the end of the line.
+#[inline]
+fn pad(line: &mut Vec<u8>, start: usize, spaces: usize, side: Side) {
+    let end = line.len();
+    line.spaces(spaces);
+    if side == Side::Right && start < end {
+        line.copy_within(start..end, start + spaces);
+        line[start..start + spaces].fill(b' ');
+    }
 }
 
 fn padded(text: &str, to: usize, side: Side) -> String {
-    let mut line = Vec::new();
-    pad(&mut line, text, to, side);
+    let mut line = Vec::from(text);
+    pad(&mut line, 0, to.saturating_sub(text.width()), side);
     String::from_utf8_lossy(&line).into()
 }

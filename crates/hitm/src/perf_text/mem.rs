@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::slice::ChunksExact;
 
-use hitm_core::views::mem::{Breakdown, Field, Key, Listed, Mem, Table, Values};
+use hitm_core::views::mem::{Breakdown, Field, Key, Listed, Mem, Table, Value};
 use hitm_core::views::page_size;
 
-use super::grid::{Column, Grid, Side};
+use super::grid::{Column, Grid, Side, Widths};
+use crate::formula::is_formula;
+use crate::put::Put;
 
 /// The width of each bucket of a breakdown.
 const BUCKET_WIDTH: usize = 7;
@@ -50,46 +53,71 @@ fn write_table(
     arch: &str,
     separator: Option<&str>,
 ) -> io::Result<()> {
-    let columns = table.columns.iter().filter_map(|(field, values)| {
-        let (heading, width) = heading(*field, arch)?;
-        Some(column(*field, heading, width, values, separator))
-    });
-    let grid = Grid::new(columns.collect(), 0..table.rows.len(), false);
-    let grid = grid.separated_by(separator);
-    grid.write_heading(out)?;
-    grid.write_rows(out, &table.rows)
+    let widths = Widths::default();
+    let fit = |rows: ChunksExact<Value>| widths.fit(&columns(table, arch, separator), rows);
+    // A separator can change the width of any label.
+    if separator.is_some() { table.survey(fit) } else { table.survey_widest(fit) }?;
+    out.write_all(grid(table, arch, separator, &widths).heading().as_bytes())?;
+    table.format(
+        |rows, text| {
+            let grid = grid(table, arch, separator, &widths);
+            rows.for_each(|row| grid.add_row(text, row));
+        },
+        |text| out.write_all(text),
+    )
 }
 
-fn column<'a>(
-    field: Field,
-    heading: impl Into<String>,
-    width: usize,
-    values: &'a Values,
+type Row<'a> = &'a [Value<'a>];
+
+fn grid<'a>(
+    table: &Table,
+    arch: &str,
     separator: Option<&'a str>,
-) -> Column<'a, usize> {
-    let is_key = matches!(field, Field::Key(_));
-    // With a separator, perf puts one space before a number and pads after it.
-    let lead = if separator.is_some() && !is_key { " " } else { "" };
-    let cell = move |row: usize| match values {
-        Values::Labels { texts, ranks } => as_cell(&texts[ranks[row] as usize], separator),
-        Values::Counts(counts) => format!("{lead}{}", counts[row]).into(),
-        Values::Percents(percents) => format!("{lead}{:.2}%", percents[row]).into(),
-        Values::Means(means) => format!("{lead}{:.1}", means[row]).into(),
-        Values::Buckets(buckets) => {
-            buckets.iter().map(|(_, percents)| format!("{:6.1}%", percents[row])).collect()
+    widths: &Widths,
+) -> Grid<'a, Row<'a>> {
+    Grid::new(columns(table, arch, separator), widths).separated_by(separator)
+}
+
+fn columns<'a>(table: &Table, arch: &str, separator: Option<&'a str>) -> Vec<Column<'a, Row<'a>>> {
+    let columns = table.columns.iter().enumerate().filter_map(|(index, column)| {
+        let (heading, width) = heading(column.field, arch)?;
+        let is_key = matches!(column.field, Field::Key(_));
+        // With a separator, perf puts one space before a number and pads after it.
+        let lead = if separator.is_some() && !is_key { " " } else { "" };
+        let headed = |heading, width| {
+            Column::new(heading, width, move |row: Row, text| {
+                cell(&row[index], lead, separator, text)
+            })
+        };
+        Some(match column.field {
+            Field::Breakdown(_) => {
+                let names = column.buckets.iter().map(|name| format!("{name:>BUCKET_WIDTH$}"));
+                headed(names.collect(), 0).under(breakdown_title(heading, column.buckets.len()), 1)
+            }
+            _ if is_key => headed(heading, width).aligned(Side::Left, Side::Left),
+            _ if separator.is_some() => headed(heading, width).aligned(Side::Right, Side::Left),
+            _ => headed(heading, width),
+        })
+    });
+    columns.collect()
+}
+
+/// `lead` goes before a number.
+#[inline]
+fn cell<'a>(
+    value: &Value,
+    lead: &str,
+    separator: Option<&str>,
+    text: &'a mut Vec<u8>,
+) -> &'a mut Vec<u8> {
+    match value {
+        Value::Label(label) => text.put(&*as_cell(label, separator)),
+        Value::Count(count) => text.put(lead).decimal(*count, 0),
+        Value::Percent(percent) => text.put(lead).fixed(*percent, 2).put("%"),
+        Value::Mean(mean) => text.put(lead).fixed(*mean, 1),
+        Value::Buckets(percents) => {
+            percents.iter().fold(text, |text, it| text.show(format_args!("{it:6.1}%")))
         }
-    };
-    match values {
-        Values::Buckets(buckets) => {
-            let names = buckets.iter().map(|(name, _)| format!("{name:>BUCKET_WIDTH$}"));
-            let title = breakdown_title(heading.into(), buckets.len());
-            Column::new(String::from_iter(names), 0, cell).under(title, 1)
-        }
-        _ if is_key => Column::new(heading, width, cell).aligned(Side::Left, Side::Left),
-        _ if separator.is_some() => {
-            Column::new(heading, width, cell).aligned(Side::Right, Side::Left)
-        }
-        _ => Column::new(heading, width, cell),
     }
 }
 
@@ -101,10 +129,13 @@ fn breakdown_title(name: String, buckets: usize) -> String {
 /// With a separator, a name must stay one cell, and a spreadsheet must not take it for a formula.
 fn as_cell<'a>(text: &'a str, separator: Option<&str>) -> Cow<'a, str> {
     let Some(separator) = separator else { return text.into() };
-    let text = text.replace(separator, ".");
-    let is_formula = text.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
-    let is_number = text.trim().parse::<i64>().is_ok();
-    if is_formula && !is_number { format!("'{text}").into() } else { text.into() }
+    let text = if text.contains(separator) {
+        text.replace(separator, ".").into()
+    } else {
+        Cow::from(text)
+    };
+    let is_number = || text.trim().parse::<i64>().is_ok();
+    if is_formula(&text) && !is_number() { format!("'{text}").into() } else { text }
 }
 
 /// A field's heading and least width. Only x86 and POWER have a column for the third latency.

@@ -10,11 +10,7 @@ use std::path::Path;
 use crate::support::root;
 
 /// Folders whose files do not depend on each other one way yet.
-const TANGLED: &[&[&str]] = &[
-    &["hitm-core/analysis", "hitm-core/buckets", "hitm/export"],
-    // perf's views.
-    &["hitm-core/views/c2c", "hitm-core/views/mem", "hitm/commands/mem"],
-];
+const TANGLED: &[&[&str]] = &[&["hitm-core/analysis", "hitm-core/buckets", "hitm/export"]];
 
 #[test]
 fn a_module_of_the_library_uses_only_those_before_it() {

@@ -184,3 +184,17 @@ fn flags_and_keys_that_are_not_supported_are_refused_by_name() {
         assert!(message.lines().next().unwrap().contains(name), "{message}");
     }
 }
+
+#[test]
+fn a_column_is_as_wide_as_its_widest_name_in_any_script() {
+    // The second has more bytes than the first, but is narrower.
+    for (names, width) in
+        [(["abcdefgh", "ééééééé", "abcdefghi"], 9), (["abcdefgh", "ééééééé", "漢字漢字漢"], 10)]
+    {
+        let named = (1..).zip(names).fold(server(Synth::spe()), |synth, (thread, name)| {
+            synth.thread(PID, PID + thread, name).access(by(thread, pull(LINE)))
+        });
+        let report = mem(&named, "report -F comm,sample -j 1");
+        assert!(report.contains(&format!("\n# {}  .", ".".repeat(width))), "{report}");
+    }
+}

@@ -1,94 +1,33 @@
-//! The call chains of the rows that are shown, as trees.
+//! The call chains of a line's rows, as trees.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
-use super::gather::{Visit, on_a_line};
-use super::lines::{LineSums, RowKey, Site};
-use super::{CallGraph, Calls, Context};
-use crate::perf::sample::field;
-use crate::symbols::Code;
-use crate::timeline::Location;
-use crate::views::labels::Labels;
-use crate::workers::merge_sums;
-use crate::{Result, Sample};
+use super::lines::RowKey;
+use super::model::Calls;
+use super::options::CallGraph;
 
-/// The kernel's usual limit on a chain, which perf applies too.
-const MOST_FRAMES: usize = 127;
+/// A chain's functions, innermost first, and its summed period.
+pub(super) type Chain<'a> = (Vec<Cow<'a, str>>, u128);
 
-pub(super) type RowCalls = HashMap<(Location, RowKey), Vec<Calls>>;
-
-/// The summed period of each chain of each row.
-type Periods = HashMap<((Location, RowKey), Vec<Site>), u128>;
-/// A chain's functions, and its summed period.
-type Chain<'a> = (Vec<&'a str>, u128);
-
-pub(super) fn of_rows(context: Context, labels: &Labels, lines: &[LineSums]) -> Result<RowCalls> {
-    let events = context.recording.events();
-    let has_chains = events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
-    let Some(graph) = context.options.call_graph.filter(|_| has_chains && !lines.is_empty()) else {
-        return Ok(RowCalls::default());
-    };
-    let periods = read_chains(context, lines)?;
-    let sites = HashSet::<_>::from_iter(periods.keys().flat_map(|(_, chain)| chain).copied());
-    let frames = name_frames(labels, sites);
-
-    let mut line_periods = HashMap::<Location, u128>::default();
-    let mut rows = HashMap::<_, Vec<Chain>>::default();
-    for ((row, sites), &period) in &periods {
-        let mut chain = Vec::from_iter(sites.iter().flat_map(|it| &frames[it]).map(String::as_str));
+/// The trees of the rows with these keys, from the chains of all of their line's rows.
+pub(super) fn of_rows(
+    graph: CallGraph,
+    keys: &[RowKey],
+    mut rows: HashMap<RowKey, Vec<Chain>>,
+) -> Vec<Vec<Calls>> {
+    let line = rows.values().map(|chains| period_of(chains)).sum();
+    let trees = keys.iter().map(|key| {
+        let mut chains = rows.remove(key).unwrap_or_default();
         if graph.from_caller {
-            chain.reverse();
+            chains.iter_mut().for_each(|chain| chain.0.reverse());
         }
-        *line_periods.entry(row.0).or_default() += period;
-        rows.entry(*row).or_default().push((chain, period));
-    }
-    let trees = rows.into_iter().map(|(row, mut chains)| {
         chains.sort_unstable();
-        let tree = Tree { graph, line: line_periods[&row.0], row: period_of(&chains) };
-        (row, tree.branches(&chains, 0))
+        Tree { graph, line, row: period_of(&chains) }.branches(&chains, 0)
     });
-    Ok(trees.collect())
-}
-
-fn read_chains(context: Context, lines: &[LineSums]) -> Result<Periods> {
-    let timeline = context.recording.timeline();
-    let shown = HashSet::<_>::from_iter(lines.iter().map(|line| line.location));
-    let (parts, _) =
-        context.recording.scan("reading callers", Periods::default, |sums, sample| {
-            let (Sample::Record(record), Some(access)) = (sample, on_a_line(sample)) else {
-                return;
-            };
-            let visit = Visit::of(timeline, &access, sample.perf_data_src());
-            let line = visit.line(context.line_size);
-            if shown.contains(&line) {
-                let chain = record.call_chain().take(MOST_FRAMES);
-                let sites =
-                    chain.map(|ip| (ip, timeline.module_address(visit.space, ip, visit.time)));
-                let key = ((line, RowKey::of(context, &visit)), sites.collect());
-                *sums.entry(key).or_default() += u128::from(record.period());
-            }
-        })?;
-    let mut periods = Periods::default();
-    parts.into_iter().for_each(|part| merge_sums(&mut periods, part));
-    Ok(periods)
-}
-
-/// The functions at each site, innermost first.
-fn name_frames(labels: &Labels, sites: HashSet<Site>) -> HashMap<Site, Vec<String>> {
-    let places = Vec::from_iter(sites.iter().filter_map(|site| site.1));
-    let code: HashMap<_, _> = places.iter().zip(labels.symbols.code(&places)).collect();
-    let name = |(ip, at): Site| match at.map(|at| &code[&at]) {
-        Some(Code { symbol: Some(symbol), frames }) => {
-            let inlined = frames.split_last().map_or(&[][..], |(_, inner)| inner).iter();
-            let inlined = inlined.filter_map(|frame| frame.function.as_ref());
-            inlined.map(|name| format!("{name} (inlined)")).chain([symbol.clone()]).collect()
-        }
-        _ if ip == 0 => vec!["0".into()],
-        _ => vec![format!("{ip:#x}")],
-    };
-    sites.into_iter().map(|site| (site, name(site))).collect()
+    trees.collect()
 }
 
 fn period_of(chains: &[Chain]) -> u128 {
@@ -116,7 +55,7 @@ impl Tree {
         let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
         let percent = 100.0 * period as f64 / self.line.max(1) as f64;
         (percent >= self.graph.threshold).then(|| Calls {
-            frames: first[depth..common].iter().map(|&name| name.into()).collect(),
+            frames: first[depth..common].iter().map(|name| name.to_string()).collect(),
             percent,
             is_whole_row: period == self.row,
             branches: self.branches(chains, common),

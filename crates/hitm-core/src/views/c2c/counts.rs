@@ -2,6 +2,7 @@
 
 use std::ops::{AddAssign, Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::Place;
@@ -169,7 +170,7 @@ fn load_level(word: DataSrc) -> Option<Counter> {
 }
 
 /// A value for each [`Counter`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts([u64; COUNTERS]);
 
 impl Counts {

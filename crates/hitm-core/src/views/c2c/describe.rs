@@ -2,15 +2,19 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::Mutex;
 
-use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::calls::RowCalls;
-use super::lines::{LineSums, RowSums, Site, code_of};
-use super::{Context, Counter, Cycles, Grouping, Home, Line, Metric, NodeUse, Row, RowCode};
+use super::counts::Counter;
+use super::lines::{LineSums, RowKey, RowSums, code_of};
+use super::model::{CodeId, Cycles, Home, Line, NodeUse, Row, RowCode};
+use super::options::{Context, Grouping, Metric};
+use super::ranking::Rank;
+use crate::interner::Interner;
 use crate::machine::is_kernel;
+use crate::module::ModuleAddress;
+use crate::timeline::Location;
 use crate::views::labels::{self, Labels};
 use crate::wording::share;
 use crate::{Cpu, Machine, Nanos, Node};
@@ -18,59 +22,122 @@ use crate::{Cpu, Machine, Nanos, Node};
 /// A machine whose recording has no topology is taken to have this one node.
 pub(super) const ONLY_NODE: Node = Node(0);
 
-pub(super) fn describe(
-    context: Context,
-    labels: &Labels,
-    metric: Metric,
-    lines: Vec<LineSums>,
-    calls: RowCalls,
-) -> Vec<Line> {
-    let (machine, timeline) = (context.recording.machine(), labels.timeline);
-    let site = |row: &RowSums| (row.first.ip, code_of(timeline, &row.first));
-    let sites = HashSet::<_>::from_iter(lines.iter().flat_map(|line| &line.rows).map(site));
-    let names = name_sites(context, labels, Vec::from_iter(sites));
-    let describe_line = |line: LineSums| {
-        let mut rows = Vec::from_iter(line.rows.into_iter().map(|row| {
-            let [remote, local, other] = row.latencies.map(|it| share(it.cycles, it.count));
-            let tid = row.first.tid;
-            Row {
-                offset: row.key.offset,
-                home: home(machine, &row.physical_lines),
-                pid: row.first.pid(timeline),
-                tid,
-                command: labels::command(timeline.thread_name(tid, Nanos::UNKNOWN), tid),
-                ip: row.first.ip,
-                code: names[&site(&row)].clone(),
-                cycles: Cycles { remote, local, other },
-                cpu_count: row.cpus.len(),
-                users: users(machine, metric, &row),
-                calls: calls.get(&(line.location, row.key)).cloned().unwrap_or_default(),
-                counts: row.counts,
-            }
-        }));
-        rows.sort_by(|a, b| row_order(metric, &context.options.grouping, a, b));
-        let address = line.first.address & !(context.line_size - 1);
-        Line { address, home: home(machine, &line.physical_lines), counts: line.counts, rows }
-    };
-    lines.into_par_iter().map(describe_line).collect()
+/// All that the names of an instruction depend on.
+#[derive(PartialEq, Eq, Hash)]
+struct Site {
+    at: Option<ModuleAddress>,
+    /// In its module, or else its address.
+    offset: u64,
+    in_kernel: bool,
 }
 
-fn name_sites(context: Context, labels: &Labels, sites: Vec<Site>) -> HashMap<Site, Arc<RowCode>> {
+/// What the lines so far have had.
+#[derive(Default)]
+struct Seen {
+    sites: Interner<Site>,
+    has_nodes: bool,
+    has_physical: bool,
+}
+
+/// A line without its call chains.
+pub(super) struct Described {
+    pub location: Location,
+    pub rank: Rank,
+    pub line: Line,
+    /// For each row.
+    pub keys: Vec<RowKey>,
+}
+
+/// Describes lines on any number of threads.
+pub(super) struct Describer<'a> {
+    pub context: Context<'a>,
+    pub labels: &'a Labels<'a>,
+    pub metric: Metric,
+    seen: Mutex<Seen>,
+}
+
+/// A row with what else it is sorted and named by.
+struct Draft {
+    row: Row,
+    key: RowKey,
+    at: Option<ModuleAddress>,
+    /// Only if rows are grouped by it.
+    object: String,
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(context: Context<'a>, labels: &'a Labels, metric: Metric) -> Self {
+        Self { context, labels, metric, seen: Mutex::default() }
+    }
+
+    pub fn describe(&self, sums: LineSums) -> Described {
+        let LineSums { location, first, counts, physical_lines, rows } = sums;
+        let mut drafts = Vec::from_iter(rows.into_iter().map(|row| self.draft(row)));
+        drafts.sort_by(|a, b| row_order(self.metric, &self.context.options.grouping, a, b));
+        let home = home(self.context.recording.machine(), &physical_lines);
+
+        let mut seen = self.seen.lock().expect("no holder panics");
+        seen.has_nodes |= !home.nodes.is_empty();
+        seen.has_physical |= home.physical_lines > 0;
+        for Draft { row, at, .. } in &mut drafts {
+            let (offset, in_kernel) = (at.map_or(row.ip, |at| at.offset), is_kernel(row.ip));
+            row.code = CodeId(seen.sites.number(Site { at: *at, offset, in_kernel }));
+        }
+        drop(seen);
+
+        let pid = (!is_kernel(first.address)).then(|| first.pid(self.labels.timeline));
+        let rank = Rank::new(counts.sum(self.metric.counters()), pid, first.address, location);
+        let (rows, keys) = drafts.into_iter().map(|draft| (draft.row, draft.key)).unzip();
+        let address = first.address & !(self.context.line_size - 1);
+        Described { location, rank, line: Line { address, home, counts, rows }, keys }
+    }
+
+    fn draft(&self, sums: RowSums) -> Draft {
+        let (machine, timeline) = (self.context.recording.machine(), self.labels.timeline);
+        let [remote, local, other] = sums.latencies.map(|it| share(it.cycles, it.count));
+        let (tid, at) = (sums.first.tid, code_of(timeline, &sums.first));
+        let row = Row {
+            offset: sums.key.offset,
+            home: home(machine, &sums.physical_lines),
+            pid: sums.first.pid(timeline),
+            tid,
+            command: labels::command(timeline.thread_name(tid, Nanos::UNKNOWN), tid),
+            ip: sums.first.ip,
+            code: CodeId(0),
+            cycles: Cycles { remote, local, other },
+            cpu_count: sums.cpus.len(),
+            users: users(machine, self.metric, &sums),
+            calls: Vec::new(),
+            counts: sums.counts,
+        };
+        let has_object = self.context.options.grouping.contains(&Grouping::Object);
+        let object = has_object.then(|| self.labels.object(at.map(|at| at.module)));
+        Draft { row, key: sums.key, at, object: object.unwrap_or_default() }
+    }
+
+    /// The names for each [`CodeId`], and why no line has a node, if none has.
+    pub fn finish(self) -> (Vec<RowCode>, Option<&'static str>) {
+        let Seen { sites, has_nodes, has_physical } =
+            self.seen.into_inner().expect("no holder panics");
+        let why = match has_physical {
+            false => "Node is N/A: the samples have no physical addresses; record with --phys-data",
+            true => "Node is N/A: the recording does not say which node holds which memory",
+        };
+        (name_sites(self.context, self.labels, sites.into_values()), (!has_nodes).then_some(why))
+    }
+}
+
+fn name_sites(context: Context, labels: &Labels, sites: Vec<Site>) -> Vec<RowCode> {
     let has_code = context.options.grouping.contains(&Grouping::Instruction);
     let sources = (has_code && context.options.source)
-        .then(|| labels.source_lines(&Vec::from_iter(sites.iter().map(|site| site.1))));
-    let name = |(index, (ip, at)): (usize, Site)| {
+        .then(|| labels.source_lines(&Vec::from_iter(sites.iter().map(|site| site.at))));
+    let name = |(index, Site { at, offset, in_kernel }): (usize, Site)| {
         let function = labels.symbol(at).map(|symbol| symbol.name);
-        let names = RowCode {
-            symbol: labels::marked(
-                labels::mode(is_kernel(ip)),
-                function,
-                at.map_or(ip, |at| at.offset),
-            ),
+        RowCode {
+            symbol: labels::marked(labels::mode(in_kernel), function, offset),
             object: labels.object(at.map(|at| at.module)),
             source: sources.as_ref().map(|sources| sources[index].clone()),
-        };
-        ((ip, at), Arc::new(names))
+        }
     };
     sites.into_par_iter().enumerate().map(name).collect()
 }
@@ -105,7 +172,8 @@ fn users(machine: &Machine, metric: Metric, row: &RowSums) -> Vec<NodeUse> {
 }
 
 /// perf's order, down to its processes that descend where all else ascends.
-fn row_order(metric: Metric, grouping: &[Grouping], a: &Row, b: &Row) -> Ordering {
+fn row_order(metric: Metric, grouping: &[Grouping], a: &Draft, b: &Draft) -> Ordering {
+    let (objects, a, b) = ([&a.object, &b.object], &a.row, &b.row);
     let then_by: &[Counter] = match metric {
         Metric::LocalHitms => &[Counter::RemoteHitms],
         Metric::RemoteHitms => &[Counter::LocalHitms],
@@ -119,8 +187,8 @@ fn row_order(metric: Metric, grouping: &[Grouping], a: &Row, b: &Row) -> Orderin
             Grouping::Thread => a.tid.cmp(&b.tid),
             Grouping::Instruction => a.ip.cmp(&b.ip),
             Grouping::Object => {
-                let is_unknown = |row: &Row| row.code.object == labels::NO_OBJECT;
-                (is_unknown(a), &a.code.object).cmp(&(is_unknown(b), &b.code.object))
+                let [a, b] = objects.map(|object| (object == labels::NO_OBJECT, object));
+                a.cmp(&b)
             }
         })
     });

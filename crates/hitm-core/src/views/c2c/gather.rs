@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::counts::{Class, is_memory_operation, is_transfer};
+use super::counts::{Class, Counter, Counts, is_memory_operation, is_transfer};
 use super::mapped::Mapped;
-use super::{Context, Counter, Counts, Shown};
+use super::options::{Context, Shown};
 use crate::analysis::caveats::no_memory_samples;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::data_src::DataSrc;
@@ -14,9 +14,6 @@ use crate::machine::is_kernel;
 use crate::stream::Visitor;
 use crate::timeline::{Location, Memory, Space};
 use crate::{Access, Cpu, DecodeFaults, Nanos, Pid, Result, Sample, Tid, Timeline};
-
-/// Past this, kept samples go to a temporary file.
-const VISIT_BUDGET: usize = 96 << 20;
 
 /// A kept sample. The order of the fields makes the earliest the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
@@ -191,7 +188,9 @@ pub(super) fn gather(context: Context) -> Result<Gathered> {
         return Err(no_memory_samples(recording, all_samples, &faults));
     }
 
-    let visits = Buckets::new(VISIT_BUDGET);
+    // Showing every line needs the rest for sorting them.
+    let fifths = if context.options.shown == Shown::Everything { 1 } else { 3 };
+    let visits = Buckets::new(context.options.memory_budget / 5 * fifths);
     let new_keeper =
         || Keeper { filter, timeline, visits: &visits, writer: BucketWriter::default() };
     let (keepers, _) = recording.scan_with("collecting lines", new_keeper)?;

@@ -1,31 +1,36 @@
 //! Sums the kept samples by line and by row.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap};
+use serde::{Deserialize, Serialize};
 
-use super::gather::{Gathered, Visit};
-use super::{Context, Counter, Counts, Grouping, Metric, Shown};
+use super::counts::{Counter, Counts};
+use super::gather::Visit;
+use super::options::{Context, Grouping, Metric, Shown};
 use crate::analysis::tally::Tally;
-use crate::line_filter::BUCKETS;
-use crate::machine::is_kernel;
-use crate::module::{ModuleAddress, ModuleId};
+use crate::buckets::{BucketWriter, Buckets};
+use crate::module::ModuleAddress;
 use crate::timeline::Location;
-use crate::workers::share_tasks;
 use crate::{Cpu, Pid, Result, Tid, Timeline};
 
 /// A contended line has at least one in this many of the metric.
 const LEAST_SHARE: u64 = 1000;
+/// About what a line and a row take in their tables.
+const LINE_BYTES: usize = 600;
+const ROW_BYTES: usize = 1200;
+/// A bucket with too many of either is split into this many.
+const PARTS: usize = 32;
 
 /// What a row's samples agree in. What is not in the grouping is left out.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct RowKey {
     pub offset: u64,
     ip: u64,
     pid: Option<Pid>,
     tid: Option<Tid>,
-    object: Option<ModuleId>,
+    module: Option<u32>,
 }
 
 impl RowKey {
@@ -38,15 +43,12 @@ impl RowKey {
                 Grouping::Process => key.pid = Some(visit.pid(timeline)),
                 Grouping::Thread => key.tid = Some(visit.tid),
                 Grouping::Instruction => key.ip = visit.ip,
-                Grouping::Object => key.object = code_of(timeline, visit).map(|at| at.module),
+                Grouping::Object => key.module = code_of(timeline, visit).map(|at| at.module.0),
             }
         }
         key
     }
 }
-
-/// The address of some code, and its place in a module.
-pub(super) type Site = (u64, Option<ModuleAddress>);
 
 pub(super) fn code_of(timeline: &Timeline, visit: &Visit) -> Option<ModuleAddress> {
     timeline.module_address(visit.space, visit.ip, visit.time)
@@ -108,77 +110,123 @@ pub(super) struct LineSums {
     pub rows: Vec<RowSums>,
 }
 
+/// The lines that had a transfer.
 #[derive(Default)]
-pub(super) struct Summed {
-    pub shared_lines: u64,
-    pub shared: Counts,
-    /// Those that are shown, in order.
-    pub lines: Vec<LineSums>,
+pub(super) struct Shared {
+    pub lines: u64,
+    pub counts: Counts,
 }
 
-pub(super) fn sum(context: Context, metric: Metric, gathered: &Gathered) -> Result<Summed> {
-    let parts = share_tasks(BUCKETS, Summed::default, |summed, bucket| {
-        sum_bucket(context, metric, gathered, bucket, summed)
-    })?;
-    let mut summed = Summed::default();
-    for part in parts {
-        summed.shared_lines += part.shared_lines;
-        summed.shared += &part.shared;
-        summed.lines.extend(part.lines);
-    }
-    summed.lines.sort_by_cached_key(|LineSums { counts, first, location, .. }| {
-        let pid = (!is_kernel(first.address)).then(|| first.pid(context.recording.timeline()));
-        (Reverse(counts.sum(metric.counters())), pid, first.address, *location)
-    });
-    Ok(summed)
+type Lines = HashMap<Location, Counts>;
+type Rows = HashMap<Location, HashMap<RowKey, Box<RowSums>>>;
+
+/// Sums one bucket of visits after another.
+pub(super) struct Summer<'a> {
+    pub context: Context<'a>,
+    pub metric: Metric,
+    /// The metric of all samples.
+    pub total: u64,
+    pub shared: Shared,
 }
 
-fn sum_bucket(
-    context: Context,
-    metric: Metric,
-    gathered: &Gathered,
-    bucket: usize,
-    summed: &mut Summed,
-) -> Result<()> {
-    let mut lines = HashMap::<Location, Counts>::default();
-    gathered.visits.read(bucket, |visits| {
-        for visit in visits {
-            lines.entry(visit.line(context.line_size)).or_default().add(visit.class, 1);
+impl Summer<'_> {
+    /// Calls `show` for each of the bucket's lines that is shown.
+    pub fn sum(
+        &mut self,
+        visits: &Buckets<Visit>,
+        bucket: usize,
+        show: &mut impl FnMut(LineSums),
+    ) -> Result<()> {
+        if self.sum_at_once(visits, bucket, show)?.is_some() {
+            return Ok(());
         }
-    })?;
-    for counts in lines.values().filter(|counts| counts[Counter::Transfers] > 0) {
-        summed.shared_lines += 1;
-        summed.shared += counts;
-    }
-    let total = gathered.totals.sum(metric.counters());
-    lines.retain(|_, counts| match context.options.shown {
-        Shown::Nothing => false,
-        Shown::Contended => counts.sum(metric.counters()) * LEAST_SHARE >= total.max(1),
-        Shown::Everything => true,
-    });
-    if lines.is_empty() {
-        return Ok(());
-    }
-
-    let mut rows = HashMap::<Location, HashMap<RowKey, Box<RowSums>>>::default();
-    rows.extend(lines.keys().map(|&line| (line, HashMap::default())));
-    gathered.visits.read(bucket, |visits| {
-        for visit in visits {
-            if let Some(rows) = rows.get_mut(&visit.line(context.line_size)) {
-                let key = RowKey::of(context, visit);
-                let row = rows.entry(key).or_insert_with(|| Box::new(RowSums::new(key, *visit)));
-                row.add(visit, metric, context.line_size);
+        let parts = Buckets::new(self.context.table_budget() / 4);
+        let (mut writer, hasher) = (BucketWriter::default(), DefaultHashBuilder::default());
+        visits.read(bucket, |visits| {
+            for visit in visits {
+                let hash = hasher.hash_one(visit.line(self.context.line_size));
+                parts.push(&mut writer, hash as usize % PARTS, *visit);
             }
+        })?;
+        parts.finish(writer)?;
+        (0..PARTS).try_for_each(|part| self.sum(&parts, part, show))
+    }
+
+    /// Does nothing if that would take too much memory.
+    fn sum_at_once(
+        &mut self,
+        visits: &Buckets<Visit>,
+        bucket: usize,
+        show: &mut impl FnMut(LineSums),
+    ) -> Result<Option<()>> {
+        let Some(lines) = self.sum_lines(visits, bucket)? else { return Ok(None) };
+        let shown = lines.iter().filter(|(_, counts)| self.is_shown(counts));
+        let rows = shown.map(|(&line, _)| (line, HashMap::default())).collect();
+        let Some(rows) = self.sum_rows(visits, bucket, rows)? else { return Ok(None) };
+        for counts in lines.values().filter(|counts| counts[Counter::Transfers] > 0) {
+            self.shared.lines += 1;
+            self.shared.counts += counts;
         }
-    })?;
-    summed.lines.extend(rows.into_iter().filter_map(|(location, rows)| {
-        let mut rows = Vec::from_iter(rows.into_values().map(|row| *row));
+        let line = |(line, rows): (_, HashMap<_, Box<_>>)| {
+            self.line(line, lines[&line].clone(), rows.into_values().map(|row| *row).collect())
+        };
+        rows.into_iter().filter_map(line).for_each(show);
+        Ok(Some(()))
+    }
+
+    fn sum_lines(&self, visits: &Buckets<Visit>, bucket: usize) -> Result<Option<Lines>> {
+        let has_rows = self.context.options.shown == Shown::Everything;
+        let most = self.context.table_budget() / if has_rows { ROW_BYTES } else { LINE_BYTES };
+        let mut lines = Lines::default();
+        let fits = visits.read_while(bucket, |visits| {
+            for visit in visits {
+                lines.entry(visit.line(self.context.line_size)).or_default().add(visit.class, 1);
+            }
+            lines.len() <= most.max(1)
+        })?;
+        Ok(fits.then_some(lines))
+    }
+
+    fn is_shown(&self, line: &Counts) -> bool {
+        match self.context.options.shown {
+            Shown::Nothing => false,
+            Shown::Contended => line.sum(self.metric.counters()) * LEAST_SHARE >= self.total.max(1),
+            Shown::Everything => true,
+        }
+    }
+
+    /// Fills in the rows of the lines that are given. One line alone can have any number.
+    fn sum_rows(
+        &self,
+        visits: &Buckets<Visit>,
+        bucket: usize,
+        mut all: Rows,
+    ) -> Result<Option<Rows>> {
+        let (context, is_empty, mut count) = (self.context, all.is_empty(), 0);
+        let add = |visits: &[Visit]| {
+            for visit in visits {
+                if let Some(rows) = all.get_mut(&visit.line(context.line_size)) {
+                    let key = RowKey::of(context, visit);
+                    let row = rows.entry(key).or_insert_with(|| {
+                        count += 1;
+                        Box::new(RowSums::new(key, *visit))
+                    });
+                    row.add(visit, self.metric, context.line_size);
+                }
+            }
+            all.len() == 1 || count * ROW_BYTES <= context.table_budget()
+        };
+        let fits = is_empty || visits.read_while(bucket, add)?;
+        Ok(fits.then_some(all))
+    }
+
+    fn line(&self, location: Location, counts: Counts, mut rows: Vec<RowSums>) -> Option<LineSums> {
         let first = rows.iter().map(|row| row.first).min()?;
         let physical_lines = rows.iter().flat_map(|row| &row.physical_lines).copied().collect();
-        if context.options.shown == Shown::Contended {
-            rows.retain(|row| row.counts[Counter::Stores] + row.counts.sum(metric.counters()) > 0);
+        if self.context.options.shown == Shown::Contended {
+            let metric = self.metric.counters();
+            rows.retain(|row| row.counts[Counter::Stores] + row.counts.sum(metric) > 0);
         }
-        Some(LineSums { location, first, counts: lines.remove(&location)?, physical_lines, rows })
-    }));
-    Ok(())
+        Some(LineSums { location, first, counts, physical_lines, rows })
+    }
 }

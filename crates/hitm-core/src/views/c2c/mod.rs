@@ -2,95 +2,72 @@
 //!
 //! 1. `gather` sums all samples, and keeps those on lines that saw a transfer.
 //! 2. `lines` sums those by line, and then by row for the lines that are shown.
-//! 3. `calls` reads the rows' call chains, if there are any.
-//! 4. `describe` names the rows.
+//! 3. `describe` turns the sums into what is shown.
+//! 4. `chains` reads the rows' call chains, if there are any, and `calls` makes trees of them.
+//! 5. `ranking` keeps the lines in order.
+//!
+//! `shown` passes each line from step 2 to step 5.
 
 mod calls;
+mod chains;
 mod counts;
 mod describe;
 mod gather;
 mod lines;
 mod mapped;
 mod model;
+mod options;
+mod ranking;
+mod shown;
+#[cfg(test)]
+mod tests;
 
 pub use counts::{Counter, Counts};
-pub use model::{C2c, Calls, Cycles, Home, Line, NodeUse, Row, RowCode};
+pub use model::{Calls, Cycles, Home, Line, NodeUse, Row, RowCode};
+pub use options::{C2cOptions, CallGraph, Grouping, Metric, Shown};
+pub use ranking::Lines;
 
-use super::labels::Labels;
-use crate::symbols::SymbolPaths;
-use crate::{Recording, Result};
+use super::labels::{Labels, SPE_EVENT};
+use crate::wording::share;
+use crate::{Node, Recording, Result};
+use describe::Describer;
+use options::Context;
 
-/// What lines are ranked by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Metric {
-    /// All HITMs.
-    Hitms,
-    /// HITMs within a node.
-    LocalHitms,
-    /// HITMs between nodes.
-    RemoteHitms,
-    /// All peer loads.
-    Peers,
-}
-
-/// Something that tells a line's rows apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grouping {
-    /// The process.
-    Process,
-    /// The thread.
-    Thread,
-    /// The instruction's address.
-    Instruction,
-    /// The program or library that holds the instruction.
-    Object,
-}
-
-/// Which lines and rows to show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shown {
-    /// None: only the sums are wanted.
-    Nothing,
-    /// Lines with a thousandth of the metric, and their rows that store or add to it.
-    Contended,
-    /// All.
-    Everything,
-}
-
-/// How to show call chains.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct CallGraph {
-    /// Whether chains start at the outermost caller, and not at the sampled function.
-    pub from_caller: bool,
-    /// Branches with a lower percentage are left out.
-    pub threshold: f64,
-}
-
-/// What to count, and where to find names.
-#[derive(Clone, Debug)]
-pub struct C2cOptions {
-    /// Without one, it is peer loads on Arm, unless there are only HITMs, and HITMs elsewhere.
-    pub metric: Option<Metric>,
-    /// What tells rows apart, besides their offset.
+/// Everything that `c2c report` shows. Its text is safe to print.
+pub struct C2c {
+    /// Sums over all memory samples.
+    pub totals: Counts,
+    /// How many lines had a HITM or a peer load.
+    pub shared_lines: u64,
+    /// Sums over those lines.
+    pub shared: Counts,
+    /// The recording's events.
+    pub events: Vec<String>,
+    /// What the lines are ranked by.
+    pub metric: Metric,
+    /// What tells a line's rows apart, besides their offset.
     pub grouping: Vec<Grouping>,
-    /// Which lines and rows to show.
-    pub shown: Shown,
-    /// Whether to treat an aligned pair of lines as one.
-    pub double_lines: bool,
-    /// Whether to find each row's place in the source.
-    pub source: bool,
-    /// How to show call chains, if at all.
-    pub call_graph: Option<CallGraph>,
-    /// Where binaries and debug files are.
-    pub symbols: SymbolPaths,
+    /// The machine's nodes.
+    pub nodes: Vec<Node>,
+    /// The lines that are shown, in order.
+    pub lines: Lines,
+    /// By [`CodeId`].
+    codes: Vec<RowCode>,
+    /// What limits the result.
+    pub warnings: Vec<String>,
 }
 
-/// What every stage needs.
-#[derive(Clone, Copy)]
-struct Context<'a> {
-    recording: &'a Recording,
-    options: &'a C2cOptions,
-    line_size: u64,
+impl C2c {
+    /// The names of a row's instruction.
+    pub fn code(&self, row: &Row) -> &RowCode {
+        &self.codes[row.code.0 as usize]
+    }
+
+    /// A line's percentage of the metric.
+    pub fn percent_of_metric(&self, line: &Line) -> f64 {
+        let counters = self.metric.counters();
+        100.0 * share(line.counts.sum(counters), self.totals.sum(counters))
+    }
 }
 
 impl Recording {
@@ -103,25 +80,26 @@ impl Recording {
         let context = Context { recording: self, options, line_size };
         let gathered = gather::gather(context)?;
         let metric = options.metric.unwrap_or_else(|| self.usual_metric(&gathered.totals));
-        let summed = lines::sum(context, metric, &gathered)?;
         let labels = Labels::new(&self.timeline, &options.symbols);
-        let calls = calls::of_rows(context, &labels, &summed.lines)?;
-        let lines = describe::describe(context, &labels, metric, summed.lines, calls);
+        let describer = Describer::new(context, &labels, metric);
+        let (shared, lines) = shown::lines(&describer, gathered.visits, &gathered.totals)?;
+        let (codes, why_no_nodes) = describer.finish();
 
         let mut warnings = self.warnings(&gathered.faults, gathered.all_samples);
         warnings.extend(labels.warnings());
-        warnings.extend(why_no_nodes(&lines).map(String::from));
+        warnings.extend(why_no_nodes.filter(|_| lines.count() > 0).map(String::from));
         let recorded = self.events().iter().map(|event| event.name.clone());
         let nodes = &self.machine.nodes;
         Ok(C2c {
             totals: gathered.totals,
-            shared_lines: summed.shared_lines,
-            shared: summed.shared,
-            events: recorded.chain(self.spe.as_ref().map(|_| super::SPE_EVENT.into())).collect(),
+            shared_lines: shared.lines,
+            shared: shared.counts,
+            events: recorded.chain(self.spe.as_ref().map(|_| SPE_EVENT.into())).collect(),
             metric,
             grouping: options.grouping.clone(),
             nodes: if nodes.is_empty() { vec![describe::ONLY_NODE] } else { nodes.clone() },
             lines,
+            codes,
             warnings,
         })
     }
@@ -134,15 +112,5 @@ impl Recording {
         } else {
             Metric::Hitms
         }
-    }
-}
-
-fn why_no_nodes(lines: &[Line]) -> Option<&'static str> {
-    if lines.is_empty() || lines.iter().any(|line| !line.home.nodes.is_empty()) {
-        None
-    } else if lines.iter().all(|line| line.home.physical_lines == 0) {
-        Some("Node is N/A: the samples have no physical addresses; record with --phys-data")
-    } else {
-        Some("Node is N/A: the recording does not say which node holds which memory")
     }
 }

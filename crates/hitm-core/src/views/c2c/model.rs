@@ -1,44 +1,12 @@
-//! The result of [`crate::Recording::c2c`]. Its text is safe to print.
+//! A line that is shown, and its rows. Their text is safe to print.
 
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 
-use super::{Counter, Counts, Grouping, Metric};
-use crate::wording::share;
+use super::counts::Counts;
 use crate::{Cpu, Node, Pid, Tid};
 
-/// Everything that `c2c report` shows.
-#[derive(Clone, Debug)]
-pub struct C2c {
-    /// Sums over all memory samples.
-    pub totals: Counts,
-    /// How many lines had a HITM or a peer load.
-    pub shared_lines: u64,
-    /// Sums over those lines.
-    pub shared: Counts,
-    /// The recording's events.
-    pub events: Vec<String>,
-    /// What the lines are ranked by.
-    pub metric: Metric,
-    /// What tells a line's rows apart, besides their offset.
-    pub grouping: Vec<Grouping>,
-    /// The machine's nodes.
-    pub nodes: Vec<Node>,
-    /// The lines that are shown, in order.
-    pub lines: Vec<Line>,
-    /// What limits the result.
-    pub warnings: Vec<String>,
-}
-
-impl C2c {
-    /// A line's percentage of the metric.
-    pub fn percent_of_metric(&self, line: &Line) -> f64 {
-        let counters = self.metric.counters();
-        100.0 * share(line.counts.sum(counters), self.totals.sum(counters))
-    }
-}
-
 /// A cache line, or an aligned pair of them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Line {
     /// Its address in its first sample.
     pub address: u64,
@@ -51,7 +19,7 @@ pub struct Line {
 }
 
 /// Where some samples' memory is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Home {
     /// The nodes that hold it, as far as the recording says.
     pub nodes: Vec<Node>,
@@ -59,9 +27,9 @@ pub struct Home {
     pub physical_lines: u64,
 }
 
-/// The samples of a line that agree in their offset and in [`C2c::grouping`].
+/// The samples of a line that agree in their offset and in the grouping.
 /// What they need not agree in is that of the first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     /// The offset in the line.
     pub offset: u64,
@@ -75,8 +43,7 @@ pub struct Row {
     pub command: String,
     /// The instruction's address.
     pub ip: u64,
-    /// Its names.
-    pub code: Arc<RowCode>,
+    pub(super) code: CodeId,
     /// Sums over its samples.
     pub counts: Counts,
     /// Its loads' mean latencies.
@@ -88,6 +55,10 @@ pub struct Row {
     /// Its call chains, the heaviest first.
     pub calls: Vec<Calls>,
 }
+
+/// The number of a [`RowCode`].
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct CodeId(pub u32);
 
 /// The names of an instruction.
 #[derive(Clone, Debug)]
@@ -101,18 +72,18 @@ pub struct RowCode {
 }
 
 /// Mean latencies, or 0 where there is no such load.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Cycles {
-    /// Of the loads in [`Metric::remote`].
+    /// Of the loads that are remote transfers.
     pub remote: f64,
-    /// Of the loads in [`Metric::local`].
+    /// Of the loads that are local transfers.
     pub local: f64,
-    /// Of the loads that are not [`Counter::Transfers`].
+    /// Of the loads that are not transfers of any kind.
     pub other: f64,
 }
 
 /// One node's part in a row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeUse {
     /// The node.
     pub node: Node,
@@ -120,12 +91,12 @@ pub struct NodeUse {
     pub cpus: Vec<Cpu>,
     /// Its percentage of the row's metric, if the row has any.
     pub metric: Option<f64>,
-    /// Its percentage of the row's [`Counter::Stores`], if the row has any.
+    /// Its percentage of the row's stores, if the row has any.
     pub stores: Option<f64>,
 }
 
 /// A stretch that some call chains have in common.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Calls {
     /// Its functions.
     pub frames: Vec<String>,
@@ -135,26 +106,4 @@ pub struct Calls {
     pub is_whole_row: bool,
     /// How they go on, the heaviest first.
     pub branches: Vec<Calls>,
-}
-
-impl Metric {
-    /// The counters whose sum it is.
-    pub fn counters(self) -> &'static [Counter] {
-        match self {
-            Self::Hitms => &[Counter::LocalHitms, Counter::RemoteHitms],
-            Self::LocalHitms => &[Counter::LocalHitms],
-            Self::RemoteHitms => &[Counter::RemoteHitms],
-            Self::Peers => &[Counter::LocalPeers, Counter::RemotePeers],
-        }
-    }
-
-    /// The counter of local transfers that is shown with it.
-    pub fn local(self) -> Counter {
-        if self == Self::Peers { Counter::LocalPeers } else { Counter::LocalHitms }
-    }
-
-    /// The counter of remote transfers that is shown with it.
-    pub fn remote(self) -> Counter {
-        if self == Self::Peers { Counter::RemotePeers } else { Counter::RemoteHitms }
-    }
 }

@@ -17,6 +17,9 @@ pub enum Breakdown {
     Tlb,
 }
 
+/// No breakdown has more.
+pub(super) const MOST_BUCKETS: usize = 7;
+
 impl Breakdown {
     /// Its buckets, in order. The last takes what fits no other.
     pub(super) fn buckets(self) -> &'static [&'static str] {

@@ -1,6 +1,6 @@
 //! The numbers of a sample that fields are made from.
 
-use super::{Field, MemOptions};
+use super::options::{Field, Key, MemOptions};
 use crate::data_src::DataSrc;
 use crate::machine::is_kernel;
 use crate::module::{ModuleAddress, ModuleId};
@@ -12,6 +12,8 @@ use crate::{Nanos, Recording, Sample};
 /// One number of a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fact {
+    /// The number of its event. SPE comes after the recorded events.
+    Event,
     DataSrc,
     Latency,
     InstructionLatency,
@@ -55,9 +57,65 @@ pub(super) fn place(module_fact: u64, offset: u64) -> Option<ModuleAddress> {
     module(module_fact).filter(|_| offset != NO_FILE).map(|module| ModuleAddress { module, offset })
 }
 
+impl Key {
+    pub(super) fn facts(self) -> &'static [Fact] {
+        use Fact::*;
+        match self {
+            Self::Thread => &[Tid],
+            Self::Process => &[Pid],
+            Self::Command => &[Command],
+            Self::Cpu => &[Cpu],
+            Self::Object => &[CodeModule],
+            Self::Symbol | Self::SourceLine => &[CodeModule, CodeOffset, Mode],
+            Self::Instruction => &[CodeModule, CodeOffset, Mode, Ip],
+            Self::DataSymbol => &[DataModule, DataOffset, Mode, Address],
+            Self::DataObject => &[DataModule],
+            Self::DataLine => &[DataModule, LineOffset, Line, Memory],
+            Self::Physical => &[Physical, Mode],
+            Self::PageSize => &[PageSize],
+            Self::Level | Self::Snoop | Self::Tlb | Self::Locked | Self::Blocked => &[DataSrc],
+            Self::Latency { .. } => &[Latency],
+            Self::InstructionLatency { .. } => &[InstructionLatency],
+            Self::StageLatency { .. } => &[StageLatency],
+        }
+    }
+}
+
+/// What is summed. The weight is the latency, or 1.
+#[derive(Clone, Copy)]
+pub(super) enum Sum {
+    Samples,
+    Weight,
+    Latency,
+    InstructionLatency,
+    StageLatency,
+}
+
+pub(super) const SUMS: usize = Sum::StageLatency as usize + 1;
+
+impl Field {
+    /// The sum that it shows, or shows the mean of.
+    pub(super) fn sum(self) -> Option<Sum> {
+        Some(match self {
+            Self::Samples => Sum::Samples,
+            Self::Overhead | Self::Period => Sum::Weight,
+            Self::MeanLatency | Self::Key(Key::Latency { summed: true }) => Sum::Latency,
+            Self::MeanInstructionLatency | Self::Key(Key::InstructionLatency { summed: true }) => {
+                Sum::InstructionLatency
+            }
+            Self::MeanStageLatency | Self::Key(Key::StageLatency { summed: true }) => {
+                Sum::StageLatency
+            }
+            _ => return None,
+        })
+    }
+}
+
 /// The facts that some options need, each once. Samples that agree in them are summed together.
 pub(super) struct Layout {
     pub facts: Vec<Fact>,
+    /// How many of the first sums are needed.
+    pub sums: usize,
     needs_command: bool,
     needs_pid: bool,
     needs_code: bool,
@@ -72,7 +130,7 @@ impl Layout {
             Field::Breakdown(_) => &[Fact::DataSrc],
             _ => &[],
         });
-        let mut facts = Vec::from_iter(needed.copied());
+        let mut facts = Vec::from_iter(needed.copied().chain([Fact::Event]));
         if options.selection.only_named {
             facts.extend([Fact::CodeModule, Fact::CodeOffset]);
         }
@@ -81,12 +139,24 @@ impl Layout {
         let [needs_command, needs_pid, needs_code, needs_data] =
             [Fact::Command, Fact::Pid, Fact::CodeModule, Fact::DataModule]
                 .map(|it| facts.contains(&it));
-        Self { facts, needs_command, needs_pid, needs_code, needs_data }
+        let sums = options.columns.iter().filter_map(|field| field.sum());
+        let sums = sums.fold(Sum::Weight as usize, |last, sum| last.max(sum as usize)) + 1;
+        Self { facts, sums, needs_command, needs_pid, needs_code, needs_data }
     }
 
-    /// Where a fact that is needed lies among a row's.
+    /// The words of an entry: the sums of some samples, and then their facts.
+    pub fn entry_len(&self) -> usize {
+        self.sums + self.facts.len()
+    }
+
+    /// Where a fact lies in an entry, if it is needed.
+    pub fn find(&self, fact: Fact) -> Option<usize> {
+        self.facts.iter().position(|&it| it == fact).map(|at| self.sums + at)
+    }
+
+    /// Where a fact that is needed lies in an entry.
     pub fn position(&self, fact: Fact) -> usize {
-        self.facts.iter().position(|&it| it == fact).expect("the layout was made for its users")
+        self.find(fact).expect("the layout was made for its users")
     }
 
     /// A sample's facts, by [`Fact`]. Those that take a search are 0 unless they are needed.
@@ -102,6 +172,7 @@ impl Layout {
         let (time, (pid, tid), ip) = (sample.time(), sample.task(), sample.ip());
         let mut facts = [0; FACTS];
         let mut set = |fact: Fact, value: u64| facts[fact as usize] = value;
+        set(Fact::Event, recording.events().len() as u64);
         set(Fact::DataSrc, word.0);
         set(Fact::Latency, sample.weight().into());
         set(Fact::Cpu, sample.cpu().0.into());
@@ -111,6 +182,7 @@ impl Layout {
         set(Fact::Address, sample.data_address());
         set(Fact::Physical, sample.physical_address());
         if let Sample::Record(record) = sample {
+            set(Fact::Event, record.event_index as u64);
             let weights = record.word(field::WEIGHT_STRUCT).unwrap_or(0);
             set(Fact::InstructionLatency, weights >> 32 & 0xffff);
             set(Fact::StageLatency, weights >> 48);

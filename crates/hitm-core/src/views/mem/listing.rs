@@ -2,10 +2,11 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::MemSelection;
+use super::gather::require_data_sources;
+use super::options::MemSelection;
 use crate::perf::sample::field;
-use crate::views::TimeOrder;
 use crate::views::labels::{Labels, path};
+use crate::views::time_order::TimeOrder;
 use crate::{Cpu, Error, Nanos, Pid, Recording, Result, Sample, Tid};
 
 /// The numbers of one memory sample.
@@ -64,7 +65,7 @@ impl<'a> Listing<'a> {
                 data_src: word.0,
             }));
         })?;
-        recording.require_data_sources(samples.samples, &samples.faults)?;
+        require_data_sources(recording, samples.samples, &samples.faults)?;
         let labels = Labels::new(timeline, &selection.symbols);
         Ok(Self { recording, samples, labels, only_named: selection.only_named })
     }

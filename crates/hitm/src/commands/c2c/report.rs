@@ -1,5 +1,6 @@
 use anyhow::Result;
 use clap::ArgAction;
+use hitm_core::views::MEMORY_BUDGET;
 use hitm_core::views::c2c::{C2cOptions, CallGraph, Grouping, Metric, Shown};
 
 use crate::commands::view::browse;
@@ -152,6 +153,7 @@ impl Args {
             source: !self.no_source,
             call_graph: call_graph.filter(|_| !self.no_call_graph),
             symbols: self.input.symbol_paths()?,
+            memory_budget: MEMORY_BUDGET,
         })
     }
 

@@ -1,14 +1,15 @@
+mod common;
 mod fields;
 mod report;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::ArgAction;
 
 use super::record_as_perf;
 use crate::record::perf_flags;
 use crate::record::source::Accesses;
+use common::{Common, Operation};
 
 /// perf's view of memory accesses, with perf's flags
 #[derive(clap::Args)]
@@ -19,29 +20,6 @@ pub struct Args {
     common: Common,
     #[command(subcommand)]
     command: Command,
-}
-
-/// The flags that perf takes both before and after the subcommand.
-#[derive(clap::Args)]
-struct Common {
-    /// Which operations to use
-    #[arg(short = 't', long = "type", global = true, value_name = "OPERATIONS", value_delimiter = ',', action = ArgAction::Set, ignore_case = true, default_value = "load,store")]
-    operations: Vec<Operation>,
-    /// Add physical addresses
-    #[arg(short, long, global = true)]
-    phys_data: bool,
-    /// Add the sizes of the data's pages
-    #[arg(long, global = true)]
-    data_page_size: bool,
-    /// Read a file whoever owns it, as hitm always does
-    #[arg(short, long, global = true)]
-    force: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Operation {
-    Load,
-    Store,
 }
 
 #[derive(clap::Subcommand)]

@@ -2,10 +2,11 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use hitm_core::views::MEMORY_BUDGET;
 use hitm_core::views::mem::{Field, Listing, MemOptions, MemSelection};
 
+use super::common::{Common, Operation};
 use super::fields::{self, List};
-use super::{Common, Operation};
 use crate::input::Input;
 use crate::output;
 use crate::perf_text::mem::{self, ListFormat};
@@ -95,7 +96,7 @@ impl Args {
         let sort_order = self.sort_order(common, &selection);
         let keys = sort_order.as_deref().map(fields::sort_keys).transpose();
         let (columns, order) = self.layout(keys.map_err(anyhow::Error::msg)?);
-        let options = MemOptions { columns, order, selection };
+        let options = MemOptions { columns, order, selection, memory_budget: MEMORY_BUDGET };
         let result = self.input.read(|recording| recording.mem(&options))?;
         let separator = self.field_separator.as_deref();
         let write =

@@ -1,0 +1,218 @@
+//! Brings each line together with its call chains, by sorting both.
+//!
+//! A record starts with its line's location. A line's own record then has a 0, and so comes before
+//! those of its chains, which have a 1.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
+
+use super::calls::{self, Chain};
+use super::describe::Described;
+use super::gather::{Visit, on_a_line};
+use super::lines::RowKey;
+use super::model::Line;
+use super::options::{CallGraph, Context};
+use super::ranking::Rank;
+use crate::module::{ModuleAddress, ModuleId};
+use crate::perf::sample::field;
+use crate::symbols::Code;
+use crate::timeline::Location;
+use crate::views::labels::Labels;
+use crate::views::sorting::{Decoder, Encode, Pile, Sorter};
+use crate::workers::share_tasks;
+use crate::{Result, Sample};
+
+/// The kernel's usual limit on a chain, which perf applies too.
+const MOST_FRAMES: usize = 127;
+/// About what a chain takes in a table, besides its record.
+const CHAIN_BYTES: usize = 128;
+
+/// The functions at each place that has any, innermost first.
+type Frames = HashMap<ModuleAddress, Vec<String>>;
+
+/// Lines that wait for their chains.
+pub(super) struct Chains<'a> {
+    context: Context<'a>,
+    graph: CallGraph,
+    sorter: Sorter,
+    lists: usize,
+    hasher: DefaultHashBuilder,
+}
+
+/// One thread's chains, summed for as long as there is room.
+struct Reader<'a> {
+    /// By record, with its list.
+    periods: HashMap<Vec<u8>, (usize, u128)>,
+    bytes: usize,
+    places: HashSet<ModuleAddress>,
+    record: Vec<u8>,
+    pile: Pile<'a>,
+}
+
+impl Reader<'_> {
+    fn make_room(&mut self) {
+        for (mut record, (list, period)) in self.periods.drain() {
+            self.pile.add(list, record.value(&period));
+        }
+        self.bytes = 0;
+    }
+}
+
+impl<'a> Chains<'a> {
+    /// Nothing unless chains were recorded and are wanted.
+    pub fn new(context: Context<'a>) -> Option<Self> {
+        let events = context.recording.events();
+        let has_chains = events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
+        let graph = context.options.call_graph.filter(|_| has_chains)?;
+        let lists = Sorter::parallel_lists();
+        let sorter = Sorter::new(lists, context.options.memory_budget);
+        Some(Self { context, graph, sorter, lists, hasher: DefaultHashBuilder::default() })
+    }
+
+    /// For one thread to add its lines to.
+    pub fn pile(&self) -> Pile<'_> {
+        self.sorter.pile()
+    }
+
+    /// Starts a record afresh, and returns its list.
+    fn start(&self, line: Location, is_chain: bool, record: &mut Vec<u8>) -> usize {
+        record.clear();
+        record.number(line.memory.number().into()).number(line.offset).number(is_chain.into());
+        self.hasher.hash_one(line) as usize % self.lists
+    }
+
+    /// `record` is only room to work in.
+    pub fn add_line(&self, described: &Described, pile: &mut Pile, record: &mut Vec<u8>) {
+        let list = self.start(described.location, false, record);
+        pile.add(list, record.value(&(&described.rank, &described.line, &described.keys)));
+    }
+
+    /// Reads the chains of the lines that were added, and passes the lines on to `ranking`.
+    pub fn finish(
+        self,
+        is_shown: impl Fn(Location) -> bool + Sync,
+        labels: &Labels,
+        ranking: &Sorter,
+    ) -> Result<()> {
+        let frames = name_frames(labels, self.read(is_shown)?);
+        let (sorted, progress) = (self.sorter.finish()?, &self.context.recording.progress);
+        sorted.begin_reading(progress);
+        let join = |(): &mut (), list| {
+            let (graph, pile) = (self.graph, ranking.pile());
+            let mut joiner = Joiner { graph, frames: &frames, open: None, pile };
+            sorted.for_each(list, progress, |record| joiner.add(Decoder(record)))?;
+            joiner.close_line();
+            joiner.pile.finish()
+        };
+        share_tasks(self.lists, || (), join).map(drop)
+    }
+
+    /// Returns the places of all frames.
+    fn read(&self, is_shown: impl Fn(Location) -> bool + Sync) -> Result<Vec<ModuleAddress>> {
+        let new_reader = || {
+            let (periods, bytes, places, record) = Default::default();
+            Reader { periods, bytes, places, record, pile: self.sorter.pile() }
+        };
+        let add = |reader: &mut Reader, sample: Sample| self.add_chain(reader, sample, &is_shown);
+        let (readers, _) = self.context.recording.scan("reading callers", new_reader, add)?;
+        let mut places = HashSet::new();
+        for mut reader in readers {
+            reader.make_room();
+            reader.pile.finish()?;
+            places.extend(reader.places);
+        }
+        Ok(Vec::from_iter(places))
+    }
+
+    fn add_chain(&self, reader: &mut Reader, sample: Sample, is_shown: impl Fn(Location) -> bool) {
+        let (context, timeline) = (self.context, self.context.recording.timeline());
+        let (Sample::Record(source), Some(access)) = (sample, on_a_line(sample)) else { return };
+        let visit = Visit::of(timeline, &access, sample.perf_data_src());
+        let line = visit.line(context.line_size);
+        if !is_shown(line) {
+            return;
+        }
+        let record = &mut reader.record;
+        let list = self.start(line, true, record);
+        let chain = || source.call_chain().take(MOST_FRAMES);
+        record.value(&RowKey::of(context, &visit)).number(chain().count() as u64);
+        for ip in chain() {
+            let at = timeline.module_address(visit.space, ip, visit.time);
+            record.number(ip).number(at.map_or(0, |at| u64::from(at.module.0) + 1));
+            record.number(at.map_or(0, |at| at.offset));
+            reader.places.extend(at);
+        }
+        let sum = reader.periods.entry_ref(&record[..]).or_insert_with(|| {
+            reader.bytes += CHAIN_BYTES + record.len();
+            (list, 0)
+        });
+        sum.1 += u128::from(source.period());
+        if reader.bytes > context.table_budget() {
+            reader.make_room();
+        }
+    }
+}
+
+fn name_frames(labels: &Labels, places: Vec<ModuleAddress>) -> Frames {
+    let functions = |Code { symbol, frames }| {
+        let inlined = frames.split_last().map_or(&[][..], |(_, inner)| inner).iter();
+        let inlined = inlined.filter_map(|frame| frame.function.as_ref());
+        Some(inlined.map(|name| format!("{name} (inlined)")).chain([symbol?]).collect())
+    };
+    let code = labels.symbols.code(&places);
+    places.into_iter().zip(code).filter_map(|(at, code)| Some((at, functions(code)?))).collect()
+}
+
+/// A line whose chains are still coming.
+struct OpenLine<'a> {
+    location: [u64; 2],
+    rank: Rank,
+    line: Line,
+    keys: Vec<RowKey>,
+    rows: HashMap<RowKey, Vec<Chain<'a>>>,
+}
+
+/// Takes the records in order.
+struct Joiner<'a> {
+    graph: CallGraph,
+    frames: &'a Frames,
+    open: Option<OpenLine<'a>>,
+    pile: Pile<'a>,
+}
+
+impl Joiner<'_> {
+    fn add(&mut self, mut record: Decoder) {
+        let location = [record.number(), record.number()];
+        if record.number() == 0 {
+            self.close_line();
+            let (rank, line, keys) = record.value();
+            self.open = Some(OpenLine { location, rank, line, keys, rows: HashMap::new() });
+        } else if let Some(open) = self.open.as_mut().filter(|open| open.location == location) {
+            let (key, mut chain) = (record.value(), Vec::new());
+            for _ in 0..record.number() {
+                let [ip, module, offset] = std::array::from_fn(|_| record.number());
+                let module = module.checked_sub(1).map(|number| ModuleId(number as u32));
+                let at = module.map(|module| ModuleAddress { module, offset });
+                match at.and_then(|at| self.frames.get(&at)) {
+                    Some(names) => chain.extend(names.iter().map(Cow::from)),
+                    None if ip == 0 => chain.push("0".into()),
+                    None => chain.push(format!("{ip:#x}").into()),
+                }
+            }
+            let (chains, period) = (open.rows.entry(key).or_default(), record.value::<u128>());
+            match chains.last_mut().filter(|last| last.0 == chain) {
+                Some(last) => last.1 += period,
+                None => chains.push((chain, period)),
+            }
+        }
+    }
+
+    fn close_line(&mut self) {
+        let Some(OpenLine { rank, mut line, keys, rows, .. }) = self.open.take() else { return };
+        let trees = calls::of_rows(self.graph, &keys, rows);
+        line.rows.iter_mut().zip(trees).for_each(|(row, calls)| row.calls = calls);
+        rank.add(&line, &mut self.pile, &mut Vec::new());
+    }
+}
