@@ -1,6 +1,7 @@
 //! Numbered lists of plain values that move to a temporary file past a memory budget.
 
 mod packing;
+mod plain;
 mod spill;
 
 use std::mem;
@@ -8,23 +9,44 @@ use std::sync::RwLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use prefetch_index::prefetch_index;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::IntoBytes;
 
 use crate::Result;
+pub(crate) use plain::Plain;
 use spill::{Run, Spill, Spilled};
 
 /// Each writer keeps one open block per bucket, so blocks are small.
 const BLOCK_BYTES: usize = 8 << 10;
 
-/// A value that can be stored as its bytes.
-pub trait Plain: Copy + Send + Sync + FromBytes + IntoBytes + Immutable {}
-impl<T: Copy + Send + Sync + FromBytes + IntoBytes + Immutable> Plain for T {}
+/// A block in memory.
+enum Held<T> {
+    Plain(Vec<T>),
+    Packed(Box<[u8]>),
+}
+
+impl<T: Plain> Held<T> {
+    /// `unpacked` is only room to work in.
+    fn values<'a>(&'a self, unpacked: &'a mut Vec<T>) -> &'a [T] {
+        match self {
+            Self::Plain(values) => values,
+            Self::Packed(bytes) => {
+                packing::unpack(bytes, unpacked);
+                unpacked
+            }
+        }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Plain(values) => values.as_bytes(),
+            Self::Packed(bytes) => bytes,
+        }
+    }
+}
 
 /// One bucket's blocks. The budget runs out only once, so the held ones are the earlier.
 struct List<T> {
-    held: Vec<Vec<T>>,
-    /// In place of `held`, with how many values each has.
-    packed: Vec<(Box<[u8]>, usize)>,
+    held: Vec<Held<T>>,
     spilled: Vec<Spilled>,
     len: usize,
 }
@@ -39,7 +61,7 @@ pub(crate) struct Buckets<T> {
 }
 
 impl<T: Plain> Buckets<T> {
-    const BLOCK_LEN: usize = BLOCK_BYTES / size_of::<T>();
+    const BLOCK_LEN: usize = (BLOCK_BYTES / size_of::<T>()).next_multiple_of(packing::LANES);
 
     /// Empty buckets that keep up to `budget` bytes in memory.
     pub fn new(budget: usize) -> Self {
@@ -52,7 +74,7 @@ impl<T: Plain> Buckets<T> {
         }
     }
 
-    /// The same in about half the memory, for values that are many and seldom read.
+    /// The same in about a third of the memory, for values that are many and seldom read.
     pub fn packed(budget: usize) -> Self {
         Self { packs: true, ..Self::new(budget) }
     }
@@ -88,25 +110,28 @@ impl<T: Plain> Buckets<T> {
     }
 
     fn store(&self, writer: &mut BucketWriter<T>, bucket: usize) {
-        let (values, run) = (&mut writer.open[bucket], &mut writer.run);
+        let (values, packed) = (&mut writer.open[bucket], &mut writer.packed);
         let count = values.len();
         if count == 0 {
             return;
         }
+        prefetch(values.as_bytes());
         if self.stored.load(Relaxed) >= self.budget {
-            let block = self.spill.add(run, values);
+            packing::pack(values, packed);
+            let block = self.spill.add(&mut writer.run, packed);
             self.update(bucket, count, |list| list.spilled.push(block));
-        } else if self.packs {
-            let mut bytes = Vec::with_capacity(packing::most_bytes::<T>(count));
-            packing::pack(values, &mut bytes);
-            self.stored.fetch_add(bytes.len() as u64, Relaxed);
-            let block = (bytes[..].into(), count);
-            self.update(bucket, count, |list| list.packed.push(block));
         } else {
-            self.stored.fetch_add(values.as_bytes().len() as u64, Relaxed);
-            self.update(bucket, count, |list| list.held.push(mem::take(values)));
+            let block = if self.packs {
+                packing::pack(values, packed);
+                Held::Packed(packed[..].into())
+            } else {
+                Held::Plain(mem::take(values))
+            };
+            self.stored.fetch_add(block.bytes().len() as u64, Relaxed);
+            self.update(bucket, count, |list| list.held.push(block));
         }
         values.clear();
+        packed.clear();
     }
 
     fn update(&self, bucket: usize, added: usize, change: impl FnOnce(&mut List<T>)) {
@@ -114,7 +139,7 @@ impl<T: Plain> Buckets<T> {
         if lists.len() <= bucket {
             lists.resize_with(bucket + 1, || List {
                 held: Vec::new(),
-                packed: Vec::new(),
+
                 spilled: Vec::new(),
                 len: 0,
             });
@@ -148,17 +173,10 @@ impl<T: Plain> Buckets<T> {
     pub fn read_while(&self, bucket: usize, mut visit: impl FnMut(&[T]) -> bool) -> Result<bool> {
         let lists = self.lists.read().expect("no holder panics");
         let Some(list) = lists.get(bucket) else { return Ok(true) };
-        for (position, block) in list.held.iter().enumerate() {
-            list.held.get(position + 1).inspect(|next| prefetch(next.as_bytes()));
-            if !visit(block) {
-                return Ok(false);
-            }
-        }
         let (mut buffer, mut values) = (Vec::new(), Vec::new());
-        for (position, (bytes, count)) in list.packed.iter().enumerate() {
-            packing::unpack(bytes, *count, &mut values);
-            list.packed.get(position + 1).inspect(|(next, _)| prefetch(next));
-            if !visit(&values) {
+        for (position, block) in list.held.iter().enumerate() {
+            list.held.get(position + 1).inspect(|next| prefetch(next.bytes()));
+            if !visit(block.values(&mut values)) {
                 return Ok(false);
             }
         }
@@ -173,11 +191,10 @@ impl<T: Plain> Buckets<T> {
 
     /// Replaces `values` with one of the blocks that [`Self::read`] visits, by its position.
     pub fn load_block(&self, bucket: usize, position: usize, values: &mut Vec<T>) -> Result<()> {
-        assert!(!self.packs, "packed blocks are read only in order");
         let list = &self.lists.read().expect("no holder panics")[bucket];
         match position.checked_sub(list.held.len()) {
             Some(position) => self.spill.load(&list.spilled[position], &mut Vec::new(), values)?,
-            None => values.clone_from(&list.held[position]),
+            None => list.held[position].values(&mut Vec::new()).clone_into(values),
         }
         Ok(())
     }
@@ -190,12 +207,14 @@ fn prefetch(bytes: &[u8]) {
 /// One thread's values on their way into [`Buckets`].
 pub(crate) struct BucketWriter<T> {
     open: Vec<Vec<T>>,
+    /// Room to pack a block in.
+    packed: Vec<u8>,
     run: Run,
 }
 
 impl<T> Default for BucketWriter<T> {
     fn default() -> Self {
-        Self { open: Vec::new(), run: Run::default() }
+        Self { open: Vec::new(), packed: Vec::new(), run: Run::default() }
     }
 }
 
@@ -216,7 +235,7 @@ mod tests {
             buckets.read(5, |block| values.extend(block)).unwrap();
             assert_eq!(values, Vec::from_iter((1..30_000).step_by(3)));
             assert_eq!([4, 5].map(|bucket| buckets.len(bucket)), [0, 10_000]);
-            assert_eq!(!buckets.lists.read().unwrap()[10].spilled.is_empty(), budget < 240_000);
+            assert_eq!(!buckets.lists.read().unwrap()[10].spilled.is_empty(), budget <= 20_000);
         }
     }
 }

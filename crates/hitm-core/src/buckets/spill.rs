@@ -6,7 +6,10 @@ use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::{Plain, packing};
+use rayon::prelude::*;
+
+use super::packing;
+use super::plain::Plain;
 use crate::{Error, Result};
 
 /// Writing this much at once takes half the time of writing its blocks one by one.
@@ -18,8 +21,7 @@ const FILES: usize = 8;
 pub(super) struct Spilled {
     run: RunId,
     start: u32,
-    bytes: u16,
-    count: u16,
+    bytes: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,10 +52,20 @@ pub(super) struct Spill {
     run_counts: [AtomicU32; FILES],
 }
 
+/// Closing a large file takes long enough to share among the threads.
+impl Drop for Spill {
+    fn drop(&mut self) {
+        let files = Vec::from_iter(self.files.iter_mut().filter_map(OnceLock::take));
+        if files.len() > 1 {
+            files.into_par_iter().for_each(drop);
+        }
+    }
+}
+
 impl Spill {
     /// The block can be read once its run is finished.
-    pub fn add<T: Plain>(&self, run: &mut Run, values: &[T]) -> Spilled {
-        if run.bytes.len() + packing::most_bytes::<T>(values.len()) > RUN_BYTES {
+    pub fn add(&self, run: &mut Run, block: &[u8]) -> Spilled {
+        if run.bytes.len() + block.len() > RUN_BYTES {
             // All of it is written, so that the page cache can keep it as one piece.
             run.bytes.resize(RUN_BYTES, 0);
             self.write(run);
@@ -64,10 +76,9 @@ impl Spill {
                 RunId { file: file as u32, number: self.run_counts[file].fetch_add(1, Relaxed) };
             run.bytes.reserve_exact(RUN_BYTES);
         }
-        let start = run.bytes.len();
-        packing::pack(values, &mut run.bytes);
-        let bytes = (run.bytes.len() - start) as u16;
-        Spilled { run: run.id, start: start as u32, bytes, count: values.len() as u16 }
+        let start = run.bytes.len() as u32;
+        run.bytes.extend_from_slice(block);
+        Spilled { run: run.id, start, bytes: block.len() as u32 }
     }
 
     /// Reports any write of the thread's that failed.
@@ -92,12 +103,12 @@ impl Spill {
         buffer: &mut Vec<u8>,
         values: &mut Vec<T>,
     ) -> Result<()> {
-        buffer.resize(block.bytes.into(), 0);
+        buffer.resize(block.bytes as usize, 0);
         let at = block.run.start() + u64::from(block.start);
         self.file(block.run)
             .and_then(|file| file.read_exact_at(buffer, at))
             .map_err(Error::Temporary)?;
-        packing::unpack(buffer, block.count.into(), values);
+        packing::unpack(buffer, values);
         Ok(())
     }
 
