@@ -17,8 +17,8 @@ pub(crate) fn slot(value: u64, slots: usize) -> usize {
 
 /// Spreads a value over all bits, as if at random.
 #[inline(always)]
-pub(crate) fn scramble(value: u64) -> u64 {
-    let product = u128::from(value) * u128::from(GOLDEN);
+pub(crate) const fn scramble(value: u64) -> u64 {
+    let product = value as u128 * GOLDEN as u128;
     (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xff51_afd7_ed55_8ccd)
 }
 

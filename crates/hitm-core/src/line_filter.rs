@@ -9,15 +9,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use prefetch_index::prefetch_index;
 
-use crate::digest::spread;
+use crate::digest::{scramble, spread};
 use crate::machine::PAGE_SIZE;
 use crate::{Recording, Sample, Timeline};
 
 /// Kept accesses are split into this many buckets, so that each is grouped within a core's cache.
 pub(crate) const BUCKETS: usize = 256;
 
-/// About one bit for every two samples, up to 32 MiB.
-const RECORDING_BYTES_PER_WORD: u64 = 8192;
+/// About one bit for every sample, up to 32 MiB.
+const RECORDING_BYTES_PER_WORD: u64 = 4096;
 const MOST_WORDS: u64 = 4 << 20;
 
 /// The words of a page share a cache line, so a thread's own stack and heap need only a few.
@@ -26,7 +26,18 @@ const WORDS_PER_PAGE: u64 = 8;
 /// Where a key has the number of its word.
 const WORD_SHIFT: u32 = 28;
 
-/// A Bloom filter with three bits in one word for each marked block of memory.
+/// Words with four bits set. Turning one of these is quicker than choosing each bit.
+static PATTERNS: [u64; 256] = {
+    let (mut patterns, mut done, mut draw) = ([0u64; _], 0, 0);
+    while done < patterns.len() {
+        patterns[done] |= 1 << (scramble(draw) >> 58);
+        done += (patterns[done].count_ones() == 4) as usize;
+        draw += 1;
+    }
+    patterns
+};
+
+/// A Bloom filter with four bits in one word for each marked block of memory.
 pub(crate) struct LineFilter<'a> {
     timeline: &'a Timeline,
     block_mask: u64,
@@ -42,6 +53,7 @@ impl<'a> LineFilter<'a> {
     /// A filter for aligned blocks of `block_size` bytes, with none marked.
     pub fn new(recording: &'a Recording, block_size: u64) -> Self {
         let words = recording.sample_bytes() / RECORDING_BYTES_PER_WORD;
+
         let words = words.clamp(WORDS_PER_PAGE, MOST_WORDS).next_power_of_two();
         Self {
             timeline: recording.timeline(),
@@ -60,9 +72,8 @@ impl<'a> LineFilter<'a> {
     /// Whether the block with this [`Self::key`] may be marked.
     #[inline(always)]
     pub fn has(&self, key: u64) -> bool {
-        let (word, [first, second, third]) = self.bits(key);
-        let word = word.load(Relaxed);
-        (word >> first) & (word >> second) & (word >> third) & 1 != 0
+        let (word, bits) = self.bits(key);
+        !word.load(Relaxed) & bits == 0
     }
 
     /// The bucket that all accesses to the block with this [`Self::key`] go to.
@@ -79,7 +90,7 @@ impl<'a> LineFilter<'a> {
     }
 
     /// A hash of the block that a sample is to. From the top it has the number of the block's word,
-    /// its bucket, and the numbers of its three bits. It is never 0.
+    /// its bucket, its pattern, and how far that is turned. It is never 0.
     ///
     /// Memory that has only one address is hashed by that, which saves finding the process.
     #[inline(always)]
@@ -95,8 +106,9 @@ impl<'a> LineFilter<'a> {
     }
 
     #[inline(always)]
-    fn bits(&self, key: u64) -> (&AtomicU64, [u64; 3]) {
-        (&self.words[(key >> WORD_SHIFT) as usize], [key >> 2 & 63, key >> 8 & 63, key >> 14 & 63])
+    fn bits(&self, key: u64) -> (&AtomicU64, u64) {
+        let bits = PATTERNS[usize::from((key >> 8) as u8)].rotate_left((key >> 2) as u32);
+        (&self.words[(key >> WORD_SHIFT) as usize], bits)
     }
 }
 
@@ -132,10 +144,8 @@ impl<'a> Marker<'a> {
             new += usize::from(!self.filter.has(key));
         }
         let _turn = self.filter.turn.lock();
-        for (word, [first, second, third]) in
-            self.keys[..new].iter().map(|&key| self.filter.bits(key))
-        {
-            word.store(word.load(Relaxed) | 1 << first | 1 << second | 1 << third, Relaxed);
+        for (word, bits) in self.keys[..new].iter().map(|&key| self.filter.bits(key)) {
+            word.store(word.load(Relaxed) | bits, Relaxed);
         }
         self.keys.clear();
     }
