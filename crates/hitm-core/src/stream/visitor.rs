@@ -72,4 +72,8 @@ impl Visitor for Filtered<'_> {
     fn visit(&mut self, sample: Sample, key: u64) {
         self.inner.visit(sample, key);
     }
+
+    fn counts_faults(&self) -> bool {
+        self.inner.counts_faults()
+    }
 }
