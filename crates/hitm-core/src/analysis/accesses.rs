@@ -5,19 +5,20 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
-use super::Context;
 use super::callers::Chains;
 use super::code_key::CodeKey;
+use super::context::Context;
 use super::data_names::{FieldKey, Named, Namer, name_by_neighbours};
 use super::instructions::Instructions;
+use super::label::label_of;
 use super::profile::{Row, RowKey};
 use super::remote::{CodeUse, RemoteUse};
-use crate::module::{ModuleAddress, ModuleKind};
+use crate::module::ModuleAddress;
 use crate::naming::DataName;
-use crate::report::{AccessUse, Address, Callers, Frame, Operation};
+use crate::report::{AccessUse, Address, Callers, Operation};
 use crate::symbols::Code;
 
-use crate::wording::{file_name, share};
+use crate::wording::share;
 use crate::{Nanos, Pid, Tid};
 
 const MOST_THREAD_NAMES: usize = 8;
@@ -202,12 +203,14 @@ impl Entry {
         };
         let mut tids =
             Vec::from_iter(row.tids.iter().filter_map(|tid| tid.known()).map(Tid::as_recorded));
-        tids.sort_unstable();
+        // Only the idle threads, which all become 0, can be out of order.
+        tids.sort();
         let mut thread_names = BTreeSet::new();
         for &tid in &tids {
-            if thread_names.len() < MOST_THREAD_NAMES {
-                thread_names.extend(context.timeline.thread_name(tid, Nanos::UNKNOWN));
+            if thread_names.len() == MOST_THREAD_NAMES {
+                break;
             }
+            thread_names.extend(context.timeline.thread_name(tid, Nanos::UNKNOWN));
         }
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
         let frames = at.map_or(&[][..], |at| &names.code[&at].frames);
@@ -267,42 +270,5 @@ impl<'a> CodeNames<'a> {
             code: shown.iter().copied().zip(context.symbols.code(&shown)).collect(),
             instructions,
         }
-    }
-}
-
-/// The innermost named frame that is not in a language's own library, where all atomics end up.
-fn own_frame(frames: &[Frame]) -> Option<&Frame> {
-    const LIBRARIES: [&str; 9] = [
-        "/usr/include/",
-        "/include/c++/",
-        "/lib/gcc/",
-        "/rustc/",
-        "/library/core/src/",
-        "/src/sync/atomic/",
-        "/include/asm/",
-        "/include/asm-generic/",
-        "/include/linux/atomic/",
-    ];
-    let is_library = |frame: &Frame| {
-        frame.file.as_ref().is_some_and(|file| LIBRARIES.iter().any(|folder| file.contains(folder)))
-    };
-    let mut named = frames.iter().filter(|frame| frame.function.is_some());
-    named.clone().find(|frame| !is_library(frame)).or(named.next_back())
-}
-
-/// The best short name for some code, given its frames.
-pub(super) fn label_of(context: Context, code: CodeKey, frames: &[Frame]) -> String {
-    match (own_frame(frames), code.module_address()) {
-        (Some(Frame { function: Some(function), file: Some(file), line: Some(line) }), _) => {
-            format!("{function} {}:{line}", file_name(file))
-        }
-        (Some(Frame { function: Some(function), .. }), _) => function.clone(),
-        (_, Some(at)) => match context.timeline.module(at.module) {
-            module if module.kind == ModuleKind::File => {
-                format!("{}+{:#x}", file_name(&module.name()), at.offset)
-            }
-            _ => Address(at.offset).to_string(),
-        },
-        (_, None) => Address(code.offset).to_string(),
     }
 }

@@ -1,29 +1,12 @@
 //! What to try.
 
-use super::Context;
-use super::data_names::Named;
+use super::context::Context;
 use super::separation::{UsedField, separate};
+use super::side::Side;
 use crate::Node;
-use crate::naming::{DataName, FieldKind};
+use crate::naming::FieldKind;
 use crate::report::{Usage, Verdict};
 use crate::wording::percent;
-
-/// One of the two accesses that explain a finding's costliest line.
-pub(super) struct Side {
-    pub named: Named,
-    pub writes: bool,
-    pub function: String,
-}
-
-impl Side {
-    pub fn offset(&self) -> u64 {
-        self.named.offset
-    }
-
-    pub fn name(&self) -> Option<&DataName> {
-        self.named.name.as_deref()
-    }
-}
 
 /// `local_loads` are the loads from a remote mapping that each node's own memory served.
 pub(super) fn advise(

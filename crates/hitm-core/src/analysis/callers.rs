@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use hashbrown::HashMap;
 
-use super::Context;
-use super::accesses::label_of;
 use super::code_key::CodeKey;
+use super::context::Context;
 use super::gather::is_usable;
+use super::label::label_of;
 use super::touch::{Spot, Touch};
 use crate::module::ModuleAddress;
 use crate::perf::sample::field;

@@ -6,35 +6,34 @@ use foldhash::quality::FixedState;
 use hashbrown::{HashMap, HashSet};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::Context;
 use super::code_key::CodeKey;
+use super::context::Context;
 use super::data_names::{FieldKey, Named, Namer};
 use super::images::Images;
-use super::judge::Suspect;
+use super::judged::Suspect;
 
 use crate::interner::Interner;
 use crate::machine::PAGE_SIZE;
 use crate::module::ModuleAddress;
+use crate::report::Verdict;
 use crate::timeline::MappingCursor;
 
 const MOST_REMEMBERED: usize = 1 << 15;
 
-/// A verdict, and for each of a line's two accesses its field or, failing that, its instruction.
+/// A hash of a verdict and, for each of a line's two accesses, its field or else its instruction.
+/// It is long enough to tell a cause from all others.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub(super) struct CauseKey {
-    verdict: u64,
-    /// Sorted, since which side pays more varies from line to line.
-    sides: [[u64; 2]; 2],
-}
+#[repr(transparent)]
+pub(super) struct CauseKey(pub u64);
 
 impl CauseKey {
     /// Starts a side that is a field. No instruction's words do.
     const FIELD: u64 = u64::MAX;
 
-    /// A hash that is long enough to tell it from all other keys.
-    pub fn fingerprint(self) -> u64 {
-        FixedState::default().hash_one(self.as_bytes())
+    fn new(verdict: Verdict, [first, second]: [[u64; 2]; 2]) -> Self {
+        // Sorted, since which side pays more varies from line to line.
+        let ([a, b], [c, d]) = (first.min(second), first.max(second));
+        Self(FixedState::default().hash_one([verdict as u64, a, b, c, d].as_bytes()))
     }
 }
 
@@ -143,9 +142,7 @@ impl<'a> Keyer<'a> {
             Some(field) => [CauseKey::FIELD, field.into()],
             None => CodeKey::of(&mut self.cursor, suspect.code[side]).words(),
         };
-        let (first, second) = (side(0), side(1));
-        let sides = [first.min(second), first.max(second)];
-        (CauseKey { verdict: suspect.line.verdict() as u64, sides }, variable)
+        (CauseKey::new(suspect.line.verdict(), [side(0), side(1)]), variable)
     }
 
     fn names(&mut self, suspect: &Suspect, known: &KnownNames) -> Result<Names, Unknown> {

@@ -1,19 +1,15 @@
-//! Groups lines into findings, and ranks those.
+//! Groups lines by their cause.
 
-use std::cmp::Reverse;
 use std::ops::AddAssign;
 
+use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
-use hashbrown::{HashMap, HashSet};
-use rayon::prelude::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::Context;
 use super::cause_key::{CauseKey, Keyer, NameNumbers, VariableId};
-use super::contest::{Contest, Score};
+use super::context::Context;
 use super::data_names::Namer;
-use super::judge::{Judged, Suspect};
-use super::remote::{self, Area, CodeUses, RemoteUse};
+use super::judged::{Judged, Suspect};
 use crate::Result;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::BUCKETS;
@@ -32,15 +28,15 @@ const PART_BUDGET: usize = 8 << 20;
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub(super) struct Cause {
-    key: CauseKey,
-    costliest: Judged,
+    pub key: CauseKey,
+    pub costliest: Judged,
     /// The global that all of them are in.
     variable: VariableId,
     pub line_count: u64,
     pub false_weight: u64,
     pub true_weight: u64,
-    cycles: u64,
-    transfers: u64,
+    pub cycles: u64,
+    pub transfers: u64,
 }
 
 impl Cause {
@@ -64,15 +60,6 @@ impl Cause {
             Entry::Vacant(place) => _ = place.insert(self),
         }
     }
-
-    fn score(&self) -> Score {
-        Score {
-            cycles: self.cycles,
-            count: self.transfers,
-            costliest_line: Reverse(Some(self.costliest.spot)),
-            is_contended: self.costliest.verdict().is_contended(),
-        }
-    }
 }
 
 impl AddAssign for Cause {
@@ -89,119 +76,63 @@ impl AddAssign for Cause {
     }
 }
 
-impl RemoteUse {
-    fn score(&self) -> Score {
-        let costliest_line = Reverse(self.costliest.map(|(_, spot)| spot));
-        Score { cycles: self.cycles, count: self.count(), costliest_line, is_contended: false }
-    }
-}
-
-/// A cause that is listed.
-pub(super) struct ListedCause {
-    pub sums: Cause,
-    pub costliest: Suspect,
-    pub variable: Option<String>,
-}
-
-/// The suspects of some lines. Each bucket is read at most once.
-fn find_suspects(
-    mut lines: Vec<&Judged>,
-    suspects: &Buckets<Suspect>,
-) -> Result<HashMap<Location, Suspect>> {
-    lines.sort_unstable_by_key(|line| line.bucket());
-    let find = |lines: &[&Judged]| {
-        let (wanted, mut found) =
-            (HashSet::<_>::from_iter(lines.iter().map(|it| it.location())), Vec::new());
-        suspects.read_while(lines[0].bucket(), |block| {
-            let listed = block.iter().filter(|suspect| wanted.contains(&suspect.line.location()));
-            found.extend(listed.map(|suspect| (suspect.line.location(), *suspect)));
-            found.len() < wanted.len()
-        })?;
-        Ok(found)
-    };
-    let found = lines.par_chunk_by(|a, b| a.bucket() == b.bucket()).map(find);
-    Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-}
-
-/// A finding before it is described.
-pub(super) enum Subject<C = ListedCause> {
-    Lines(Box<C>),
-    Remote(Area, Box<RemoteUse>),
-}
-
-/// A line, and the fingerprint of its cause.
+/// A line, and its cause.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C, packed(4))]
 struct Member {
     offset: u64,
     memory: Memory,
-    cause: u64,
+    cause: CauseKey,
 }
 
-pub(super) struct Ranking {
-    /// The findings to list, costliest first.
-    pub findings: Vec<Subject>,
-    /// How many there are in all.
-    pub count: u64,
+/// The causes of all suspect lines.
+pub(super) struct Causes {
+    /// Partial sums, in [`PARTS`] that have no cause in common.
+    parts: Buckets<Cause>,
+    /// In the buckets of their touches.
     members: Buckets<Member>,
-    /// The position in `findings` of each listed cause, by its fingerprint.
-    positions: HashMap<u64, usize>,
+    variables: Vec<String>,
 }
 
-impl Ranking {
-    /// Visits a bucket's lines that are in a listed finding, with that finding's position.
-    pub fn listed_lines(
+impl Causes {
+    pub fn find<'a>(
+        context: Context<'a>,
+        namer: &mut Namer<'a>,
+        suspects: &Buckets<Suspect>,
+    ) -> Result<Self> {
+        let mut names = NameNumbers::new(namer);
+        let (parts, members) = collect(context, &mut names, suspects)?;
+        Ok(Self { parts, members, variables: names.into_variables() })
+    }
+
+    /// Visits each cause once, on all threads, and returns each thread's state.
+    pub fn visit<S: Send>(
         &self,
-        bucket: usize,
-        mut visit: impl FnMut(Location, usize),
-    ) -> Result<()> {
+        new_state: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, Cause) + Sync,
+    ) -> Result<Vec<S>> {
+        let new_worker = || (new_state(), HashMap::new());
+        let workers = share_tasks(PARTS, new_worker, |(state, causes), part| {
+            self.parts.read(part, |block| block.iter().for_each(|cause| cause.add_to(causes)))?;
+            causes.drain().for_each(|(_, cause)| visit(state, cause));
+            Ok(())
+        })?;
+        Ok(workers.into_iter().map(|(state, _)| state).collect())
+    }
+
+    /// Visits a bucket's lines, with their causes.
+    pub fn lines(&self, bucket: usize, mut visit: impl FnMut(Location, CauseKey)) -> Result<()> {
         self.members.read(bucket, |members| {
             for &Member { offset, memory, cause } in members {
-                if let Some(&position) = self.positions.get(&cause) {
-                    visit(Location { memory, offset }, position);
-                }
+                visit(Location { memory, offset }, cause);
             }
         })
     }
-}
 
-pub(super) fn rank<'a>(
-    context: Context<'a>,
-    namer: &mut Namer<'a>,
-    suspects: Buckets<Suspect>,
-    (remote, remote_code): (HashMap<Area, RemoteUse>, CodeUses),
-) -> Result<Ranking> {
-    let mut names = NameNumbers::new(namer);
-    let (parts, members) = find_causes(context, &mut names, &suspects)?;
-    let mut contest = enter_causes(context, parts)?;
-    for (area, remote) in remote {
-        contest.enter(remote.score(), || Subject::Remote(area, Box::new(remote)));
+    /// The global that all of a cause's lines are in.
+    pub fn variable(&self, cause: &Cause) -> Option<String> {
+        cause.variable.name(&self.variables)
     }
-
-    let (count, variables) = (contest.count, names.into_variables());
-    let winners = contest.into_winners();
-    let lines = winners.iter().filter_map(|subject| match subject {
-        Subject::Lines(cause) => Some(&cause.costliest),
-        Subject::Remote(..) => None,
-    });
-    let costliest = find_suspects(lines.collect(), &suspects)?;
-    let mut findings = Vec::from_iter(winners.into_iter().map(|subject| match subject {
-        Subject::Lines(sums) => Subject::Lines(Box::new(ListedCause {
-            costliest: costliest[&sums.costliest.location()],
-            variable: sums.variable.name(&variables),
-            sums: *sums,
-        })),
-        Subject::Remote(area, remote) => Subject::Remote(area, remote),
-    }));
-    let (mut positions, mut areas) = (HashMap::new(), HashMap::new());
-    for (position, subject) in findings.iter_mut().enumerate() {
-        match subject {
-            Subject::Lines(cause) => _ = positions.insert(cause.sums.key.fingerprint(), position),
-            Subject::Remote(area, remote) => _ = areas.insert(*area, &mut **remote),
-        }
-    }
-    remote::name_code(areas, remote_code, context.options.accesses_per_finding);
-    Ok(Ranking { positions, findings, count, members })
 }
 
 /// One thread's way into the partial sums and the lists of members.
@@ -222,7 +153,7 @@ impl<'c> Collector<'c> {
 
     fn add(&mut self, line: Judged, key: (CauseKey, VariableId)) {
         let Location { memory, offset } = line.location();
-        let member = Member { offset, memory, cause: key.0.fingerprint() };
+        let member = Member { offset, memory, cause: key.0 };
         self.members.0.push(&mut self.members.1, line.bucket(), member);
         Cause::of(line, key).add_to(&mut self.open);
         if self.open.len() == MOST_OPEN {
@@ -232,7 +163,7 @@ impl<'c> Collector<'c> {
 
     fn close(&mut self) {
         for (key, cause) in self.open.drain() {
-            self.parts.0.push(&mut self.parts.1, key.fingerprint() as usize % PARTS, cause);
+            self.parts.0.push(&mut self.parts.1, key.0 as usize % PARTS, cause);
         }
     }
 
@@ -243,8 +174,7 @@ impl<'c> Collector<'c> {
     }
 }
 
-/// Returns partial sums in [`PARTS`] that have no cause in common, and each bucket's lines.
-fn find_causes(
+fn collect(
     context: Context,
     names: &mut NameNumbers,
     suspects: &Buckets<Suspect>,
@@ -282,22 +212,4 @@ fn find_causes(
     name(names, &unknown, 0)?;
     collector.finish()?;
     Ok((parts, members))
-}
-
-fn enter_causes(context: Context, parts: Buckets<Cause>) -> Result<Contest<Subject<Cause>>> {
-    let new_contest = || Contest::new(context.options.findings);
-    let workers = share_tasks(
-        PARTS,
-        || (new_contest(), HashMap::new()),
-        |(contest, causes), part| {
-            parts.read(part, |block| block.iter().for_each(|cause| cause.add_to(causes)))?;
-            for (_, cause) in causes.drain() {
-                contest.enter(cause.score(), || Subject::Lines(Box::new(cause)));
-            }
-            Ok(())
-        },
-    )?;
-    let mut all = new_contest();
-    workers.into_iter().for_each(|(contest, _)| all.absorb(contest));
-    Ok(all)
 }

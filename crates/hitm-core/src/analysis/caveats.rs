@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::Context;
+use super::context::Context;
 use super::gather::Gathered;
 use crate::report::{Finding, Outcome, Totals, Usage, Verdict};
 use crate::symbols::ModuleNote;

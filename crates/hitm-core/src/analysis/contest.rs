@@ -13,26 +13,40 @@ pub(super) struct Score {
     pub is_contended: bool,
 }
 
+/// Which findings a report lists.
+#[derive(Clone, Copy)]
+pub(super) enum Listing {
+    /// The costliest, except that other findings never take more than half the places from contention.
+    Balanced,
+    /// The costliest of those below a score, if there is one.
+    Page(Option<Score>),
+}
+
 /// Keeps only the candidates that may yet be listed.
 pub(super) struct Contest<T> {
     places: usize,
+    listing: Listing,
     leaders: Vec<(Score, T)>,
     /// The least cost that can still be listed, without contention and with.
     bars: [u64; 2],
     /// How many have entered.
     pub count: u64,
+    /// How many of those were on an earlier page.
+    listed: u64,
 }
 
 impl<T> Contest<T> {
-    pub fn new(places: usize) -> Self {
-        Self { places, leaders: Vec::new(), bars: [0; 2], count: 0 }
+    pub fn new(places: usize, listing: Listing) -> Self {
+        Self { places, listing, leaders: Vec::new(), bars: [0; 2], count: 0, listed: 0 }
     }
 
     pub fn enter(&mut self, score: Score, candidate: impl FnOnce() -> T) {
         self.count += 1;
-        if score.cycles >= self.bars[usize::from(score.is_contended)] {
+        let was_listed = matches!(self.listing, Listing::Page(Some(last)) if score >= last);
+        self.listed += u64::from(was_listed);
+        if !was_listed && score.cycles >= self.bars[usize::from(score.is_contended)] {
             self.leaders.push((score, candidate()));
-            if self.leaders.len() > self.places.saturating_mul(8) {
+            if self.leaders.len() > self.places.saturating_mul(3) {
                 self.keep([self.places; 2]);
             }
         }
@@ -41,13 +55,23 @@ impl<T> Contest<T> {
     pub fn absorb(&mut self, other: Self) {
         self.leaders.extend(other.leaders);
         self.count += other.count;
+        self.listed += other.listed;
     }
 
-    /// The costliest, except that other findings never take more than half the places from contention.
-    pub fn into_winners(mut self) -> Vec<T> {
-        let contended = self.leaders.iter().filter(|(score, _)| score.is_contended).count();
-        self.keep([self.places - contended.min(self.places.div_ceil(2)), self.places]);
-        self.leaders.into_iter().take(self.places).map(|(_, winner)| winner).collect()
+    /// Whether some candidates are left for a later page.
+    pub fn has_more(&self) -> bool {
+        self.count - self.listed > self.places as u64
+    }
+
+    /// Costliest first.
+    pub fn into_winners(mut self) -> Vec<(Score, T)> {
+        let reserved = match self.listing {
+            Listing::Balanced => self.leaders.iter().filter(|it| it.0.is_contended).count(),
+            Listing::Page(_) => 0,
+        };
+        self.keep([self.places - reserved.min(self.places.div_ceil(2)), self.places]);
+        self.leaders.truncate(self.places);
+        self.leaders
     }
 
     /// Sorts the leaders, and keeps so many without contention and with.
@@ -69,9 +93,9 @@ impl<T> Contest<T> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn contention_keeps_half_the_places_however_many_cost_more() {
-        let mut contest = Contest::new(5);
+    /// Costs below 500 are contention.
+    fn winners(listing: Listing) -> Vec<(Score, u64)> {
+        let mut contest = Contest::new(5, listing);
         for cycles in (0..1000).map(|turn| turn * 37 % 1000) {
             let score = Score {
                 cycles,
@@ -82,6 +106,23 @@ mod tests {
             contest.enter(score, || cycles);
         }
         assert_eq!(contest.count, 1000);
-        assert_eq!(contest.into_winners(), [999, 998, 499, 498, 497]);
+        contest.into_winners()
+    }
+
+    #[test]
+    fn contention_keeps_half_the_places_however_many_cost_more() {
+        let costs = Vec::from_iter(winners(Listing::Balanced).into_iter().map(|it| it.1));
+        assert_eq!(costs, [999, 998, 499, 498, 497]);
+    }
+
+    #[test]
+    fn pages_list_every_candidate_once_by_cost() {
+        let (mut costs, mut last) = (Vec::new(), None);
+        for _ in 0..200 {
+            let page = winners(Listing::Page(last));
+            last = page.last().map(|it| it.0);
+            costs.extend(page.into_iter().map(|it| it.1));
+        }
+        assert_eq!(costs, Vec::from_iter((0..1000).rev()));
     }
 }

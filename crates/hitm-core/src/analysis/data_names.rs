@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::Context;
+use super::context::Context;
 use super::images::Images;
 use super::instructions::Instructions;
 use super::touch::Spot;
@@ -146,7 +146,7 @@ impl<'a> Namer<'a> {
     ) {
         let mut costs =
             Vec::from_iter(costs.into_iter().filter(|(at, _)| !self.allowed.contains(at)));
-        let most = MOST_INFERRED / share_of_limit;
+        let most = (MOST_INFERRED / share_of_limit).min(MOST_INFERRED - self.allowed.len());
         if costs.len() > most {
             costs.select_nth_unstable_by_key(most, |&(at, cost)| (std::cmp::Reverse(cost), at));
         }

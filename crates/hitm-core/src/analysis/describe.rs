@@ -6,18 +6,19 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::accesses::{CodeNames, Entries, Entry};
-use super::advice::{self, Side};
-use super::causes::{ListedCause, Ranking, Subject};
 use super::code_key::CodeKey;
 use super::data_names::{Named, Namer};
 use super::gather::Gathered;
-use super::judge::Judged;
+use super::judged::Judged;
 use super::profile::{Profile, Profiles};
+use super::ranking::{ListedCause, Ranking, Subject};
 use super::remote::{Area, RemoteUse};
 use super::separation::UsedField;
+use super::side::Side;
 
+use super::context::Context;
 use super::touch::Spot;
-use super::{Context, callers, home, layout, title};
+use super::{advice, callers, home, layout, title};
 use crate::line_filter::BUCKETS;
 use crate::machine::is_kernel;
 use crate::report::{Address, Finding, Operation, Usage, Verdict};

@@ -3,7 +3,7 @@
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::Context;
 use super::instructions::{Instructions, Noted, Seen};
 use super::remote::Area;
 use super::sums::Sums;

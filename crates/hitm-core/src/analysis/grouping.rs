@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::Context;
 use super::numbering::Numbering;
 use super::outline::Outline;
 use super::remote::FarLoad;
@@ -14,8 +14,10 @@ use crate::buckets::{BucketWriter, Buckets};
 use crate::digest::Digest;
 use crate::timeline::{Location, MappingCursor};
 
-/// About as many touches as a core's cache holds, with their tables. More are first split into parts.
-const PART_LEN: usize = 8192;
+/// About as many touches as a core's cache holds, with their tables.
+const PART_LEN: usize = 4096;
+/// With more than this, it pays to split them into such parts first.
+const MOST_UNSPLIT: usize = 4 * PART_LEN;
 const MOST_PARTS: usize = 256;
 /// With no more blocks than this, many touches are those of hot lines, and need no room.
 const FEW_BLOCKS: usize = 32;
@@ -196,7 +198,7 @@ impl<'a> Grouping<'a> {
         self.links.earlier.clear();
         self.hot_lines.clear();
         let len = touches.len(part);
-        let must_fit = len <= 2 * PART_LEN || used_bits >= u64::BITS;
+        let must_fit = len <= MOST_UNSPLIT || used_bits >= u64::BITS;
         let fits = touches.read_while(part, |block| {
             self.add_all(block);
             must_fit || self.chains.len() <= FEW_BLOCKS

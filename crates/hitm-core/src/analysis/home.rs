@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::Context;
 use super::gather::{is_from, is_usable};
 use crate::machine::PAGE_SIZE;
 use crate::report::{Route, Usage, Verdict};

@@ -6,13 +6,15 @@
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashTable};
+use prefetch_index::prefetch_index;
 
 use super::touch::Touch;
+use crate::digest::{self, Digest, scramble};
 use crate::module::ModuleAddress;
 use crate::symbols::{MemoryOperand, Symbols};
 use crate::timeline::MappingCursor;
-use crate::{Recording, Timeline, digest};
+use crate::{Recording, Timeline};
 
 /// Past this many, further instructions are decoded when they are asked for.
 const MOST_DECODED: usize = 1 << 18;
@@ -26,7 +28,7 @@ pub(super) struct Seen(Vec<AtomicU64>);
 
 impl Seen {
     pub fn new(recording: &Recording) -> Self {
-        let words = (recording.sample_bytes() >> 10).clamp(1, 1 << 16).next_power_of_two();
+        let words = (recording.sample_bytes() >> 10).clamp(1, 1 << 14).next_power_of_two();
         Self((0..words).map(|_| AtomicU64::new(0)).collect())
     }
 }
@@ -70,18 +72,28 @@ impl<'a> Noted<'a> {
     }
 }
 
-type Operands = HashMap<ModuleAddress, Option<MemoryOperand>>;
-
 pub(super) struct Instructions<'a> {
     symbols: &'a Symbols,
-    noted: Operands,
-    others: RwLock<Operands>,
+    noted: HashTable<(ModuleAddress, Option<MemoryOperand>)>,
+    others: RwLock<HashMap<ModuleAddress, Option<MemoryOperand>>>,
 }
 
 impl<'a> Instructions<'a> {
     pub fn decode(symbols: &'a Symbols, places: Vec<ModuleAddress>) -> Self {
-        let noted = places.iter().copied().zip(symbols.operands(&places)).collect();
+        let mut noted = HashTable::with_capacity(places.len());
+        // Two workers can note the same place at once. Either entry will do.
+        for entry in places.iter().copied().zip(symbols.operands(&places)) {
+            noted.insert_unique(hash(entry.0), entry, |entry| hash(entry.0));
+        }
         Self { symbols, noted, others: RwLock::default() }
+    }
+
+    /// Starts to load what [`Self::operand`] will need.
+    #[inline]
+    pub fn prepare(&self, at: ModuleAddress) {
+        if let Some(likely) = self.noted.find(hash(at), |_| true) {
+            prefetch_index(std::slice::from_ref(likely), 0);
+        }
     }
 
     /// The operand at an address, if that instruction can be the one that a sample came from.
@@ -92,7 +104,8 @@ impl<'a> Instructions<'a> {
 
     #[inline]
     pub fn any_operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
-        self.noted.get(&at).copied().unwrap_or_else(|| self.other_operand(at))
+        let noted = self.noted.find(hash(at), |entry| entry.0 == at);
+        noted.map_or_else(|| self.other_operand(at), |entry| entry.1)
     }
 
     fn other_operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
@@ -106,4 +119,9 @@ impl<'a> Instructions<'a> {
         }
         *others.entry(at).or_insert(operand)
     }
+}
+
+#[inline(always)]
+fn hash(at: ModuleAddress) -> u64 {
+    scramble(at.digest())
 }

@@ -4,101 +4,26 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 use hashbrown::HashMap;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::Context;
+use super::context::Context;
 use super::gather::Gathered;
 use super::grouping::{Block, Grouping, Line};
 use super::instructions::Instructions;
+use super::judged::{Judged, Suspect};
 use super::outline::Outline;
 use super::remote::{Area, CodeUses, RemoteUse, RemoteUses};
 use super::shared_sums::{Adder, SharedSums};
-use super::sharing::{Sharing, Split};
+use super::sharing::Sharing;
 use super::touch::Spot;
 use crate::buckets::{BucketWriter, Buckets};
 use crate::line_filter::BUCKETS;
 use crate::module::ModuleAddress;
 use crate::report::Verdict;
-use crate::timeline::{Location, MappingCursor, Memory};
+use crate::timeline::MappingCursor;
 use crate::workers::{merge_sums, share_tasks};
 use crate::{Result, Tid};
 
 const SUSPECT_BUDGET: usize = 8 << 20;
-
-/// A line and its verdict. The order is that of cost, with a full tie-break.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub(super) struct Judged {
-    pub cycles: u64,
-    pub transfers: u64,
-    /// Negated, so that among equals the lowest address ranks first.
-    offset: u64,
-    memory: Memory,
-    bucket: u32,
-    verdict: u16,
-    has_pair_interference: u16,
-    /// The line's start in the lowest pid.
-    pub spot: Spot,
-    pub false_weight: u64,
-    pub true_weight: u64,
-}
-
-impl Judged {
-    /// A line on which no transfer was classed.
-    #[inline(always)]
-    fn new(bucket: usize, location: Location, outline: &Outline, verdict: Verdict) -> Self {
-        Self {
-            cycles: outline.cycles,
-            transfers: outline.transfers.total(),
-            offset: !location.offset,
-            memory: location.memory,
-            bucket: bucket as u32,
-            verdict: verdict as u16,
-            has_pair_interference: 0,
-            spot: outline.spot,
-            false_weight: 0,
-            true_weight: 0,
-        }
-    }
-
-    pub fn location(&self) -> Location {
-        Location { memory: self.memory, offset: !self.offset }
-    }
-
-    pub fn bucket(&self) -> usize {
-        self.bucket as usize
-    }
-
-    #[inline]
-    pub fn verdict(&self) -> Verdict {
-        Verdict::ALL[usize::from(self.verdict)]
-    }
-
-    pub fn has_pair_interference(&self) -> bool {
-        self.has_pair_interference != 0
-    }
-}
-
-/// A line that belongs in a finding, and the two accesses that best explain it.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub(super) struct Suspect {
-    pub line: Judged,
-    /// The instruction that pays the most, then the one that makes it pay.
-    pub code: [Spot; 2],
-    pub data: [Spot; 2],
-    pub is_skidded: [u32; 2],
-}
-
-impl Suspect {
-    /// Its two instructions, where the samples give them exactly.
-    pub fn exact_code(&self, cursor: &mut MappingCursor) -> [Option<ModuleAddress>; 2] {
-        let mut exact = |side: usize| {
-            self.code[side].module_address_by(cursor).filter(|_| self.is_skidded[side] == 0)
-        };
-        [exact(0), exact(1)]
-    }
-}
 
 pub(super) type CodeCosts = SharedSums<ModuleAddress, u64>;
 
@@ -164,22 +89,6 @@ pub(super) fn judge(context: Context, gathered: &Gathered) -> Result<Judgement> 
     })
 }
 
-impl Split {
-    /// A kind names the line if it has 80% of the weight.
-    pub fn verdict(&self) -> Option<Verdict> {
-        match (self.false_weight, self.true_weight) {
-            (0, 0) => None,
-            (false_weight, true_weight) if false_weight / 4 >= true_weight => {
-                Some(Verdict::FalseSharing)
-            }
-            (false_weight, true_weight) if true_weight / 4 >= false_weight => {
-                Some(Verdict::TrueSharing)
-            }
-            _ => Some(Verdict::Mixed),
-        }
-    }
-}
-
 /// One worker's tables and results.
 struct Judge<'a> {
     instructions: &'a Instructions<'a>,
@@ -209,7 +118,7 @@ impl<'j> Judge<'j> {
             instructions,
             cursor: MappingCursor::new(context.timeline),
             code_cursor: MappingCursor::new(context.timeline),
-            least_listed: (false, 0),
+            least_listed: if context.options.lines == 0 { (true, u64::MAX) } else { (false, 0) },
             costliest: None,
             code_costs: code_costs.adder(),
             context,
@@ -289,12 +198,8 @@ impl<'j> Judge<'j> {
                 Some((&self.sharing[side], &split)),
             )
         });
-        let judged = Judged {
-            has_pair_interference: has_pair_interference.into(),
-            false_weight: split.false_weight,
-            true_weight: split.true_weight,
-            ..Judged::new(bucket, line.location, outline, verdict)
-        };
+        let judged = Judged::new(bucket, line.location, outline, verdict)
+            .classed(&split, has_pair_interference);
         self.count(judged);
 
         let is_true = match verdict {
@@ -322,7 +227,7 @@ impl<'j> Judge<'j> {
 
     #[inline(always)]
     fn count(&mut self, line: Judged) {
-        self.counts[usize::from(line.verdict)] += 1;
+        self.counts[line.verdict() as usize] += 1;
         let is_contended = line.verdict().is_contended();
         if (is_contended, line.cycles) >= self.least_listed {
             self.offer((is_contended, line));

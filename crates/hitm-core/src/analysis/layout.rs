@@ -2,8 +2,8 @@
 
 use hashbrown::HashSet;
 
-use super::Context;
 use super::accesses::Entry;
+use super::context::Context;
 use super::data_names::{FieldKey, Named, Namer, Object, objects};
 use super::touch::Spot;
 use crate::Tid;

@@ -2,7 +2,7 @@
 //!
 //! 1. [`gather`] sums all samples, and keeps those on lines that saw a transfer.
 //! 2. [`judge`] gives each such line its verdict.
-//! 3. [`causes`] groups the lines into findings and ranks them.
+//! 3. [`causes`] groups the lines into findings, and [`ranking`] picks those to list.
 //! 4. [`profile`] goes over the kept samples again, for the lines and findings that are shown.
 //! 5. [`describe`] names them.
 //!
@@ -14,9 +14,9 @@ mod callers;
 mod cause_key;
 mod causes;
 pub(crate) mod caveats;
-
 mod code_key;
 mod contest;
+mod context;
 mod data_names;
 mod describe;
 mod gather;
@@ -25,14 +25,20 @@ mod home;
 mod images;
 mod instructions;
 mod judge;
+mod judged;
+mod label;
+pub(crate) mod latencies;
 mod layout;
 mod numbering;
+mod options;
 mod outline;
 mod profile;
+mod ranking;
 mod remote;
 mod separation;
 mod shared_sums;
 mod sharing;
+mod side;
 mod stalls;
 mod sums;
 pub(crate) mod tally;
@@ -40,136 +46,137 @@ mod title;
 mod touch;
 mod unnamed;
 
-use crate::report::{Evidence, Overview, Report, SCHEMA};
-use crate::symbols::{SymbolPaths, Symbols};
+use std::collections::BTreeMap;
+
+use contest::{Listing, Score};
+use context::Context;
+use data_names::Namer;
+use gather::Gathered;
+use judged::Judged;
+pub use options::ReportOptions;
+use ranking::Candidates;
+use stalls::Census;
+
+use crate::report::{Evidence, Overview, Report, SCHEMA, Verdict};
 use crate::timer::Timer;
-use crate::{Recording, Result, Timeline};
-
-/// How much to put in a report, and where to find names.
-#[derive(Clone, Debug)]
-pub struct ReportOptions {
-    /// The most lines to list.
-    pub lines: usize,
-    /// The most findings to list. Up to half are kept for contention, whatever else costs more.
-    pub findings: usize,
-    /// The most accesses to list for a finding.
-    pub accesses_per_finding: usize,
-    /// Where binaries and debug files are.
-    pub symbols: SymbolPaths,
-}
-
-impl Default for ReportOptions {
-    fn default() -> Self {
-        Self {
-            lines: 100,
-            findings: 100,
-            accesses_per_finding: 32,
-            symbols: SymbolPaths::default(),
-        }
-    }
-}
-
-/// What every stage needs.
-#[derive(Clone, Copy)]
-struct Context<'a> {
-    recording: &'a Recording,
-    timeline: &'a Timeline,
-    symbols: &'a Symbols,
-    options: &'a ReportOptions,
-    line_size: u64,
-}
-
-impl Context<'_> {
-    /// Some cores fetch 64-byte lines in aligned pairs. This is the address bit that tells a
-    /// pair's lines apart, or 0 if lines have another size.
-    fn pair_bit(self) -> u64 {
-        self.line_size & 64
-    }
-
-    /// Past this many bytes, kept samples go to a temporary file. `taken` are held beside them.
-    fn touch_budget(self, taken: usize) -> usize {
-        const LEAST: usize = 16 << 20;
-        const ALL: usize = 128 << 20;
-        /// Its open blocks and tables, and what the allocator holds for it.
-        const WORKER: usize = 7 << 20;
-        let taken =
-            taken + WORKER * rayon::current_num_threads() + self.timeline.approximate_size();
-        ALL.saturating_sub(taken).max(LEAST)
-    }
-}
+use crate::{Error, Recording, Result};
 
 impl Recording {
     /// Finds the contended lines, on all threads of the current rayon pool.
     ///
     /// The result is the same for any number of threads.
     pub fn report(&self, options: &ReportOptions) -> Result<Report> {
-        let symbols = self.timeline.symbols(&options.symbols);
-        let line_size = self.line_size().bytes();
-        let context = Context {
-            recording: self,
-            timeline: &self.timeline,
-            symbols: &symbols,
-            options,
-            line_size,
-        };
+        self.analyse(options, |analysis| Ok(analysis.report(Listing::Balanced)?.0))
+    }
 
-        let (gathered, census) = match Timer::survey(self, &symbols)? {
+    /// Visits every finding, costliest first, in memory that does not grow with their number.
+    ///
+    /// Each report lists the next [`ReportOptions::findings`] of them, and its summary, warnings
+    /// and notes are for those. There is always a first.
+    pub fn report_in_pages<E: From<Error>>(
+        &self,
+        options: &ReportOptions,
+        mut visit: impl FnMut(Report) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.analyse(options, |analysis| {
+            let mut after = None;
+            loop {
+                let (report, last) = analysis.report(Listing::Page(after))?;
+                visit(report)?;
+                after = last;
+                if after.is_none() {
+                    return Ok(());
+                }
+            }
+        })
+    }
+
+    fn analyse<T, E: From<Error>>(
+        &self,
+        options: &ReportOptions,
+        list: impl FnOnce(&mut Analysis) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let symbols = &self.timeline.symbols(&options.symbols);
+        let line_size = self.line_size().bytes();
+        let context =
+            Context { recording: self, timeline: &self.timeline, symbols, options, line_size };
+        let (gathered, census) = match Timer::survey(self, symbols)? {
             Some(timer) => stalls::gather(context, timer).map(|(it, census)| (it, Some(census)))?,
             None => (gather::gather(context)?, None),
         };
         if census.as_ref().is_none_or(|census| census.samples == 0) {
             caveats::require_memory_samples(self, &gathered)?;
         }
-        let judged = judge::judge(context, &gathered)?;
-        let mut totals = gathered.sums.totals(judged.line_counts());
-        let mut namer = data_names::Namer::new(context, &gathered.instructions);
-        namer.allow(judged.code_costs.into_sums(), 4);
-        let (ranking, profiles) = rayon::in_place_scope(|scope| -> Result<_> {
+        list(&mut Analysis::new(context, &gathered, census)?)
+    }
+}
+
+/// A recording whose lines are judged and grouped, and from which reports can be drawn.
+struct Analysis<'a> {
+    context: Context<'a>,
+    gathered: &'a Gathered<'a>,
+    census: Option<Census>,
+    namer: Namer<'a>,
+    line_counts: BTreeMap<Verdict, u64>,
+    top_lines: Vec<Judged>,
+    candidates: Candidates,
+}
+
+impl<'a> Analysis<'a> {
+    fn new(
+        context: Context<'a>,
+        gathered: &'a Gathered<'a>,
+        census: Option<Census>,
+    ) -> Result<Self> {
+        let judged = judge::judge(context, gathered)?;
+        let (line_counts, mut namer) =
+            (judged.line_counts(), Namer::new(context, &gathered.instructions));
+        namer.allow({ judged.code_costs }.sums(), 4);
+        let causes = rayon::in_place_scope(|scope| {
             // Reading a symbol table takes one thread, so the likeliest is read beside other work.
             let likeliest = judged.costliest_code.and_then(|code| code.module_address(context));
             scope.spawn(move |_| _ = likeliest.map(|at| context.symbols.symbol(at)));
-
-            let ranking = causes::rank(context, &mut namer, judged.suspects, judged.remote)?;
-            let profiles = profile::profile(context, &gathered, &judged.top_lines, &ranking)?;
-            Ok((ranking, profiles))
+            causes::Causes::find(context, &mut namer, &judged.suspects)
         })?;
+        let candidates = Candidates { causes, suspects: judged.suspects, remote: judged.remote };
+        Ok(Self {
+            context,
+            gathered,
+            census,
+            namer,
+            line_counts,
+            top_lines: judged.top_lines,
+            candidates,
+        })
+    }
+
+    /// Also returns the score of its last finding, if there are cheaper ones.
+    fn report(&mut self, listing: Listing) -> Result<(Report, Option<Score>)> {
+        let Self { context, gathered, .. } = *self;
+        let ranking = self.candidates.rank(context, listing)?;
+        let (mut totals, last) = (gathered.sums.totals(self.line_counts.clone()), ranking.last);
         totals.findings = ranking.count;
+        let profiles = profile::profile(context, gathered, &self.top_lines, &ranking)?;
         let (findings, lines) = describe::describe(
             context,
-            &gathered,
-            &mut namer,
+            gathered,
+            &mut self.namer,
             ranking,
-            &judged.top_lines,
+            &self.top_lines,
             profiles,
         )?;
 
         let (outcome, summary, better_recording) =
-            caveats::conclude(self, &gathered, &totals, &findings);
-        let (warnings, notes) = caveats::list(
-            context,
-            &gathered,
-            &totals,
-            findings.iter().map(|finding| &finding.usage).chain(&lines),
-        );
-        let recording = Overview {
-            hostname: self.machine.hostname.clone(),
-            processor: self.processor(),
-            cpus: self.machine.cpus_online,
-            nodes: self.machine.nodes.clone(),
-            line_size,
-            seconds: gathered.sums.span.seconds(),
-            sampling: self.sampling(),
-            losses: self.losses.clone(),
-            timer: None,
-        };
-        let evidence = Evidence::Hardware;
+            caveats::conclude(context.recording, gathered, &totals, &findings);
+        let shown = findings.iter().map(|finding| &finding.usage).chain(&lines);
+        let (warnings, notes) = caveats::list(context, gathered, &totals, shown);
         let mut report = Report {
             schema: SCHEMA,
-            evidence,
+            evidence: Evidence::Hardware,
             outcome,
             summary,
             better_recording,
-            recording,
+            recording: self.overview(),
             warnings,
             notes,
             totals,
@@ -177,9 +184,24 @@ impl Recording {
             findings,
             lines,
         };
-        if let Some(census) = census {
-            stalls::restate(context, &census, &mut report);
+        if let Some(census) = &self.census {
+            stalls::restate(context, census, &mut report);
         }
-        Ok(report)
+        Ok((report, last))
+    }
+
+    fn overview(&self) -> Overview {
+        let Context { recording, line_size, .. } = self.context;
+        Overview {
+            hostname: recording.machine.hostname.clone(),
+            processor: recording.processor(),
+            cpus: recording.machine.cpus_online,
+            nodes: recording.machine.nodes.clone(),
+            line_size,
+            seconds: self.gathered.sums.span.seconds(),
+            sampling: recording.sampling(),
+            losses: recording.losses.clone(),
+            timer: None,
+        }
     }
 }

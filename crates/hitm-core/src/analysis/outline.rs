@@ -1,12 +1,12 @@
 //! What can be said of a line without looking at bytes or periods.
 
-use super::Context;
+use super::context::Context;
 use super::sharing::{Sharing, Split};
 use super::tally;
 use super::touch::{Spot, Touch};
 use crate::report::{Transfers, Verdict};
 use crate::timeline::MappingCursor;
-use crate::{Nanos, Node, Place, Source, Tid};
+use crate::{Nanos, Node, Tid};
 
 #[derive(Clone, Copy)]
 pub(super) struct Outline {
@@ -35,8 +35,8 @@ impl Outline {
             last: touch.time,
             cycles: touch.latency.into(),
             transfers: tally::transfers(touch.source, 1),
-            other_socket_transfers: (touch.source == Source::transfer(Place::OtherSocket)).into(),
-            has_remote_dram: touch.source == Source::at(Place::RemoteDram),
+            other_socket_transfers: touch.is_from_other_socket().into(),
+            has_remote_dram: touch.is_from_remote_dram(),
             has_write: touch.kind.writes(),
             has_unknown_thread: { touch.tid } == Tid::UNKNOWN,
             has_known_node: { touch.node } != Node::UNKNOWN,

@@ -6,12 +6,13 @@ use std::ops::AddAssign;
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::Context;
-use super::causes::Ranking;
 use super::code_key::CodeKey;
+use super::context::Context;
 use super::gather::Gathered;
-use super::judge::Judged;
-use super::tally::{self, Latencies, Routes, Sources, Tally, Threads};
+use super::judged::Judged;
+use super::latencies::Latencies;
+use super::ranking::Ranking;
+use super::tally::{self, Routes, Sources, Tally, Threads};
 use super::touch::{Spot, Touch};
 use crate::line_filter::BUCKETS;
 use crate::report::Transfers;
@@ -57,9 +58,7 @@ impl Row {
         self.transfers += tally::transfers(touch.source, 1);
         self.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
         self.tids.insert(touch.tid);
-        if touch.latency > 0 {
-            self.latencies.add(touch.latency);
-        }
+        self.latencies.add_known(touch.latency);
     }
 }
 
@@ -157,8 +156,8 @@ pub(super) struct Profiles {
 
 #[derive(Default)]
 struct Worker {
-    /// By position among the findings and then the lines.
-    profiles: Vec<Profile>,
+    /// By position among the findings and then the lines. A worker meets only some of them.
+    profiles: Vec<Option<Box<Profile>>>,
     /// The finding of each listed line that is in one.
     line_findings: Vec<(usize, usize)>,
     wanted: HashMap<Location, usize>,
@@ -179,10 +178,8 @@ pub(super) fn profile(
     let slice_of = gathered.sums.span.slicer(TIME_SLICES);
 
     context.recording.progress.begin("summing findings", BUCKETS as u64);
-    let new_worker = || Worker {
-        profiles: vec![Profile::default(); finding_count + lines.len()],
-        ..Worker::default()
-    };
+    let new_worker =
+        || Worker { profiles: vec![None; finding_count + lines.len()], ..Worker::default() };
     let order = gathered.touches.largest_first(BUCKETS);
     let workers =
         share_tasks(BUCKETS, new_worker, |Worker { profiles, line_findings, wanted }, task| {
@@ -203,21 +200,28 @@ pub(super) fn profile(
             gathered.touches.read(bucket, |touches| {
                 for touch in touches {
                     if let Some(&position) = wanted.get(&touch.line(context)) {
-                        profiles[position].add(context, &mut cursor, touch, slice_of(touch.time));
+                        profiles[position].get_or_insert_default().add(
+                            context,
+                            &mut cursor,
+                            touch,
+                            slice_of(touch.time),
+                        );
                     }
                 }
             })
         })?;
 
-    let mut all = new_worker();
+    let mut findings = vec![Profile::default(); finding_count + lines.len()];
+    let mut line_findings = Vec::new();
     for worker in workers {
-        all.profiles.par_iter_mut().zip(worker.profiles).for_each(|(sum, profile)| *sum += profile);
-        all.line_findings.extend(worker.line_findings);
+        let parts = findings.par_iter_mut().zip(worker.profiles);
+        parts.for_each(|(sum, part)| part.into_iter().for_each(|part| *sum += *part));
+        line_findings.extend(worker.line_findings);
     }
-    let lines = all.profiles.split_off(finding_count);
-    all.profiles.par_iter_mut().enumerate().for_each(|(position, finding)| {
-        let own = all.line_findings.iter().filter(|(_, finding)| *finding == position);
+    let lines = findings.split_off(finding_count);
+    findings.par_iter_mut().enumerate().for_each(|(position, finding)| {
+        let own = line_findings.iter().filter(|(_, finding)| *finding == position);
         own.for_each(|&(line, _)| *finding += lines[line].clone());
     });
-    Ok(Profiles { findings: all.profiles, lines, line_findings: all.line_findings })
+    Ok(Profiles { findings, lines, line_findings })
 }

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::ops::AddAssign;
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::Context;
 
 use super::code_key::CodeKey;
 use super::numbering::Numbering;
@@ -58,8 +59,22 @@ pub(super) struct FarLoad {
     path: Path,
 }
 
-/// The process, the user's and the home node, and the source.
-type Path = (Pid, Node, Node, Source);
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Path {
+    pid: Pid,
+    user: Node,
+    home: Node,
+    source: Source,
+}
+
+/// One word hashes several times as fast as four small fields.
+impl Hash for Path {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let nodes = u64::from(self.user.0) << 16 | u64::from(self.home.0);
+        state.write_u64((u64::from(self.pid.0) << 32 | nodes) ^ (self.source.index() as u64) << 56);
+    }
+}
 
 impl FarLoad {
     #[inline(always)]
@@ -67,14 +82,15 @@ impl FarLoad {
         if !touch.is_far() {
             return None;
         }
-        let path = (context.timeline.owner(touch.space), touch.node, touch.home, touch.source);
+        let pid = context.timeline.owner(touch.space);
+        let path = Path { pid, user: touch.node, home: touch.home, source: touch.source };
         Some(Self { code: CodeKey::of(cursor, touch.code()), ip: touch.ip, path })
     }
 
     /// Whether a cache could as well have served it.
     #[inline(always)]
     pub fn is_transfer(self) -> bool {
-        self.path.3.is_transfer()
+        self.path.source.is_transfer()
     }
 }
 
@@ -84,12 +100,6 @@ pub(super) struct CodeUse {
     pub tally: Tally,
     /// The instruction's address in the lowest pid.
     pub ip: (Pid, u64),
-}
-
-impl Default for CodeUse {
-    fn default() -> Self {
-        Self { tally: Tally::default(), ip: (Pid::UNKNOWN, u64::MAX) }
-    }
 }
 
 impl AddAssign for CodeUse {
@@ -111,7 +121,7 @@ impl Digest for (Area, CodeKey) {
 pub(super) type CodeUses = SharedSums<(Area, CodeKey), CodeUse>;
 
 /// What being on another node costs one area.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct RemoteUse {
     pub lines: u64,
     /// Its costliest line.
@@ -130,12 +140,12 @@ impl RemoteUse {
     }
 
     pub fn pids(&self) -> BTreeSet<Pid> {
-        self.loads.keys().filter_map(|(pid, ..)| pid.known()).collect()
+        self.loads.keys().filter_map(|path| path.pid.known()).collect()
     }
 
     pub fn sources_and_routes(&self) -> (Sources, Routes) {
         let (mut sources, mut routes) = <(Sources, Routes)>::default();
-        for (&(_, user, home, source), &tally) in &self.loads {
+        for (&Path { user, home, source, .. }, &tally) in &self.loads {
             sources.add(source, tally);
             routes.add(user, home, tally);
         }
@@ -161,8 +171,12 @@ impl AddAssign for RemoteUse {
 }
 
 /// Gives each of some areas its `most` costliest instructions.
-pub(super) fn name_code(mut areas: HashMap<Area, &mut RemoteUse>, code: CodeUses, most: usize) {
-    for ((area, key), used) in code.into_sums() {
+pub(super) fn name_code(
+    mut areas: HashMap<Area, &mut RemoteUse>,
+    code: &mut CodeUses,
+    most: usize,
+) {
+    for ((area, key), used) in code.sums() {
         let Some(area) = areas.get_mut(&area) else { continue };
         area.code.push((key, used));
         if area.code.len() > most.saturating_mul(16) {
@@ -210,7 +224,7 @@ impl AreaSums<'_, '_> {
     #[inline(always)]
     pub fn add_load(&mut self, FarLoad { code, ip, path }: FarLoad, tally: Tally) {
         *self.sums.loads.entry(path).or_default() += tally;
-        self.code.add((self.area, code), CodeUse { tally, ip: (path.0, ip) });
+        self.code.add((self.area, code), CodeUse { tally, ip: (path.pid, ip) });
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::advice::Side;
+use super::side::Side;
 use crate::naming::{DataName, Layout};
 use crate::wording::{field_path, size};
 

@@ -1,4 +1,4 @@
-//! A table of sums that all workers add to, for when a copy each would be too large.
+//! A table of sums that all workers add to, for when a whole copy each would be too large.
 
 use std::ops::AddAssign;
 use std::sync::Mutex;
@@ -11,31 +11,49 @@ use crate::digest::{Digest, scramble};
 /// Enough that workers seldom wait for each other.
 const SHARDS: usize = 32;
 /// Enough additions in a row for their cache misses to overlap.
-const BATCH: usize = 128;
+const BATCH: usize = 64;
+/// Sums that all workers write move from core to core, so each keeps its first keys to itself.
+/// Together those take about this many bytes.
+const OWN_BYTES: usize = 4 << 20;
+
+pub(super) trait Key: Copy + Digest + Eq {}
+impl<T: Copy + Digest + Eq> Key for T {}
+pub(super) trait Sum: Copy + AddAssign {}
+impl<T: Copy + AddAssign> Sum for T {}
 
 pub(super) struct SharedSums<K, V>([Mutex<HashTable<(K, V)>>; SHARDS]);
 
-impl<K: Copy + Digest + Eq, V: AddAssign + Default> SharedSums<K, V> {
+impl<K: Key, V: Sum> SharedSums<K, V> {
     pub fn new() -> Self {
         Self(std::array::from_fn(|_| Mutex::default()))
     }
 
     pub fn adder(&self) -> Adder<'_, K, V> {
-        Adder { sums: self, waiting: std::array::from_fn(|_| Vec::new()) }
+        let most_own = OWN_BYTES / (size_of::<(K, V)>() * SHARDS * rayon::current_num_threads());
+        Adder { sums: self, waiting: Default::default(), own: Default::default(), most_own }
     }
 
-    pub fn into_sums(self) -> impl Iterator<Item = (K, V)> {
-        self.0.into_iter().flat_map(|shard| shard.into_inner().expect("no holder panics"))
+    fn add_all(&self, shard: usize, values: &mut Vec<(K, V)>) {
+        add_all(values, &mut self.0[shard].lock().expect("no holder panics"), usize::MAX);
+    }
+
+    pub fn sums(&mut self) -> impl Iterator<Item = (K, V)> {
+        self.0
+            .iter_mut()
+            .flat_map(|shard| shard.get_mut().expect("no holder panics").iter().copied())
     }
 }
 
 /// One worker's values on their way into the table. The last go in when it is dropped.
-pub(super) struct Adder<'a, K: Copy + Digest + Eq, V: AddAssign + Default> {
+pub(super) struct Adder<'a, K: Key, V: Sum> {
     sums: &'a SharedSums<K, V>,
     waiting: [Vec<(K, V)>; SHARDS],
+    own: [HashTable<(K, V)>; SHARDS],
+    /// In one shard.
+    most_own: usize,
 }
 
-impl<K: Copy + Digest + Eq, V: AddAssign + Default> Adder<'_, K, V> {
+impl<K: Key, V: Sum> Adder<'_, K, V> {
     #[inline(always)]
     pub fn add(&mut self, key: K, value: V) {
         let shard = (hash(key) >> 32) as usize % SHARDS;
@@ -47,26 +65,59 @@ impl<K: Copy + Digest + Eq, V: AddAssign + Default> Adder<'_, K, V> {
 
     #[inline(never)]
     fn flush(&mut self, shard: usize) {
-        let mut sums = self.sums.0[shard].lock().expect("no holder panics");
-        for likely in
-            self.waiting[shard].iter().filter_map(|&(key, _)| sums.find(hash(key), |_| true))
-        {
-            prefetch_index(std::slice::from_ref(likely), 0);
-        }
-        for (key, value) in self.waiting[shard].drain(..) {
-            let entry = sums.entry(hash(key), |sum| sum.0 == key, |sum| hash(sum.0));
-            entry.or_insert_with(|| (key, V::default())).get_mut().1 += value;
+        let waiting = &mut self.waiting[shard];
+        add_all(waiting, &mut self.own[shard], self.most_own);
+        if !waiting.is_empty() {
+            self.sums.add_all(shard, waiting);
         }
     }
 }
 
-impl<K: Copy + Digest + Eq, V: AddAssign + Default> Drop for Adder<'_, K, V> {
+impl<K: Key, V: Sum> Drop for Adder<'_, K, V> {
     fn drop(&mut self) {
-        (0..SHARDS).for_each(|shard| self.flush(shard));
+        for (shard, (waiting, own)) in self.waiting.iter_mut().zip(&mut self.own).enumerate() {
+            waiting.extend(own.drain());
+            self.sums.add_all(shard, waiting);
+        }
     }
+}
+
+/// Leaves the values whose keys would make the table longer than `most`.
+fn add_all<K: Key, V: Sum>(values: &mut Vec<(K, V)>, sums: &mut HashTable<(K, V)>, most: usize) {
+    for likely in values.iter().filter_map(|&(key, _)| sums.find(hash(key), |_| true)) {
+        prefetch_index(std::slice::from_ref(likely), 0);
+    }
+    values.retain(|&(key, value)| {
+        if let Some(sum) = sums.find_mut(hash(key), |sum| sum.0 == key) {
+            sum.1 += value;
+        } else if sums.len() < most {
+            sums.insert_unique(hash(key), (key, value), |sum| hash(sum.0));
+        } else {
+            return true;
+        }
+        false
+    });
 }
 
 #[inline(always)]
 fn hash(key: impl Digest) -> u64 {
     scramble(key.digest())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_are_whole_however_many_keys_a_worker_keeps_to_itself() {
+        let mut shared = SharedSums::<u64, u64>::new();
+        for most_own in [0, 5, usize::MAX] {
+            let mut adder = shared.adder();
+            adder.most_own = most_own;
+            (0..30_000).for_each(|turn| adder.add(turn % 1000, turn % 1000));
+        }
+        let mut sums = Vec::from_iter(shared.sums());
+        sums.sort_unstable();
+        assert_eq!(sums, Vec::from_iter((0..1000).map(|key| (key, 90 * key))));
+    }
 }

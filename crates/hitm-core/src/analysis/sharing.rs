@@ -6,12 +6,13 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::Context;
+use super::context::Context;
 use super::touch::{Spot, Touch};
 
 use super::instructions::Instructions;
 use super::numbering::Numbering;
 use crate::digest::Digest;
+use crate::report::Verdict;
 use crate::timeline::MappingCursor;
 use crate::{AccessKind, Nanos, Tid};
 
@@ -178,6 +179,22 @@ pub(super) struct Split {
     pub is_concurrent: bool,
 }
 
+impl Split {
+    /// A kind names the line if it has 80% of the weight.
+    pub fn verdict(&self) -> Option<Verdict> {
+        match (self.false_weight, self.true_weight) {
+            (0, 0) => None,
+            (false_weight, true_weight) if false_weight / 4 >= true_weight => {
+                Some(Verdict::FalseSharing)
+            }
+            (false_weight, true_weight) if true_weight / 4 >= false_weight => {
+                Some(Verdict::TrueSharing)
+            }
+            _ => Some(Verdict::Mixed),
+        }
+    }
+}
+
 /// The threads and instructions on one line. Its tables are reused from line to line.
 #[derive(Default)]
 pub(super) struct Sharing {
@@ -331,6 +348,8 @@ impl Sharing {
         instructions: &Instructions,
         cursor: &mut MappingCursor,
     ) {
+        let places = self.sites.iter().filter_map(|site| site.code.module_address_by(cursor));
+        places.for_each(|at| instructions.prepare(at));
         for site in &mut self.sites {
             site.data.time = site.code.time;
             let at = site.code.module_address_by(cursor);

@@ -133,10 +133,16 @@ impl Threads {
         *self.0.entry(tid / 64).or_default() |= 1 << (tid % 64);
     }
 
-    /// In no particular order.
+    /// In order.
     pub fn iter(&self) -> impl Iterator<Item = Tid> {
-        self.0.iter().flat_map(|(word, bits)| {
-            (0..64).filter(move |bit| bits >> bit & 1 != 0).map(move |bit| Tid(word * 64 + bit))
+        let mut words = Vec::from_iter(&self.0);
+        words.sort_unstable();
+        words.into_iter().flat_map(|(word, &(mut bits))| {
+            std::iter::from_fn(move || {
+                let lowest = bits.trailing_zeros();
+                bits &= bits.checked_sub(1)?;
+                Some(Tid(word * 64 + lowest))
+            })
         })
     }
 }
@@ -144,41 +150,5 @@ impl Threads {
 impl AddAssign for Threads {
     fn add_assign(&mut self, other: Self) {
         other.0.into_iter().for_each(|(word, bits)| *self.0.entry(word).or_default() |= bits);
-    }
-}
-
-/// How often each latency came up, for exact percentiles.
-#[derive(Clone, Default)]
-pub(crate) struct Latencies(HashMap<u32, u64>);
-
-impl Latencies {
-    #[inline]
-    pub fn add(&mut self, latency: u32) {
-        self.add_many(latency, 1);
-    }
-
-    #[inline]
-    pub fn add_many(&mut self, latency: u32, count: u64) {
-        *self.0.entry(latency).or_default() += count;
-    }
-
-    /// For each percentage, the least latency that so many of the samples do not exceed.
-    pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Option<u32>; N] {
-        let mut counts = Vec::from_iter(self.0.iter().map(|(&latency, &count)| (latency, count)));
-        counts.sort_unstable();
-        let mut total = 0;
-        for (_, count) in &mut counts {
-            total += *count;
-            *count = total;
-        }
-        percents.map(|percent| {
-            counts.iter().find(|(_, up_to)| up_to * 100 >= total * percent).map(|entry| entry.0)
-        })
-    }
-}
-
-impl AddAssign for Latencies {
-    fn add_assign(&mut self, other: Self) {
-        merge_sums(&mut self.0, other.0);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::advice::Side;
+use super::side::Side;
 use crate::naming::DataName;
 use crate::report::{Usage, Verdict};
 use crate::wording::{count, field_path, nodes};

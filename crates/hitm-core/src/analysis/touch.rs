@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::Context;
+use super::context::Context;
 
 use crate::machine::MAX_CPUS;
 use crate::module::ModuleAddress;
@@ -83,8 +83,18 @@ impl Touch {
     /// Whether another node's memory served it, or may have.
     #[inline(always)]
     pub fn is_far(&self) -> bool {
-        (self.source == Source::at(Place::RemoteDram))
-            | (self.source == Source::transfer(Place::OtherSocket))
+        self.is_from_remote_dram() | self.is_from_other_socket()
+    }
+
+    #[inline(always)]
+    pub fn is_from_remote_dram(&self) -> bool {
+        self.source == Source::at(Place::RemoteDram)
+    }
+
+    /// Whether the other socket served it, from a cache or from memory.
+    #[inline(always)]
+    pub fn is_from_other_socket(&self) -> bool {
+        self.source == Source::transfer(Place::OtherSocket)
     }
 
     /// Its data.

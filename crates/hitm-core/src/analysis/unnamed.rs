@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::Context;
 use crate::report::{Finding, Unnamed, Verdict};
 use crate::symbols::Problem;
 

@@ -3,11 +3,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use hitm_core::symbols::SymbolPaths;
-use hitm_core::views::rows::Rows;
+use hitm_core::views::rows::{Rows, Summary};
 use hitm_core::wording::count;
 use hitm_core::{Error, Recording, ReportOptions, printable};
 
-use crate::export::{Format, findings, samples};
+use crate::export::{Format, Writer, findings, samples};
 use crate::input::Input;
 use crate::output;
 use crate::staged::Staged;
@@ -58,26 +58,43 @@ impl Args {
         };
         ensure!(summary.rows > 0, "it has no samples to export");
 
-        let options =
-            ReportOptions { lines: 0, findings: usize::MAX, symbols, ..ReportOptions::default() };
-        let report = match recording.report(&options) {
-            Err(Error::NoMemorySamples(_)) => None,
-            report => Some(report?),
-        };
-        let rows = report.as_ref().map_or(Vec::new(), |it| findings::rows(it, summary.mean_period));
         let columns = findings::columns(host);
         let mut table = self.format.writer(&finding_file, &columns)?;
-        table.write(&rows)?;
+        let (found, warnings) = write_findings(recording, symbols, &summary, &mut table)?;
         table.finish()?;
         Staged::publish([sample_file, finding_file])?;
 
-        let (samples, findings) =
-            (count(summary.rows, "sample"), count(rows.len() as u64, "finding"));
-        let no_report = || ["it has no memory samples, and so no findings".into()];
-        let warnings = match &report {
-            Some(report) => report.warnings.clone(),
-            None => [&summary.warnings[..], &no_report()].concat(),
-        };
+        let (samples, findings) = (count(summary.rows, "sample"), count(found, "finding"));
         Ok((warnings, format!("wrote {samples} and {findings} to {}", folder.display())))
+    }
+}
+
+/// Returns how many there were, and the warnings.
+fn write_findings(
+    recording: &Recording,
+    symbols: SymbolPaths,
+    samples: &Summary,
+    table: &mut Writer<findings::Row>,
+) -> Result<(u64, Vec<String>)> {
+    let options = ReportOptions {
+        lines: 0,
+        findings: findings::BATCH_ROWS,
+        symbols,
+        ..ReportOptions::default()
+    };
+    let (mut written, mut warnings) = (0, Vec::new());
+    let result = recording.report_in_pages(&options, |mut report| {
+        report.warnings.retain(|warning| !warnings.contains(warning));
+        warnings.append(&mut report.warnings);
+        let rows = findings::rows(report, written, samples.mean_period);
+        written += rows.len() as u64;
+        table.write(&rows)
+    });
+    match result {
+        Err(error) if matches!(error.downcast_ref(), Some(Error::NoMemorySamples(_))) => {
+            let why = ["it has no memory samples, and so no findings".into()];
+            Ok((0, [&samples.warnings[..], &why].concat()))
+        }
+        result => result.map(|()| (written, warnings)),
     }
 }

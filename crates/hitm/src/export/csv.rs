@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::{Cell, Column, Encoder};
+use super::column::{Cell, Column, Encoder};
 use crate::formula::is_formula;
 use crate::output;
 use crate::put::Put;

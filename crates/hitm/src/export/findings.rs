@@ -4,51 +4,63 @@ use std::collections::BTreeSet;
 
 use hitm_core::report::{AccessUse, Finding, Report};
 
-use super::Cell::*;
-use super::{Column, SCHEMA_VERSION, json_name};
+use super::column::Cell::*;
+use super::column::{Column, SCHEMA_VERSION, json_name};
 
-pub struct Row<'a> {
-    report: &'a Report,
-    finding: &'a Finding,
+/// How many findings are described at a time, at about 6 kB each.
+pub const BATCH_ROWS: usize = 10_000;
+
+pub struct Row {
+    finding: Finding,
+    core: Option<String>,
+    seconds: Option<f64>,
     period: Option<f64>,
-    rank: usize,
+    rank: u64,
     evidence: String,
     verdict: String,
     functions: Vec<String>,
-    /// The first of the accesses that stand for the finding.
-    first: Option<&'a AccessUse>,
 }
 
-pub fn rows(report: &Report, period: Option<f64>) -> Vec<Row<'_>> {
-    let rows = (1..).zip(&report.findings).map(|(rank, finding)| {
-        let accesses = &finding.usage.accesses;
-        let has_cause = accesses.iter().any(|access| access.is_cause);
-        let mut causes = accesses.iter().filter(|access| access.is_cause || !has_cause);
-        let functions =
-            BTreeSet::from_iter(causes.clone().filter_map(|it| it.frame.function.clone()));
+impl Row {
+    fn first(&self) -> Option<&AccessUse> {
+        telling_accesses(&self.finding).next()
+    }
+}
+
+/// The accesses that stand for a finding.
+fn telling_accesses(finding: &Finding) -> impl Iterator<Item = &AccessUse> {
+    let accesses = &finding.usage.accesses;
+    let has_cause = accesses.iter().any(|access| access.is_cause);
+    accesses.iter().filter(move |access| access.is_cause || !has_cause)
+}
+
+/// `earlier` findings came before the report's.
+pub fn rows(report: Report, earlier: u64, period: Option<f64>) -> Vec<Row> {
+    let rows = (earlier + 1..).zip(report.findings).map(|(rank, finding)| {
+        let functions = telling_accesses(&finding).filter_map(|it| it.frame.function.clone());
         Row {
-            report,
-            finding,
+            core: report.recording.processor.clone(),
+            seconds: report.recording.seconds,
             period,
             rank,
             evidence: json_name(report.evidence),
             verdict: json_name(finding.usage.verdict),
-            functions: functions.into_iter().collect(),
-            first: causes.next(),
+            functions: BTreeSet::from_iter(functions).into_iter().collect(),
+            finding,
         }
     });
     rows.collect()
 }
 
-pub fn columns<'a, 'r>(host: Option<&'a str>) -> Vec<Column<'a, Row<'r>>> {
+pub fn columns(host: Option<&str>) -> Vec<Column<'_, Row>> {
     vec![
         Column("schema_version", Int(|_| Some(SCHEMA_VERSION))),
         Column("host", Constant(host)),
-        Column("core", Text(|row: &Row| row.report.recording.processor.as_deref())),
+        Column("core", Text(|row: &Row| row.core.as_deref())),
         Column("evidence", Text(|row| Some(&row.evidence))),
         Column("period", Double(|row| row.period)),
-        Column("seconds", Double(|row| row.report.recording.seconds)),
-        Column("rank", Long(|row| Some(row.rank as u64))),
+        Column("seconds", Double(|row| row.seconds)),
+        Column("rank", Long(|row| Some(row.rank))),
         Column("verdict", Text(|row| Some(&row.verdict))),
         Column("contended", Bool(|row| Some(row.finding.usage.verdict.is_contended()))),
         Column("what", Text(|row| Some(&row.finding.what))),
@@ -56,8 +68,8 @@ pub fn columns<'a, 'r>(host: Option<&'a str>) -> Vec<Column<'a, Row<'r>>> {
         Column("type", Text(|row| row.finding.type_name.as_deref())),
         Column("fields", List(|row| &row.finding.fields)),
         Column("functions", List(|row| &row.functions)),
-        Column("module", Text(|row| row.first?.module.as_deref())),
-        Column("build_id", Text(|row| row.first?.build_id.as_deref())),
+        Column("module", Text(|row| row.first()?.module.as_deref())),
+        Column("build_id", Text(|row| row.first()?.build_id.as_deref())),
         Column("share", Double(|row| Some(row.finding.usage.share))),
         Column("true_share", Double(|row| row.finding.usage.true_share)),
         Column("cycles", Long(|row| row.finding.usage.cycles)),

@@ -19,7 +19,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::parser::parse_message_type;
 use rayon::prelude::*;
 
-use super::{Cell, Column, Encoder};
+use super::column::{Cell, Column, Encoder};
 
 /// A thread gives this many rows to each of its columns in turn, while they are in its cache.
 const STEP_ROWS: usize = 1024;

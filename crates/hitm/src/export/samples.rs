@@ -6,8 +6,8 @@ use hitm_core::spe::{Field, Operation};
 use hitm_core::views::rows::Row;
 use hitm_core::{AccessKind, Place, Source};
 
-use super::Cell::*;
-use super::{Column, SCHEMA_VERSION, json_name};
+use super::column::Cell::*;
+use super::column::{Column, SCHEMA_VERSION, json_name};
 
 /// DuckDB's own row groups have this many rows.
 pub const BATCH_ROWS: usize = 120 << 10;

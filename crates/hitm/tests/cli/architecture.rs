@@ -9,9 +9,6 @@ use std::path::Path;
 
 use crate::support::root;
 
-/// Folders whose files do not depend on each other one way yet.
-const TANGLED: &[&[&str]] = &[&["hitm-core/analysis", "hitm-core/buckets", "hitm/export"]];
-
 #[test]
 fn a_module_of_the_library_uses_only_those_before_it() {
     assert_eq!(backward_uses("hitm-core"), [""; 0]);
@@ -50,9 +47,6 @@ fn documented_order(package: &str) -> Vec<String> {
 /// The uses that are left after taking away, again and again, those at either end of a chain.
 fn uses_in_cycles(package: &str) -> Vec<String> {
     let mut uses = Source::of(package).uses();
-    uses.retain(|(folder, ..), _| {
-        !TANGLED.concat().contains(&format!("{package}/{folder}").as_str())
-    });
     let mut count = usize::MAX;
     while uses.len() < count {
         count = uses.len();

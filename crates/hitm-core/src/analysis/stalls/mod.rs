@@ -16,7 +16,7 @@ use hashbrown::HashMap;
 pub(super) use restate::restate;
 use screen::Contended;
 
-use super::Context;
+use super::context::Context;
 use super::gather::Gathered;
 use super::instructions::Instructions;
 use super::sums::Sums;

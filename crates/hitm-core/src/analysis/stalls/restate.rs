@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::{Census, Context};
+use super::census::Census;
+use crate::analysis::context::Context;
 use crate::module::{ModuleId, ModuleKind};
 use crate::report::{Evidence, Outcome, Report, TimerSamples, Usage};
 use crate::symbols::Problem;

@@ -8,10 +8,12 @@ use std::cmp::Reverse;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::census::Census;
 use super::timing::{Distances, Probes, Timing};
-use super::{Census, Context, Touch, scramble};
-use crate::analysis::touch::Spot;
+use crate::analysis::context::Context;
+use crate::analysis::touch::{Spot, Touch};
 use crate::buckets::Buckets;
+use crate::digest::scramble;
 use crate::line_filter::BUCKETS;
 use crate::time_span::TimeSpan;
 use crate::timeline::Location;

@@ -5,7 +5,7 @@
 
 use std::collections::BinaryHeap;
 
-use super::scramble;
+use crate::digest::scramble;
 use crate::timer::Overlap;
 use crate::{Nanos, Tid};
 

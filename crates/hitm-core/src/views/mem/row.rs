@@ -4,7 +4,7 @@ use super::breakdown::{Breakdown, MOST_BUCKETS};
 use super::dictionary::{Ranked, Shown, Size};
 use super::facts::{SUMS, Sum};
 use super::options::{Field, MemOptions};
-use crate::analysis::tally::Latencies;
+use crate::analysis::latencies::Latencies;
 use crate::data_src::DataSrc;
 use crate::views::sorting::{Decoder, Encode};
 use crate::wording::share;

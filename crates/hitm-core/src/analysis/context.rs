@@ -1,0 +1,32 @@
+use super::options::ReportOptions;
+use crate::symbols::Symbols;
+use crate::{Recording, Timeline};
+
+/// What every stage needs.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub recording: &'a Recording,
+    pub timeline: &'a Timeline,
+    pub symbols: &'a Symbols,
+    pub options: &'a ReportOptions,
+    pub line_size: u64,
+}
+
+impl Context<'_> {
+    /// Some cores fetch 64-byte lines in aligned pairs. This is the address bit that tells a
+    /// pair's lines apart, or 0 if lines have another size.
+    pub fn pair_bit(self) -> u64 {
+        self.line_size & 64
+    }
+
+    /// Past this many bytes, kept samples go to a temporary file. `taken` are held beside them.
+    pub fn touch_budget(self, taken: usize) -> usize {
+        const LEAST: usize = 16 << 20;
+        const ALL: usize = 128 << 20;
+        /// Its open blocks and tables, and what the allocator holds for it.
+        const WORKER: usize = 7 << 20;
+        let taken =
+            taken + WORKER * rayon::current_num_threads() + self.timeline.approximate_size();
+        ALL.saturating_sub(taken).max(LEAST)
+    }
+}
