@@ -44,13 +44,17 @@ impl ModuleList {
         Path::new(OsStr::from_bytes(bytes))
     }
 
+    pub fn kind(&self, id: ModuleId) -> &ModuleKind {
+        &self.details(id).1
+    }
+
     pub fn has_build_id(&self, id: ModuleId) -> bool {
         self.details(id).0.is_some()
     }
 
     /// The first that is a kernel image.
     pub fn kernel(&self) -> Option<ModuleId> {
-        self.ids().find(|&id| matches!(self.details(id).1, ModuleKind::Kernel { .. }))
+        self.ids().find(|&id| matches!(self.kind(id), ModuleKind::Kernel { .. }))
     }
 
     fn details(&self, id: ModuleId) -> &(Option<BuildId>, ModuleKind) {

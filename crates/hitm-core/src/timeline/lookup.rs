@@ -1,5 +1,6 @@
 //! The finished timeline, and the questions that it answers.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -10,7 +11,7 @@ use super::ranges::{RangeIndex, RangeSet};
 use super::versions::Versions;
 use crate::id_table::IdTable;
 use crate::machine::is_kernel;
-use crate::module::{Module, ModuleAddress, ModuleId};
+use crate::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 use crate::module_list::ModuleList;
 use crate::symbols::{SymbolPaths, Symbols};
 use crate::{Access, Nanos, Pid, Tid};
@@ -63,6 +64,16 @@ impl Timeline {
     /// A copy of one of [`Self::modules`]. It panics if there is no such module.
     pub fn module(&self, id: ModuleId) -> Module {
         self.modules.get(id)
+    }
+
+    /// A module's path, without a copy.
+    pub(crate) fn module_path(&self, id: ModuleId) -> &Path {
+        self.modules.path(id)
+    }
+
+    /// Whether a module is a file that nothing ever maps as code, and so has no variables.
+    pub(crate) fn is_data_file(&self, id: ModuleId) -> bool {
+        !self.has_code[id.0 as usize] && *self.modules.kind(id) == ModuleKind::File
     }
 
     /// Prepares to name addresses in its modules.

@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 
 use super::labels::{self, Labels};
-use crate::module::{Module, ModuleAddress, ModuleId, ModuleKind};
+use super::object_names::ObjectNames;
+use crate::module::{Module, ModuleAddress, ModuleKind};
 use crate::symbols::{Symbol, SymbolPaths};
 use crate::{Nanos, Pid, Recording, Tid};
 
 /// Names samples one by one, on any number of threads.
 pub struct CodeNames<'a> {
     labels: Labels<'a>,
-    /// By module.
-    objects: Vec<String>,
+    objects: ObjectNames<'a>,
 }
 
 /// What holds an address.
@@ -27,11 +27,11 @@ impl<'a> CodeNames<'a> {
     /// No binary is read until it is needed.
     pub fn new(recording: &'a Recording, paths: &SymbolPaths) -> Self {
         let labels = Labels::new(recording.timeline(), paths);
-        let name = |(id, module): (u32, Module)| match module.kind {
-            ModuleKind::KernelModule { .. } => labels.object(Some(ModuleId(id))),
-            _ => labels::path(&module),
+        let name = |id, module: &Module| match module.kind {
+            ModuleKind::KernelModule { .. } => labels.object(Some(id)),
+            _ => labels::path(module),
         };
-        Self { objects: (0..).zip(labels.timeline.modules()).map(name).collect(), labels }
+        Self { objects: ObjectNames::new(labels.timeline, name), labels }
     }
 
     /// A thread's name, or a colon and its ID.
@@ -60,7 +60,7 @@ impl<'a> CodeNames<'a> {
     }
 
     fn object(&self, at: ModuleAddress) -> (ModuleAddress, &str) {
-        (at, &self.objects[at.module.0 as usize])
+        (at, self.objects.get(at.module))
     }
 
     /// A sentence for each file that was at hand but could not be used.

@@ -7,6 +7,7 @@ pub mod dump;
 mod in_turn;
 mod labels;
 pub mod mem;
+mod object_names;
 pub mod rows;
 pub mod script;
 mod sorting;

@@ -1,10 +1,11 @@
 //! Every sample with all that is known about it, for tables.
 
+use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::{CodeName, CodeNames};
 use crate::data_src::DataSrc;
-use crate::module::{Module, ModuleAddress};
+use crate::module::{Module, ModuleAddress, ModuleId};
 use crate::recording::Stream;
 use crate::spe::{self, Field};
 use crate::symbols::SymbolPaths;
@@ -89,8 +90,7 @@ pub struct Summary {
 pub struct Rows<'a> {
     recording: &'a Recording,
     names: CodeNames<'a>,
-    /// By module.
-    build_ids: Vec<Option<String>>,
+    build_ids: HashMap<ModuleId, String>,
     processor: Option<String>,
     spe_event: Option<&'a str>,
     spe_period: Option<u64>,
@@ -99,12 +99,13 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// Nothing is read yet.
     pub fn new(recording: &'a Recording, paths: &SymbolPaths) -> Self {
-        let build_id = |module: Module| module.build_id.as_ref().map(ToString::to_string);
+        let build_id =
+            |(id, module): (u32, Module)| Some((ModuleId(id), module.build_id?.to_string()));
         let spe_event = recording.events().iter().find(|event| recording.is_spe_event(event));
         Self {
             recording,
             names: CodeNames::new(recording, paths),
-            build_ids: recording.timeline().modules().map(build_id).collect(),
+            build_ids: (0..).zip(recording.timeline().modules()).filter_map(build_id).collect(),
             processor: recording.processor(),
             spe_event: spe_event.map(|event| &*event.name),
             spe_period: recording.sampling().period.filter(|&period| period > 0),
@@ -192,7 +193,7 @@ impl<'a> Rows<'a> {
         row.home_node = machine.node_of_memory(row.physical.unwrap_or(0));
         row.code = row.ip.map_or_else(CodeName::default, |ip| self.names.at(row.pid, ip, row.time));
         row.build_id =
-            row.code.object.and_then(|(at, _)| self.build_ids[at.module.0 as usize].as_deref());
+            row.code.object.and_then(|(at, _)| Some(self.build_ids.get(&at.module)?.as_str()));
         row.mapping =
             row.address.and_then(|address| self.names.mapped_at(row.pid, address, row.time));
     }

@@ -105,7 +105,9 @@ fn function(labels: &Labels, [module, offset, in_kernel, ..]: Facts) -> Label {
 }
 
 fn variable(labels: &Labels, module: u64, offset: u64) -> Option<String> {
-    let Symbol { name, offset, .. } = labels.symbol(facts::place(module, offset))?;
+    // A database can map a million files, and looking into each would take time and memory.
+    let at = facts::place(module, offset).filter(|at| !labels.timeline.is_data_file(at.module));
+    let Symbol { name, offset, .. } = labels.symbol(at)?;
     Some(format!("{name}+{offset:#x}"))
 }
 

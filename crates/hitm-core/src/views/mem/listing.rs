@@ -6,6 +6,7 @@ use super::gather::require_data_sources;
 use super::options::MemSelection;
 use crate::perf::sample::field;
 use crate::views::labels::{Labels, path};
+use crate::views::object_names::ObjectNames;
 use crate::views::time_order::TimeOrder;
 use crate::{Cpu, Error, Nanos, Pid, Recording, Result, Sample, Tid};
 
@@ -76,7 +77,7 @@ impl<'a> Listing<'a> {
         mut visit: impl FnMut(&Listed, Option<&str>, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
         let timeline = self.recording.timeline();
-        let paths = Vec::from_iter(timeline.modules().map(|module| path(&module)));
+        let paths = ObjectNames::new(timeline, |_, module| path(module));
         self.samples.for_each_batch(|batch| {
             batch.iter().try_for_each(|sample| {
                 let space = timeline.space_of_thread(sample.pid, sample.tid, sample.time);
@@ -85,7 +86,7 @@ impl<'a> Listing<'a> {
                 if self.only_named && function.is_none() {
                     return Ok(());
                 }
-                visit(sample, code.map(|at| &*paths[at.module.0 as usize]), function)
+                visit(sample, code.map(|at| paths.get(at.module)), function)
             })
         })
     }
