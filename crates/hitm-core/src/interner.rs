@@ -6,12 +6,12 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 /// of small values, as it keeps no hashes.
 pub(crate) struct Interner<T> {
     values: Vec<T>,
-    numbers: Numbering,
+    numbers: ValueNumbers,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), numbers: Numbering::default() }
+        Self { values: Vec::new(), numbers: ValueNumbers::default() }
     }
 }
 
@@ -39,12 +39,12 @@ impl<T: Hash + Eq> Interner<T> {
 
 /// Numbers distinct values that the caller keeps.
 #[derive(Default)]
-pub(crate) struct Numbering {
+pub(crate) struct ValueNumbers {
     numbers: HashTable<u32>,
     hasher: DefaultHashBuilder,
 }
 
-impl Numbering {
+impl ValueNumbers {
     /// A new value gets the next number. `kept` gives each earlier value by its own.
     pub fn number<T: Hash + Eq>(&mut self, value: T, kept: impl Fn(u32) -> T) -> u32 {
         let (hash, next) = (self.hasher.hash_one(&value), self.numbers.len() as u32);

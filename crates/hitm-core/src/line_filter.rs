@@ -53,7 +53,6 @@ impl<'a> LineFilter<'a> {
     /// A filter for aligned blocks of `block_size` bytes, with none marked.
     pub fn new(recording: &'a Recording, block_size: u64) -> Self {
         let words = recording.sample_bytes() / RECORDING_BYTES_PER_WORD;
-
         let words = words.clamp(WORDS_PER_PAGE, MOST_WORDS).next_power_of_two();
         Self {
             timeline: recording.timeline(),

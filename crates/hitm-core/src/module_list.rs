@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::interner::{Interner, Numbering};
+use crate::interner::{Interner, ValueNumbers};
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 
 const BLOCK: usize = 256;
@@ -80,11 +80,11 @@ impl ModuleList {
         ModuleId(self.len() as u32 - 1)
     }
 
-    /// Adds a module unless it is there. All others must have come by way of the same `numbering`.
-    pub fn intern(&mut self, module: Module, numbering: &mut Numbering) -> ModuleId {
+    /// Adds a module unless it is there. All others must have come by way of the same `numbers`.
+    pub fn intern(&mut self, module: Module, numbers: &mut ValueNumbers) -> ModuleId {
         let details = self.details.number((module.build_id.clone(), module.kind.clone()));
         let kept = |number| (self.path(ModuleId(number)), self.detail_numbers[number as usize]);
-        let number = numbering.number((module.path.as_path(), details), kept);
+        let number = numbers.number((module.path.as_path(), details), kept);
         if number as usize == self.len() { self.push(module) } else { ModuleId(number) }
     }
 
@@ -112,10 +112,10 @@ mod tests {
             build_id: (n % 2 == 1).then(|| BuildId(vec![n as u8])),
             kind: ModuleKind::File,
         };
-        let (mut list, mut numbering) = (ModuleList::default(), Numbering::default());
+        let (mut list, mut numbers) = (ModuleList::default(), ValueNumbers::default());
         let count = 2 * BLOCK as u32 + 1;
         for n in (0..count).chain(0..count) {
-            assert_eq!(list.intern(module(n), &mut numbering), ModuleId(n));
+            assert_eq!(list.intern(module(n), &mut numbers), ModuleId(n));
         }
         assert!(list.ids().map(|id| list.get(id)).eq((0..count).map(module)));
     }

@@ -17,7 +17,6 @@ use crate::module::ModuleAddress;
 use crate::naming::DataName;
 use crate::report::{AccessUse, Address, Callers, Operation};
 use crate::symbols::Code;
-
 use crate::wording::share;
 use crate::{Nanos, Pid, Tid};
 

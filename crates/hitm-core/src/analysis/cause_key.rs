@@ -11,7 +11,6 @@ use super::context::Context;
 use super::data_names::{FieldKey, Named, Namer};
 use super::images::Images;
 use super::judged::Suspect;
-
 use crate::interner::Interner;
 use crate::machine::PAGE_SIZE;
 use crate::module::ModuleAddress;

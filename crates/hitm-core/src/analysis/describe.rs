@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::accesses::{CodeNames, Entries, Entry};
 use super::code_key::CodeKey;
+use super::context::Context;
 use super::data_names::{Named, Namer};
 use super::gather::Gathered;
 use super::judged::Judged;
@@ -15,8 +16,6 @@ use super::ranking::{ListedCause, Ranking, Subject};
 use super::remote::{Area, RemoteUse};
 use super::separation::UsedField;
 use super::side::Side;
-
-use super::context::Context;
 use super::touch::Spot;
 use super::{advice, callers, home, layout, title};
 use crate::line_filter::BUCKETS;

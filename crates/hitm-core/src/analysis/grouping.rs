@@ -153,7 +153,6 @@ pub(super) enum Block<'a> {
 pub(super) struct Grouping<'a> {
     context: Context<'a>,
     cursor: MappingCursor<'a>,
-
     blocks: Numbering<Location>,
     /// By block number and then line.
     chains: Vec<[Chain; 2]>,
@@ -166,7 +165,6 @@ impl<'a> Grouping<'a> {
         Self {
             context,
             cursor: MappingCursor::new(context.timeline),
-
             blocks: Numbering::default(),
             chains: Vec::new(),
             links: Links::default(),

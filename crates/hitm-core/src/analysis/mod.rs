@@ -20,6 +20,7 @@ mod context;
 mod data_names;
 mod describe;
 mod gather;
+mod grains;
 mod grouping;
 mod home;
 mod images;
@@ -32,6 +33,7 @@ mod layout;
 mod numbering;
 mod options;
 mod outline;
+mod presence;
 mod profile;
 mod ranking;
 mod remote;
@@ -69,10 +71,12 @@ impl Recording {
         self.analyse(options, |analysis| Ok(analysis.report(Listing::Balanced)?.0))
     }
 
-    /// Visits every finding, costliest first, in memory that does not grow with their number.
+    /// Visits every finding, costliest first, without holding them all in memory.
     ///
-    /// Each report lists the next [`ReportOptions::findings`] of them, and its summary, warnings
-    /// and notes are for those. There is always a first.
+    /// Each report lists the next [`ReportOptions::findings`] of them, so that must not be 0. Its
+    /// summary, warnings and notes are for those. There is always a first, and each takes another
+    /// pass over the kept samples. It serves the export, which lists no lines.
+    #[doc(hidden)]
     pub fn report_in_pages<E: From<Error>>(
         &self,
         options: &ReportOptions,

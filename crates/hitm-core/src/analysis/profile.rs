@@ -30,7 +30,6 @@ pub(super) struct Row {
     pub loads: u64,
     pub stores: u64,
     pub atomics: u64,
-
     pub cycles: u64,
     pub transfers: Transfers,
     pub is_skidded: bool,
@@ -53,7 +52,6 @@ impl Row {
         self.loads += u64::from(!touch.kind.is(AccessKind::STORE));
         self.stores += u64::from(touch.kind.is(AccessKind::STORE));
         self.atomics += u64::from(touch.kind.is(AccessKind::ATOMIC));
-
         self.cycles += u64::from(touch.latency);
         self.transfers += tally::transfers(touch.source, 1);
         self.is_skidded |= touch.kind.is(AccessKind::SKIDDED);
@@ -71,7 +69,6 @@ impl AddAssign for Row {
         self.loads += other.loads;
         self.stores += other.stores;
         self.atomics += other.atomics;
-
         self.cycles += other.cycles;
         self.transfers += other.transfers;
         self.is_skidded |= other.is_skidded;
@@ -94,7 +91,6 @@ pub(super) struct Profile {
     pub routes: Routes,
     pub pids: BTreeSet<Pid>,
     last_space: Option<Space>,
-
     /// Transfers by slice of time. Empty if none has a time.
     pub over_time: Vec<u64>,
 }

@@ -7,9 +7,8 @@ use std::ops::AddAssign;
 
 use hashbrown::HashMap;
 
-use super::context::Context;
-
 use super::code_key::CodeKey;
+use super::context::Context;
 use super::numbering::Numbering;
 use super::shared_sums::{Adder, SharedSums};
 use super::tally::{Routes, Sources, Tally};

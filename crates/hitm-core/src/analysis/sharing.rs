@@ -7,73 +7,15 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::context::Context;
-use super::touch::{Spot, Touch};
-
+use super::grains::Grains;
 use super::instructions::Instructions;
 use super::numbering::Numbering;
+use super::presence::{Presence, User};
+use super::touch::{Spot, Touch};
 use crate::digest::Digest;
 use crate::report::Verdict;
 use crate::timeline::MappingCursor;
 use crate::{AccessKind, Nanos, Tid};
-
-/// A set of a line's grains, which are runs of bytes that every instruction treats alike.
-#[derive(Clone, Copy, Default)]
-struct Grains([u64; 4]);
-
-impl Grains {
-    #[inline]
-    fn insert(&mut self, grain: usize) {
-        self.0[grain / 64 % 4] |= 1 << (grain % 64);
-    }
-
-    #[inline]
-    fn contains(&self, grain: usize) -> bool {
-        self.0[grain / 64 % 4] >> (grain % 64) & 1 != 0
-    }
-
-    #[inline]
-    fn extend(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
-    }
-
-    #[inline]
-    fn overlaps(&self, other: &Self) -> bool {
-        self.0.iter().zip(other.0).fold(0, |any, (word, other)| any | word & other) != 0
-    }
-
-    #[inline]
-    fn for_each(&self, mut visit: impl FnMut(usize)) {
-        for (position, mut word) in self.0.into_iter().enumerate() {
-            while word != 0 {
-                visit(position * 64 + word.trailing_zeros() as usize);
-                word &= word - 1;
-            }
-        }
-    }
-}
-
-/// One thread's use of the line.
-struct User {
-    tid: Tid,
-    /// From its first sample to its last, and then widened. It starts at 1 or later.
-    period: (u64, u64),
-    samples: u64,
-    is_timed: bool,
-    has_transfer: bool,
-    touched: Grains,
-    written: Grains,
-    /// Whether another thread uses the line in its period, and either of them writes to it.
-    has_conflict: bool,
-    /// The grains for which the same holds.
-    contested: Grains,
-}
-
-impl User {
-    #[inline]
-    fn writes(&self) -> bool {
-        self.written.overlaps(&self.written)
-    }
-}
 
 /// One instruction at one offset.
 pub(super) struct Site {
@@ -119,57 +61,6 @@ struct Use {
     transfer_weight: u64,
 }
 
-/// The latest end among the periods offered, for any one thread left out.
-#[derive(Clone, Copy)]
-struct Latest {
-    end: u64,
-    tid: Tid,
-    end_of_others: u64,
-}
-
-impl Latest {
-    const EMPTY: Self = Self { end: 0, tid: Tid::UNKNOWN, end_of_others: 0 };
-
-    /// Each user is offered once.
-    #[inline]
-    fn offer(&mut self, user: &User) {
-        self.end_of_others = self.end_of_others.max(self.end.min(user.period.1));
-        self.tid = if user.period.1 > self.end { user.tid } else { self.tid };
-        self.end = self.end.max(user.period.1);
-    }
-
-    /// Whether another thread's period reaches this one's start.
-    #[inline]
-    fn reaches(&self, user: &User) -> bool {
-        user.period.0 <= if self.tid == user.tid { self.end_of_others } else { self.end }
-    }
-}
-
-/// Who last touches, and who last writes, some bytes.
-#[derive(Clone, Copy)]
-struct Presence {
-    any: Latest,
-    writer: Latest,
-}
-
-impl Presence {
-    const EMPTY: Self = Self { any: Latest::EMPTY, writer: Latest::EMPTY };
-
-    #[inline]
-    fn offer(&mut self, user: &User, writes: bool) {
-        self.any.offer(user);
-        if writes {
-            self.writer.offer(user);
-        }
-    }
-
-    /// Whether another thread uses the bytes in this one's period, and either of them writes.
-    #[inline]
-    fn conflicts(&self, user: &User, writes: bool) -> bool {
-        if writes { self.any.reaches(user) } else { self.writer.reaches(user) }
-    }
-}
-
 /// What the transfers of a line turned out to be.
 #[derive(Default)]
 pub(super) struct Split {
@@ -204,7 +95,6 @@ pub(super) struct Sharing {
     user_numbers: Numbering<u64>,
     site_numbers: Numbering<SiteKey>,
     use_numbers: Numbering<u64>,
-
     /// Users by the start of their periods, and those with a transfer by the end.
     by_start: Vec<(u64, u32)>,
     by_end: Vec<(u64, u32)>,
@@ -406,7 +296,7 @@ impl Sharing {
                 }
             });
             (user.has_conflict, user.contested) = (line.conflicts(user, user.writes()), contested);
-            is_concurrent |= line.any.reaches(user);
+            is_concurrent |= line.meets(user);
         }
         is_concurrent
     }

@@ -5,7 +5,6 @@ use std::hint::select_unpredictable;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::context::Context;
-
 use crate::machine::MAX_CPUS;
 use crate::module::ModuleAddress;
 use crate::timeline::{Location, Mapping, MappingCursor, Space};

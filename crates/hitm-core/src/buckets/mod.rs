@@ -139,7 +139,6 @@ impl<T: Plain> Buckets<T> {
         if lists.len() <= bucket {
             lists.resize_with(bucket + 1, || List {
                 held: Vec::new(),
-
                 spilled: Vec::new(),
                 len: 0,
             });

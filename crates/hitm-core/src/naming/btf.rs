@@ -12,7 +12,6 @@ use hashbrown::{HashMap, HashSet};
 use super::idioms;
 use super::source::{Function, Pointer, Source, TypedVariable, fits};
 use super::types::{DEEPEST_ENTRY, MALFORMED, Member, Shape, Type, TypeId, TypeKey, Types};
-
 use crate::symbols::binary::Binary;
 use crate::symbols::demangle::c_string;
 use crate::symbols::table::Variable;

@@ -87,7 +87,6 @@ impl<'a> RecordReader<'a> {
             }
         }
         // The index found whole records here, and a block holds the longest that there can be.
-
         if used == 0 && len > 0 {
             return Err(Error::Changed);
         }

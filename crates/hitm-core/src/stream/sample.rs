@@ -117,7 +117,6 @@ impl Sample<'_> {
 pub struct SpeSample<'a> {
     /// Its fields.
     pub record: spe::Record<'a>,
-
     pub(super) source: Source,
     pub(super) placement: spe::Placement,
     pub(super) context: &'a TraceContext<'a>,

@@ -12,7 +12,6 @@ pub(super) struct TraceContext<'a> {
     pub encoding: &'a PerfEncoding,
     pub clock: Option<Clock>,
     pub schedule: Schedule<'a>,
-
     /// For records that nothing else places.
     pub fallback: (Pid, Tid),
 }

@@ -6,7 +6,7 @@ use super::map_record::MapRecord;
 use super::mapping::{Mapping, Mode};
 use super::memory::Region;
 use super::objects::Objects;
-use crate::interner::{Interner, Numbering};
+use crate::interner::{Interner, ValueNumbers};
 use crate::module::ModuleKind;
 use crate::module_list::ModuleList;
 use crate::{Nanos, Pid, Tid};
@@ -41,7 +41,7 @@ pub(crate) struct History {
     pub(super) changes: Vec<(Nanos, Change)>,
     pub(super) mappings: Vec<Mapping>,
     pub(super) modules: ModuleList,
-    pub(super) module_numbers: Numbering,
+    pub(super) module_numbers: ValueNumbers,
     pub(super) thread_names: Interner<Vec<u8>>,
     /// The process of each thread that some record mentions in passing.
     pub(super) met: HashMap<Tid, Pid>,

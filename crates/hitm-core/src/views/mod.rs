@@ -16,5 +16,5 @@ mod time_order;
 pub use code_names::{CodeName, CodeNames};
 pub use in_turn::in_turn;
 pub use labels::page_size;
-pub use sorting::MEMORY_BUDGET;
+pub use sorting::{MEMORY_BUDGET, memory_budget};
 pub use time_order::TimeOrder;

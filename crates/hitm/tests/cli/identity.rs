@@ -170,6 +170,18 @@ fn a_file_is_the_same_by_inode_and_by_build_id() {
 }
 
 #[test]
+fn hard_links_are_one_file_by_inode_and_by_build_id() {
+    let [old, new] = ["/bin/old", "/bin/new"].map(|path| move || Mapping::named(path, AT, 0x1000));
+    let by_id = |link: Mapping| link.build_id(&[7; 20]);
+    let mappings = [by_id(old()), old().inode(5), new().inode(5), by_id(new())];
+    let used = [by(1, pull(AT)), by(2, Access::store(AT + 8))];
+    let synth = mappings
+        .into_iter()
+        .fold(server(Synth::spe()), |synth, mapping| synth.map(PID, mapping).repeat(5, &used));
+    assert_eq!(report(&synth)["totals"]["lines"], json!({"false-sharing": 1}));
+}
+
+#[test]
 fn threads_that_no_record_describes_belong_to_the_only_process() {
     let synth = Synth::spe()
         .process(PID, "server")

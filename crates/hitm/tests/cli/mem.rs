@@ -103,6 +103,16 @@ fn data_is_found_whatever_its_tag_or_the_mode_of_the_code() {
 }
 
 #[test]
+fn a_data_file_is_not_searched_for_variables() {
+    let table = file_of(b"no ELF file");
+    let mapping = Mapping::named(table.path().to_str().unwrap(), 0x8000, 0x1000).inode(5);
+    let synth = server(Synth::x86()).map(PID, mapping).access(by(1, pull(0x8004)));
+    let output = run(&synth.to_bytes(), &["mem", "report", "-s", "symbol_daddr"]);
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    assert!(stdout(output).contains("[.] 0x0000000000008004"));
+}
+
+#[test]
 fn shared_memory_is_one_line_at_any_address() {
     let shared = |start| Mapping::named("/SYSV00000000", start, 0x1000).inode(5).shared();
     let synth = server(Synth::x86()).map(PID, shared(0x8000)).process(7, "other");

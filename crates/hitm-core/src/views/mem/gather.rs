@@ -109,9 +109,11 @@ struct Worker<'a> {
 impl Worker<'_> {
     #[cold]
     fn make_room(&mut self, labeller: &Labeller) {
-        let words = self.entries.settle();
-        labeller.prepare(&[words]);
-        labeller.add(words, &mut self.pile);
+        if !self.pile.has_failed() {
+            let words = self.entries.settle();
+            labeller.prepare(&[words]);
+            labeller.add(words, &mut self.pile);
+        }
         self.entries.clear();
     }
 }

@@ -11,5 +11,5 @@ mod sorter;
 
 pub(super) use record::{Decoder, Encode};
 pub(super) use sorted::{Batch, Sorted};
-pub use sorter::MEMORY_BUDGET;
+pub use sorter::{MEMORY_BUDGET, memory_budget};
 pub(super) use sorter::{Pile, Sorter};

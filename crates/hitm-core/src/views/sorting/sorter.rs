@@ -8,10 +8,15 @@ use rayon::prelude::*;
 use super::merge::{Merge, Prefix, prefix};
 use super::runs::{Run, RunWriter, Store};
 use super::sorted::Sorted;
-use crate::Result;
+use crate::{Recording, Result};
 
 /// The usual number of bytes for the rows of a view. More rows wait in temporary files.
 pub const MEMORY_BUDGET: usize = 160 << 20;
+
+/// The bytes for the rows of a view of this recording, whose mappings take some of the usual.
+pub fn memory_budget(recording: &Recording) -> usize {
+    MEMORY_BUDGET.saturating_sub(recording.timeline().approximate_size()).max(MEMORY_BUDGET / 4)
+}
 
 /// About what a merge needs for each of its runs.
 const READER_BYTES: usize = 16 << 10;
@@ -98,6 +103,11 @@ impl Pile<'_> {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(record);
         self.items.push(Item { list, prefix: prefix(record), record: start..self.bytes.len() });
+    }
+
+    /// Whether a write has failed, so that further records are lost.
+    pub fn has_failed(&self) -> bool {
+        self.outcome.is_err()
     }
 
     #[cold]

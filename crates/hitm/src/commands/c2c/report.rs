@@ -1,7 +1,9 @@
 use anyhow::Result;
 use clap::ArgAction;
-use hitm_core::views::MEMORY_BUDGET;
+use hitm_core::Recording;
+use hitm_core::symbols::SymbolPaths;
 use hitm_core::views::c2c::{C2cOptions, CallGraph, Grouping, Metric, Shown};
+use hitm_core::views::memory_budget;
 
 use crate::commands::view::browse;
 use crate::input::Input;
@@ -103,8 +105,9 @@ impl Args {
                 .then_some("Flags that shape perf's tables apply only with --stdio.");
             return browse(&self.input, None, Start::Lines, notice);
         }
-        let options = self.options()?;
-        let result = self.input.read(|recording| recording.c2c(&options))?;
+        let symbols = self.input.symbol_paths()?;
+        let result =
+            self.input.read(|recording| recording.c2c(&self.options(recording, symbols)))?;
         let write = || {
             output::plain(|out| {
                 c2c::write_sums(out, &result)?;
@@ -126,7 +129,7 @@ impl Args {
             || !matches!(self.coalesce[..], [Coalesce::Iaddr])
     }
 
-    fn options(&self) -> Result<C2cOptions> {
+    fn options(&self, recording: &Recording, symbols: SymbolPaths) -> C2cOptions {
         let metric = self.display.map(|display| match display {
             Display::Tot => Metric::Hitms,
             Display::Lcl => Metric::LocalHitms,
@@ -141,7 +144,7 @@ impl Args {
             Coalesce::Offset => None,
         });
         let call_graph = self.call_graph.map_or(Some(CallGraph::default()), |chains| chains.0);
-        Ok(C2cOptions {
+        C2cOptions {
             metric,
             grouping: grouping.collect(),
             shown: match (self.stats, self.show_all) {
@@ -152,9 +155,9 @@ impl Args {
             double_lines: self.double_cl,
             source: !self.no_source,
             call_graph: call_graph.filter(|_| !self.no_call_graph),
-            symbols: self.input.symbol_paths()?,
-            memory_budget: MEMORY_BUDGET,
-        })
+            symbols,
+            memory_budget: memory_budget(recording),
+        }
     }
 
     fn look(&self) -> Look {

@@ -2,8 +2,8 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
-use hitm_core::views::MEMORY_BUDGET;
 use hitm_core::views::mem::{Field, Listing, MemOptions, MemSelection};
+use hitm_core::views::memory_budget;
 
 use super::common::{Common, Operation};
 use super::fields::{self, List};
@@ -96,8 +96,10 @@ impl Args {
         let sort_order = self.sort_order(common, &selection);
         let keys = sort_order.as_deref().map(fields::sort_keys).transpose();
         let (columns, order) = self.layout(keys.map_err(anyhow::Error::msg)?);
-        let options = MemOptions { columns, order, selection, memory_budget: MEMORY_BUDGET };
-        let result = self.input.read(|recording| recording.mem(&options))?;
+        let result = self.input.read(|recording| {
+            let memory_budget = memory_budget(recording);
+            recording.mem(&MemOptions { columns, order, selection, memory_budget })
+        })?;
         let separator = self.field_separator.as_deref();
         let write =
             || output::plain(|out| mem::write(out, &result, sort_order.as_deref(), separator));
