@@ -23,6 +23,8 @@ const MOST_OPEN: usize = 7 << 8;
 const FIRST_LINES: usize = 1 << 14;
 const PARTS: usize = 128;
 const PART_BUDGET: usize = 8 << 20;
+/// How many causes the workers together sum at a time.
+const MOST_SUMMED: usize = 56_000;
 
 /// Some lines with one cause.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -111,12 +113,14 @@ impl Causes {
         new_state: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, Cause) + Sync,
     ) -> Result<Vec<S>> {
-        let new_worker = || (new_state(), HashMap::new());
-        let workers = share_tasks(PARTS, new_worker, |(state, causes), part| {
-            self.parts.read(part, |block| block.iter().for_each(|cause| cause.add_to(causes)))?;
-            causes.drain().for_each(|(_, cause)| visit(state, cause));
-            Ok(())
-        })?;
+        let most = MOST_SUMMED / rayon::current_num_threads();
+        let workers = share_tasks(
+            PARTS,
+            || (new_state(), HashMap::new()),
+            |(state, sums), part| {
+                sum_part(&self.parts, part, most, sums, |cause| visit(state, cause))
+            },
+        )?;
         Ok(workers.into_iter().map(|(state, _)| state).collect())
     }
 
@@ -133,6 +137,32 @@ impl Causes {
     pub fn variable(&self, cause: &Cause) -> Option<String> {
         cause.variable.name(&self.variables)
     }
+}
+
+/// Visits each of a part's causes once. If there are more than `most`, it reads the part again for
+/// each half of them, and so on. `sums` is only room to work in.
+fn sum_part(
+    parts: &Buckets<Cause>,
+    part: usize,
+    most: usize,
+    sums: &mut HashMap<CauseKey, Cause>,
+    mut visit: impl FnMut(Cause),
+) -> Result<()> {
+    let mut shares = vec![0..=u64::MAX];
+    while let Some(keys) = shares.pop() {
+        sums.clear();
+        let fits = parts.read_while(part, |block| {
+            block.iter().filter(|it| keys.contains(&it.key.0)).for_each(|it| it.add_to(sums));
+            sums.len() <= most.max(1)
+        })?;
+        if fits {
+            sums.values().copied().for_each(&mut visit);
+        } else {
+            let (first, last) = keys.into_inner();
+            shares.extend([first..=first.midpoint(last), first.midpoint(last) + 1..=last]);
+        }
+    }
+    Ok(())
 }
 
 /// One thread's way into the partial sums and the lists of members.
@@ -212,4 +242,28 @@ fn collect(
     name(names, &unknown, 0)?;
     collector.finish()?;
     Ok((parts, members))
+}
+
+#[cfg(test)]
+mod tests {
+    use zerocopy::FromZeros;
+
+    use super::*;
+    use crate::digest::scramble;
+
+    #[test]
+    fn each_cause_is_summed_whole_however_few_fit_at_a_time() {
+        let (parts, mut writer) = (Buckets::new(20_000), BucketWriter::default());
+        for turn in 0..3000 {
+            let key = CauseKey(scramble(turn % 1000));
+            parts.push(&mut writer, 0, Cause { key, cycles: turn % 1000, ..Cause::new_zeroed() });
+        }
+        parts.finish(writer).unwrap();
+        for most in [30, 1000] {
+            let mut cycles = Vec::new();
+            sum_part(&parts, 0, most, &mut HashMap::new(), |it| cycles.push(it.cycles)).unwrap();
+            cycles.sort_unstable();
+            assert_eq!(cycles, Vec::from_iter((0..3000).step_by(3)));
+        }
+    }
 }

@@ -21,12 +21,14 @@ impl Context<'_> {
 
     /// Past this many bytes, kept samples go to a temporary file. `taken` are held beside them.
     pub fn touch_budget(self, taken: usize) -> usize {
-        const LEAST: usize = 16 << 20;
+        const LEAST: usize = 8 << 20;
         const ALL: usize = 128 << 20;
         /// Its open blocks and tables, and what the allocator holds for it.
         const WORKER: usize = 7 << 20;
+        // Of a huge recording, most go there anyway, and the later stages need the room.
+        let huge = self.recording.sample_bytes().saturating_sub(6 << 30) as usize / 64;
         let taken =
-            taken + WORKER * rayon::current_num_threads() + self.timeline.approximate_size();
+            taken + huge + WORKER * rayon::current_num_threads() + self.timeline.approximate_size();
         ALL.saturating_sub(taken).max(LEAST)
     }
 }

@@ -18,11 +18,11 @@ use crate::timeline::{Location, MappingCursor};
 const PART_LEN: usize = 4096;
 /// With more than this, it pays to split them into such parts first.
 const MOST_UNSPLIT: usize = 4 * PART_LEN;
-const MOST_PARTS: usize = 256;
+const MOST_PARTS: usize = 64;
 /// With no more blocks than this, many touches are those of hot lines, and need no room.
 const FEW_BLOCKS: usize = 32;
 /// What the workers together keep in memory of such parts.
-const PART_BUDGET: usize = 48 << 20;
+const PART_BUDGET: usize = 32 << 20;
 /// From this many touches on, a line's are summed as they come, so that a line that is hot for
 /// hours still fits in memory.
 const HOT: u32 = 2048;
@@ -221,7 +221,9 @@ impl<'a> Grouping<'a> {
         part: usize,
         part_of: impl Fn(u64) -> usize,
     ) -> Result<Buckets<Touch>> {
-        let parts = Buckets::new(PART_BUDGET / rayon::current_num_threads());
+        let budget = PART_BUDGET / rayon::current_num_threads();
+        let fits = touches.len(part) * size_of::<Touch>() <= budget;
+        let parts = if fits { Buckets::new(budget) } else { Buckets::packed(budget) };
         let mut writer = BucketWriter::default();
         touches.read(part, |block| {
             for touch in block {

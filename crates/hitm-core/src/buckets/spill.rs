@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -12,34 +12,44 @@ use super::packing;
 use super::plain::Plain;
 use crate::{Error, Result};
 
-/// Writing this much at once takes half the time of writing its blocks one by one.
-const RUN_BYTES: usize = 1 << 20;
+/// Writing a long run at once takes half the time of writing its blocks one by one. Many threads
+/// make do with shorter ones.
+fn run_bytes() -> usize {
+    ((2 << 20) / rayon::current_num_threads().next_power_of_two()).clamp(128 << 10, 1 << 20)
+}
+
 /// Writes to one file take turns, so the threads have several.
 const FILES: usize = 8;
 
-/// Where a block is.
-pub(super) struct Spilled {
-    run: RunId,
-    start: u32,
-    bytes: u32,
-}
+/// Where a block is, in one word, since a huge recording has millions: from the top its start, its
+/// length and its file.
+pub(super) struct Spilled(u64);
 
-#[derive(Clone, Copy, Default)]
-struct RunId {
-    file: u32,
-    number: u32,
-}
+impl Spilled {
+    const MOST_BYTES: u64 = 1 << 14;
 
-impl RunId {
-    fn start(self) -> u64 {
-        u64::from(self.number) * RUN_BYTES as u64
+    fn new(file: usize, start: u64, bytes: usize) -> Self {
+        assert!((bytes as u64) < Self::MOST_BYTES, "blocks are small");
+        Self((start * Self::MOST_BYTES + bytes as u64) * FILES as u64 + file as u64)
+    }
+
+    fn file(&self) -> usize {
+        (self.0 % FILES as u64) as usize
+    }
+    fn bytes(&self) -> usize {
+        (self.0 / FILES as u64 % Self::MOST_BYTES) as usize
+    }
+    fn start(&self) -> u64 {
+        self.0 / FILES as u64 / Self::MOST_BYTES
     }
 }
 
 /// One thread's blocks that go to a file together.
 #[derive(Default)]
 pub(super) struct Run {
-    id: RunId,
+    file: usize,
+    start: u64,
+    room: usize,
     bytes: Vec<u8>,
     /// Of this run or an earlier one.
     failure: Option<io::Error>,
@@ -49,7 +59,8 @@ pub(super) struct Run {
 #[derive(Default)]
 pub(super) struct Spill {
     files: [OnceLock<io::Result<File>>; FILES],
-    run_counts: [AtomicU32; FILES],
+    /// Where the next run goes in each.
+    ends: [AtomicU64; FILES],
 }
 
 /// Closing a large file takes long enough to share among the threads.
@@ -65,20 +76,20 @@ impl Drop for Spill {
 impl Spill {
     /// The block can be read once its run is finished.
     pub fn add(&self, run: &mut Run, block: &[u8]) -> Spilled {
-        if run.bytes.len() + block.len() > RUN_BYTES {
+        if !run.bytes.is_empty() && run.bytes.len() + block.len() > run.room {
             // All of it is written, so that the page cache can keep it as one piece.
-            run.bytes.resize(RUN_BYTES, 0);
+            run.bytes.resize(run.room, 0);
             self.write(run);
         }
         if run.bytes.is_empty() {
-            let file = rayon::current_thread_index().unwrap_or(0) % FILES;
-            run.id =
-                RunId { file: file as u32, number: self.run_counts[file].fetch_add(1, Relaxed) };
-            run.bytes.reserve_exact(RUN_BYTES);
+            run.file = rayon::current_thread_index().unwrap_or(0) % FILES;
+            run.room = run_bytes();
+            run.start = self.ends[run.file].fetch_add(run.room as u64, Relaxed);
+            run.bytes.reserve_exact(run.room);
         }
-        let start = run.bytes.len() as u32;
+        let start = run.start + run.bytes.len() as u64;
         run.bytes.extend_from_slice(block);
-        Spilled { run: run.id, start, bytes: block.len() as u32 }
+        Spilled::new(run.file, start, block.len())
     }
 
     /// Reports any write of the thread's that failed.
@@ -90,8 +101,7 @@ impl Spill {
     }
 
     fn write(&self, run: &mut Run) {
-        let written =
-            self.file(run.id).and_then(|file| file.write_all_at(&run.bytes, run.id.start()));
+        let written = self.file(run.file).and_then(|file| file.write_all_at(&run.bytes, run.start));
         run.failure = run.failure.take().or(written.err());
         run.bytes.clear();
     }
@@ -103,17 +113,16 @@ impl Spill {
         buffer: &mut Vec<u8>,
         values: &mut Vec<T>,
     ) -> Result<()> {
-        buffer.resize(block.bytes as usize, 0);
-        let at = block.run.start() + u64::from(block.start);
-        self.file(block.run)
-            .and_then(|file| file.read_exact_at(buffer, at))
+        buffer.resize(block.bytes(), 0);
+        self.file(block.file())
+            .and_then(|file| file.read_exact_at(buffer, block.start()))
             .map_err(Error::Temporary)?;
         packing::unpack(buffer, values);
         Ok(())
     }
 
-    fn file(&self, run: RunId) -> io::Result<&File> {
-        let file = self.files[run.file as usize].get_or_init(tempfile::tempfile);
+    fn file(&self, number: usize) -> io::Result<&File> {
+        let file = self.files[number].get_or_init(tempfile::tempfile);
         file.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))
     }
 }
