@@ -36,9 +36,11 @@ impl Spilled {
     fn file(&self) -> usize {
         (self.0 % FILES as u64) as usize
     }
+
     fn bytes(&self) -> usize {
         (self.0 / FILES as u64 % Self::MOST_BYTES) as usize
     }
+
     fn start(&self) -> u64 {
         self.0 / FILES as u64 / Self::MOST_BYTES
     }
