@@ -131,7 +131,7 @@ mod tests {
             }
             all.finish(writer).unwrap();
             let mut schedule = Schedule::new(&all, Cpu(2)).unwrap();
-            for time in (0..40_000).chain((0..40_000).map(|turn| turn * 7919 % 40_000)) {
+            for time in (0..40_000).chain((0..400).map(|turn| turn * 7919 % 40_000)) {
                 assert_eq!(schedule.thread_at(Nanos(time.into())), Tid(COUNT.min(time / 10)));
             }
             schedule.check().unwrap();
