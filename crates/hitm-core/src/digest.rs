@@ -1,5 +1,8 @@
 //! Hashes of one word, for tables in hot loops. They are the same in every run.
 
+use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
+
 /// 2^64 divided by the golden ratio.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -31,5 +34,19 @@ impl Digest for u64 {
     #[inline(always)]
     fn digest(self) -> u64 {
         self
+    }
+}
+
+/// A key's hash for a [`HashTable`], which uses both its highest and its lowest bits.
+#[inline(always)]
+pub(crate) fn table_hash(key: impl Digest) -> u64 {
+    scramble(key.digest())
+}
+
+/// Starts to load the entry that is most likely a key's.
+#[inline(always)]
+pub(crate) fn prefetch_entry<T>(table: &HashTable<T>, key: impl Digest) {
+    if let Some(likely) = table.find(table_hash(key), |_| true) {
+        prefetch_index(std::slice::from_ref(likely), 0);
     }
 }

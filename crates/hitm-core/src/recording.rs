@@ -12,6 +12,7 @@ use crate::perf::index::Format;
 use crate::perf::input::{Extent, Part};
 use crate::perf::queue::Queue;
 use crate::perf::record::RecordKind;
+use crate::perf::sample::field;
 use crate::selection::Selection;
 use crate::spe::{Clock, Core, Cores, Metadata};
 use crate::timeline::Switch;
@@ -54,6 +55,11 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Whether any event's samples have call chains.
+    pub(crate) fn has_call_chains(&self) -> bool {
+        self.events().iter().any(|event| event.attr.samples(field::CALLCHAIN))
+    }
+
     /// The machine that was recorded.
     pub fn machine(&self) -> &Machine {
         &self.machine

@@ -10,7 +10,6 @@ use super::gather::is_usable;
 use super::label::label_of;
 use super::touch::{Spot, Touch};
 use crate::module::ModuleAddress;
-use crate::perf::sample::field;
 use crate::report::Callers;
 use crate::timeline::{Location, MappingCursor};
 use crate::workers::merge_sums;
@@ -24,10 +23,6 @@ const CHAINS_PER_ACCESS: usize = 3;
 pub(super) type Chains = Vec<(Option<ModuleAddress>, Callers)>;
 
 type Chain = [Option<CodeKey>; DEPTH];
-
-pub(super) fn are_recorded(context: Context) -> bool {
-    context.recording.events().iter().any(|event| event.attr.samples(field::CALLCHAIN))
-}
 
 /// The commonest callers of each instruction, for each number that `wanted` gives a line.
 pub(super) fn collect(

@@ -70,7 +70,7 @@ pub(super) fn describe(
     }
 
     name_data(context, namer, &mut drafts, finding_count);
-    if callers::are_recorded(context) {
+    if context.recording.has_call_chains() {
         add_callers(context, namer, &mut drafts, &ranking, lines)?;
     }
     let shown = drafts.iter().flat_map(|draft| draft.entries.instructions());

@@ -7,10 +7,9 @@ use std::sync::RwLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hashbrown::{HashMap, HashTable};
-use prefetch_index::prefetch_index;
 
 use super::touch::Touch;
-use crate::digest::{self, Digest, scramble};
+use crate::digest::{self, prefetch_entry, table_hash};
 use crate::module::ModuleAddress;
 use crate::symbols::{MemoryOperand, Symbols};
 use crate::timeline::MappingCursor;
@@ -83,7 +82,7 @@ impl<'a> Instructions<'a> {
         let mut noted = HashTable::with_capacity(places.len());
         // Two workers can note the same place at once. Either entry will do.
         for entry in places.iter().copied().zip(symbols.operands(&places)) {
-            noted.insert_unique(hash(entry.0), entry, |entry| hash(entry.0));
+            noted.insert_unique(table_hash(entry.0), entry, |entry| table_hash(entry.0));
         }
         Self { symbols, noted, others: RwLock::default() }
     }
@@ -91,9 +90,7 @@ impl<'a> Instructions<'a> {
     /// Starts to load what [`Self::operand`] will need.
     #[inline]
     pub fn prepare(&self, at: ModuleAddress) {
-        if let Some(likely) = self.noted.find(hash(at), |_| true) {
-            prefetch_index(std::slice::from_ref(likely), 0);
-        }
+        prefetch_entry(&self.noted, at);
     }
 
     /// The operand at an address, if that instruction can be the one that a sample came from.
@@ -104,7 +101,7 @@ impl<'a> Instructions<'a> {
 
     #[inline]
     pub fn any_operand(&self, at: ModuleAddress) -> Option<MemoryOperand> {
-        let noted = self.noted.find(hash(at), |entry| entry.0 == at);
+        let noted = self.noted.find(table_hash(at), |entry| entry.0 == at);
         noted.map_or_else(|| self.other_operand(at), |entry| entry.1)
     }
 
@@ -119,9 +116,4 @@ impl<'a> Instructions<'a> {
         }
         *others.entry(at).or_insert(operand)
     }
-}
-
-#[inline(always)]
-fn hash(at: ModuleAddress) -> u64 {
-    scramble(at.digest())
 }

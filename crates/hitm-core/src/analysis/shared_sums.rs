@@ -4,9 +4,8 @@ use std::ops::AddAssign;
 use std::sync::Mutex;
 
 use hashbrown::HashTable;
-use prefetch_index::prefetch_index;
 
-use crate::digest::{Digest, scramble};
+use crate::digest::{Digest, prefetch_entry, table_hash};
 
 /// Enough that workers seldom wait for each other.
 const SHARDS: usize = 32;
@@ -56,7 +55,7 @@ pub(super) struct Adder<'a, K: Key, V: Sum> {
 impl<K: Key, V: Sum> Adder<'_, K, V> {
     #[inline(always)]
     pub fn add(&mut self, key: K, value: V) {
-        let shard = (hash(key) >> 32) as usize % SHARDS;
+        let shard = (table_hash(key) >> 32) as usize % SHARDS;
         self.waiting[shard].push((key, value));
         if self.waiting[shard].len() == BATCH {
             self.flush(shard);
@@ -84,24 +83,17 @@ impl<K: Key, V: Sum> Drop for Adder<'_, K, V> {
 
 /// Leaves the values whose keys would make the table longer than `most`.
 fn add_all<K: Key, V: Sum>(values: &mut Vec<(K, V)>, sums: &mut HashTable<(K, V)>, most: usize) {
-    for likely in values.iter().filter_map(|&(key, _)| sums.find(hash(key), |_| true)) {
-        prefetch_index(std::slice::from_ref(likely), 0);
-    }
+    values.iter().for_each(|&(key, _)| prefetch_entry(sums, key));
     values.retain(|&(key, value)| {
-        if let Some(sum) = sums.find_mut(hash(key), |sum| sum.0 == key) {
+        if let Some(sum) = sums.find_mut(table_hash(key), |sum| sum.0 == key) {
             sum.1 += value;
         } else if sums.len() < most {
-            sums.insert_unique(hash(key), (key, value), |sum| hash(sum.0));
+            sums.insert_unique(table_hash(key), (key, value), |sum| table_hash(sum.0));
         } else {
             return true;
         }
         false
     });
-}
-
-#[inline(always)]
-fn hash(key: impl Digest) -> u64 {
-    scramble(key.digest())
 }
 
 #[cfg(test)]

@@ -16,7 +16,6 @@ use super::model::Line;
 use super::options::{CallGraph, Context};
 use super::ranking::Rank;
 use crate::module::{ModuleAddress, ModuleId};
-use crate::perf::sample::field;
 use crate::symbols::Code;
 use crate::timeline::Location;
 use crate::views::labels::Labels;
@@ -63,9 +62,7 @@ impl Reader<'_> {
 impl<'a> Chains<'a> {
     /// Nothing unless chains were recorded and are wanted.
     pub fn new(context: Context<'a>) -> Option<Self> {
-        let events = context.recording.events();
-        let has_chains = events.iter().any(|event| event.attr.samples(field::CALLCHAIN));
-        let graph = context.options.call_graph.filter(|_| has_chains)?;
+        let graph = context.options.call_graph.filter(|_| context.recording.has_call_chains())?;
         let lists = Sorter::parallel_lists();
         let sorter = Sorter::new(lists, context.options.memory_budget);
         Some(Self { context, graph, sorter, lists, hasher: DefaultHashBuilder::default() })
