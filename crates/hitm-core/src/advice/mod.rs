@@ -1,5 +1,6 @@
 //! What to change, for each finding.
 
+mod partition;
 mod separation;
 mod side;
 
@@ -8,6 +9,7 @@ use hitm_symbols::naming::FieldKind;
 
 use crate::context::Context;
 use crate::report::{Advice, Separation, Usage, Verdict};
+pub use partition::{Neighbours, Partition, Rules};
 pub(crate) use separation::UsedField;
 pub(crate) use side::Side;
 

@@ -333,6 +333,7 @@ impl Draft {
                 &Vec::from_iter(used),
                 &self.local_loads,
             ),
+            fix: None,
             usage: self.usage,
         }
     }

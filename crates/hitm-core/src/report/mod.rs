@@ -4,6 +4,7 @@
 
 mod advice;
 mod caveat;
+mod fix;
 mod outcome;
 mod usage;
 mod verdict;
@@ -12,10 +13,13 @@ use std::collections::BTreeMap;
 
 use hitm_recording::{Losses, Node, Sampling};
 pub use hitm_symbols::Frame;
+pub use hitm_symbols::naming::Language;
 use serde::{Deserialize, Serialize, Serializer};
 
+pub use crate::advice::{Neighbours, Partition, Rules};
 pub use advice::{Advice, Growth, Separation};
 pub use caveat::Caveat;
+pub use fix::{AlignedGlobal, Arrangement, Fix, FixKind, NewLayout, PlacedMember};
 pub use outcome::{BlindSpot, Outcome};
 pub use usage::*;
 pub use verdict::{EvidenceKind, Strength, Support, Verdict};

@@ -9,6 +9,7 @@ use hitm_symbols::module::ModuleAddress;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::advice::Advice;
+use super::fix::Fix;
 use super::verdict::{Support, Verdict};
 
 /// The lines with one cause, or the remote use of one mapping.
@@ -33,6 +34,9 @@ pub struct Finding {
     pub line_count: u64,
     /// What to change.
     pub advice: Advice,
+    /// The same as data, with its gain and its price. Reports saved before it was added lack it.
+    #[serde(default)]
+    pub fix: Option<Fix>,
     /// How its lines are used. The address, mapping and pair are those of the costliest.
     #[serde(flatten)]
     pub usage: Usage,

@@ -19,7 +19,7 @@ use flow::{Accesses, Argument, ArgumentAccesses, TracedAccess, argument_accesses
 pub use name::{ArrayElement, DataName};
 use sources::{Catalog, symbols_in};
 pub use types::idioms::is_library_type;
-pub use types::{Declaration, Field, FieldKind, Layout};
+pub use types::{Declaration, DeclaredMember, Field, FieldKind, Language, Layout, Nested};
 use types::{Fuel, Position};
 
 /// `malloc` ignores any greater alignment that a type asks for.

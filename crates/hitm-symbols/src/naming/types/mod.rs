@@ -1,6 +1,8 @@
 //! Types as they lie in memory, whether DWARF or BTF described them.
 
+mod definition;
 pub(super) mod idioms;
+mod language;
 mod layout;
 mod path;
 
@@ -9,6 +11,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::dwarf::UnitId;
+pub use definition::{DeclaredMember, Nested};
+pub use language::Language;
 pub use layout::{Field, Layout};
 pub(super) use path::{Fuel, Label, Level, Path, Position, Target, UnknownIndex, leaf, spell};
 
@@ -42,6 +46,7 @@ pub(crate) struct Type {
     pub role: Role,
     pub shape: Shape,
     pub declared: Option<Declaration>,
+    pub language: Option<Language>,
     /// Whether it ends in an array that may run past its size.
     pub is_open_ended: bool,
     /// How many levels it has below it.
@@ -79,6 +84,11 @@ pub(crate) struct Member {
     pub offset: u64,
     pub size: u64,
     pub is_bit_field: bool,
+    /// Whether it is a base class or the pointer to a virtual table.
+    pub is_implicit: bool,
+    /// Its place among the declarations.
+    pub position: usize,
+    pub line: Option<u32>,
     pub ty: Arc<Type>,
 }
 
@@ -87,7 +97,8 @@ impl Member {
     pub fn new(name: Option<Arc<str>>, ty: Arc<Type>, bit: u64, width: Option<u64>) -> Self {
         let size = width.map_or(ty.size, |width| (bit % 8).saturating_add(width).div_ceil(8));
         let (offset, size) = ((bit / 8).min(LARGEST_TYPE), size.min(LARGEST_TYPE));
-        Self { name, offset, size, is_bit_field: width.is_some(), ty }
+        let is_bit_field = width.is_some();
+        Self { name, offset, size, is_bit_field, is_implicit: false, position: 0, line: None, ty }
     }
 }
 
@@ -101,6 +112,7 @@ impl Type {
             role: Role::Ordinary,
             shape,
             declared: None,
+            language: None,
             is_open_ended: false,
             depth: 0,
         }
@@ -118,6 +130,7 @@ impl Type {
     }
 
     pub fn record(name: Option<Arc<str>>, size: u64, mut members: Vec<Member>) -> Self {
+        members.iter_mut().enumerate().for_each(|(position, it)| it.position = position);
         members.sort_by_key(|member| member.offset);
         // A member whose type is only declared is no hole.
         let mut next = size.min(LARGEST_TYPE);

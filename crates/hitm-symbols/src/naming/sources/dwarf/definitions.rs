@@ -4,12 +4,12 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::quality::FixedState;
-use gimli::{AttributeValue, UnitOffset};
+use gimli::UnitOffset;
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use crate::dwarf::{Dwarf, Entry, Scan, Unit, UnitId, is_record};
-use crate::naming::types::TypeKey;
+use crate::naming::types::{Language, TypeKey};
 
 /// The hash of a name and of the namespaces and classes around it.
 type QualifiedName = u64;
@@ -66,7 +66,7 @@ fn classes(unit: &Arc<Unit<'_>>) -> gimli::Result<Vec<Class>> {
     while let Some((depth, abbreviation)) = scan.next()? {
         let tag = abbreviation.tag();
         scopes.truncate(depth);
-        if depth == 0 && !is_cpp(scan.read()?) {
+        if depth == 0 && scan.read()?.language() != Some(Language::Cpp) {
             break;
         } else if depth == 0 {
             scopes.push(0);
@@ -80,13 +80,4 @@ fn classes(unit: &Arc<Unit<'_>>) -> gimli::Result<Vec<Class>> {
         }
     }
     Ok(classes)
-}
-
-fn is_cpp(root: &Entry<'_>) -> bool {
-    match root.die.attr_value(gimli::DW_AT_language) {
-        Some(AttributeValue::Language(language)) => {
-            language.static_string().is_some_and(|name| name.contains("C_plus_plus"))
-        }
-        _ => false,
-    }
 }

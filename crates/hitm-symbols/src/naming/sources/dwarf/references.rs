@@ -4,8 +4,8 @@ use gimli::DwAt;
 
 use super::{DwarfSource, FUEL_TO_KEEP};
 use crate::dwarf::{Entry, LONGEST_CHAIN, Scan, file_path, is_pointer};
-use crate::naming::Declaration;
 use crate::naming::types::TypeKey;
+use crate::naming::{Declaration, Language};
 
 impl<'a> DwarfSource<'a> {
     /// The entries directly inside one, but for functions.
@@ -25,6 +25,12 @@ impl<'a> DwarfSource<'a> {
 
     pub(super) fn name(&self, entry: &Entry<'a>) -> Option<&'a [u8]> {
         entry.name().filter(|name| self.spend(name.len()).is_some())
+    }
+
+    /// The language of an entry's unit.
+    pub(super) fn language(&self, entry: &Entry<'a>) -> Option<Language> {
+        let root = self.entry_at((entry.unit.clone(), entry.unit.get().header.root_offset()))?;
+        root.language()
     }
 
     /// The entry that an attribute refers to.
@@ -70,6 +76,13 @@ impl<'a> DwarfSource<'a> {
 }
 
 impl Entry<'_> {
+    pub(super) fn language(&self) -> Option<Language> {
+        match self.die.attr_value(gimli::DW_AT_language)? {
+            gimli::AttributeValue::Language(language) => Language::of_dwarf(language),
+            _ => None,
+        }
+    }
+
     pub(super) fn declaration(&self) -> Option<Declaration> {
         let at = self.source_line(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line);
         Some(Declaration {

@@ -40,7 +40,7 @@ impl<'a> DwarfSource<'a> {
                 let record = Type::record(name, size.unwrap_or(0), members);
                 let declared = entry.declaration();
                 self.spend(declared.as_ref().map_or(0, |it| it.file.len()))?;
-                Type { declared, ..record }
+                Type { declared, language: self.language(entry), ..record }
             }
             gimli::DW_TAG_typedef => self.inner(entry, depth)?.aliased(name),
             gimli::DW_TAG_const_type
@@ -108,7 +108,12 @@ impl<'a> DwarfSource<'a> {
             let storage = entry.number(gimli::DW_AT_byte_size).unwrap_or(ty.size).checked_mul(8)?;
             bit = bit.checked_add(storage)?.wrapping_sub(from_top).checked_sub(width?)?;
         }
-        Some(Member::new(self.name(entry).and_then(idioms::member_name), ty, bit, width))
+        Some(Member {
+            is_implicit: entry.die.tag() == gimli::DW_TAG_inheritance
+                || entry.has(gimli::DW_AT_artificial),
+            line: entry.number(gimli::DW_AT_decl_line).and_then(|line| line.try_into().ok()),
+            ..Member::new(self.name(entry).and_then(idioms::member_name), ty, bit, width)
+        })
     }
 }
 
