@@ -166,8 +166,11 @@ impl Entry {
         self.callers = chains.commonest.iter().map(|(_, callers)| callers.clone()).collect();
         // Callers that are not listed may have passed something else.
         let has_all = chains.are_all(self.row.loads + self.row.stores);
-        if let (true, None, Some(code), Some(data)) =
-            (has_all, self.field_key(), self.exact_code(), self.row.data())
+        // A helper's name for its parameter says less than its caller knows.
+        let is_named =
+            self.name().is_some_and(|it| it.type_name.is_some() || it.variable.is_some());
+        if let (true, false, Some(code), Some(data)) =
+            (has_all, is_named, self.exact_code(), self.row.data())
             && let Some(named) = &mut self.named
         {
             named.name = namer
@@ -248,7 +251,7 @@ impl Entry {
             inlined_into: frames.iter().skip(1).cloned().collect(),
             code: label_of(context, self.key, frames),
             callers: self.callers.clone(),
-            variable: name.and_then(|name| name.variable.clone()),
+            variable: name.and_then(|name| name.variable_or_holder().map(String::from)),
             type_name: name.and_then(|name| name.type_name.clone()),
             field: name.and_then(|name| {
                 if is_one_line { name.field.clone() } else { name.field_pattern.clone() }

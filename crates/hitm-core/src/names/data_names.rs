@@ -34,8 +34,8 @@ pub(crate) struct FieldKey {
 
 impl FieldKey {
     pub fn of(name: &DataName) -> Option<Self> {
-        let owner = name.type_name.as_ref().or(name.variable.as_ref())?;
-        Some(Self { owner: owner.clone(), path: name.field_pattern.clone() })
+        let owner = name.type_name.as_deref().or(name.variable_or_holder())?;
+        Some(Self { owner: owner.into(), path: name.field_pattern.clone() })
     }
 }
 

@@ -306,7 +306,7 @@ impl Draft {
             let is_of_type = name.type_name.is_some()
                 && name.type_name == typed.and_then(|typed| typed.type_name.clone());
             let owner =
-                name.type_name.as_deref().or(name.variable.as_deref()).filter(|_| !is_of_type);
+                name.type_name.as_deref().or(name.variable_or_holder()).filter(|_| !is_of_type);
             field_path(owner, name.field_pattern.as_deref())
         }));
         let used = self.entries.list.iter().zip(&self.usage.accesses).filter_map(

@@ -24,9 +24,11 @@ pub(crate) fn title(
     let owner = |name: &DataName| match (variable, &name.variable, &name.type_name) {
         (Some(variable), ..) => Some(variable.to_owned()),
         (_, Some(variable), _) if line_count == 1 => Some(variable.clone()),
-        (_, variable, type_name) => {
-            type_name.as_ref().map(|name| format!("struct {name}")).or(variable.clone())
-        }
+        (_, _, Some(type_name)) => Some(match &name.holder {
+            Some(holder) => format!("struct {type_name} in {holder}"),
+            None => format!("struct {type_name}"),
+        }),
+        _ => name.variable_or_holder().map(String::from),
     };
     let field = |name: &DataName| {
         if line_count == 1 { name.field.clone() } else { name.field_pattern.clone() }

@@ -4,6 +4,7 @@
 //! inferred from the instruction that made the access.
 
 mod flow;
+mod holder;
 mod name;
 mod sources;
 mod types;
@@ -15,12 +16,12 @@ use hashbrown::HashMap;
 use crate::binary::Binary;
 use crate::lookup::Symbols;
 use crate::module::{ModuleAddress, ModuleId, ModuleKind};
-use flow::{Accesses, Argument, ArgumentAccesses, TracedAccess, argument_accesses, gcd};
+use flow::{Accesses, Argument, ArgumentAccesses, Base, TracedAccess, argument_accesses, gcd};
 pub use name::{ArrayElement, DataName};
 use sources::{Catalog, symbols_in};
 pub use types::idioms::is_library_type;
 pub use types::{Declaration, DeclaredMember, Field, FieldKind, Language, Layout, Nested};
-use types::{Fuel, Position};
+use types::{Fuel, Position, UnknownIndex};
 
 /// `malloc` ignores any greater alignment that a type asks for.
 const ALLOCATOR_ALIGNMENT: u64 = 16;
@@ -171,7 +172,8 @@ impl<'a> DataNames<'a> {
         traced: &TracedAccess,
         address: Option<u64>,
     ) -> Option<DataName> {
-        let ty = &self.catalog(module)?.source.types()[traced.ty];
+        let catalog = self.catalog(module)?;
+        let ty = &catalog.source.types()[traced.ty];
         let (start, align) = match &traced.variable {
             Some(variable) => (variable.addresses.start, SMALLEST_PAGE),
             None => (0, ty.align.min(ALLOCATOR_ALIGNMENT)),
@@ -182,8 +184,16 @@ impl<'a> DataNames<'a> {
             address.is_none_or(|it| excess(it).is_multiple_of(gcd(align, traced.at.stride)));
         let size = traced.size.map_or(1, u64::from);
         let place = Position::find(ty, traced.at.target(size), &Fuel::for_one_type());
-        let name = DataName::inferred(place.filter(|_| is_aligned)?, size)?;
-        Some(DataName { variable: traced.variable.as_ref().map(|it| it.name.clone()), ..name })
+        let place = place.filter(|_| is_aligned)?;
+        let is_element = place.unknown_index == UnknownIndex::Objects;
+        let name = DataName::inferred(place, size)?;
+        Some(match (&traced.variable, traced.at.holder) {
+            (Some(variable), _) => DataName { variable: Some(variable.name.clone()), ..name },
+            (_, Some(holder)) if traced.at.base != Base::Frame => {
+                name.held_by(catalog.holders.get(holder), is_element)
+            }
+            _ => name,
+        })
     }
 
     fn catalog(&mut self, module: ModuleId) -> Option<&mut Catalog<'a>> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::holder::Holder;
 use super::types::{
     Fuel, Label, Level, Path, Position, Role, Shape, Target, Type, UnknownIndex, leaf, spell,
 };
@@ -14,8 +15,12 @@ const MOST_ALTERNATIVES: usize = 3;
 /// What is known about the bytes of one access.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DataName {
-    /// The global variable.
+    /// The global or thread-local variable.
     pub variable: Option<String>,
+    /// What leads to the array that the code steps through, or to data that is in no struct:
+    /// a field such as `Pool.stats`, or a variable such as `hist`. A field or a global that points
+    /// to a lone object has a star, as in `*Pool.count`.
+    pub holder: Option<String>,
     /// The outermost struct. A lone scalar, lock or atomic has only a [`Self::field_type`].
     pub type_name: Option<String>,
     /// The path in the variable or struct, such as `slots[3].head`. An unknown index is `[]`.
@@ -60,6 +65,25 @@ pub struct ArrayElement {
 }
 
 impl DataName {
+    /// What to call the data as a whole, where a struct does not say: its variable, or its holder.
+    pub fn variable_or_holder(&self) -> Option<&str> {
+        self.variable.as_deref().or(self.holder.as_deref().filter(|_| self.type_name.is_none()))
+    }
+
+    /// Adds what led to the object, where that says more than its type does.
+    pub(super) fn held_by(mut self, holder: &Holder, is_element: bool) -> Self {
+        let is_array = is_element || self.field.as_ref().is_some_and(|it| it.starts_with('['));
+        if is_array || self.type_name.is_none() {
+            self.holder = Some(holder.describe(is_array));
+        }
+        if is_element && self.type_name.is_none() {
+            for path in [&mut self.field, &mut self.field_pattern] {
+                path.get_or_insert_default().insert_str(0, "[]");
+            }
+        }
+        self
+    }
+
     /// Names an access that is only thought to be at a place, if its size suits what lies there.
     pub(super) fn inferred(mut place: Position<'_>, size: u64) -> Option<Self> {
         let offset = place.offset;
@@ -92,6 +116,7 @@ impl DataName {
         });
         Self {
             variable: None,
+            holder: None,
             type_name: owner.and_then(|ty| ty.name.as_deref()).map(String::from),
             field: field(is_exact),
             field_pattern: field(false),

@@ -10,7 +10,8 @@ use super::{Accesses, TracedAccess};
 use crate::instruction::{
     Access, Architecture, Effect, Flow, Register, Registers, SegmentBase, Sum, Term,
 };
-use crate::naming::sources::{Catalog, Function, Local};
+use crate::naming::holder::Holder;
+use crate::naming::sources::{Catalog, Function, Local, Pointee};
 use crate::naming::types::{Fuel, TypeId, TypeKey};
 
 pub(super) struct Machine<'m, 'a> {
@@ -22,6 +23,8 @@ pub(super) struct Machine<'m, 'a> {
     /// For each instruction, the pointers that debug information puts in registers.
     stated: Vec<Vec<(Register, Value)>>,
     refined: HashMap<(Value, Value), Value>,
+    /// The pointer at each place in an object that has been read.
+    loaded: HashMap<(TypeId, Value), Option<Value>>,
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
@@ -31,10 +34,10 @@ impl<'m, 'a> Machine<'m, 'a> {
         catalog: &'m mut Catalog<'a>,
         fuel: &'m Fuel,
     ) -> Option<Self> {
-        let lattice = Lattice { types: catalog.source.types(), fuel };
         let mut stated = vec![Vec::new(); graph.instructions.len()];
         for pointer in &function.pointers {
-            let value = Value::exact(Base::Object(pointer.ty), pointer.offset);
+            let value = value_of(pointer.to.clone(), catalog).shifted(pointer.offset);
+            let lattice = Lattice { types: catalog.source.types(), fuel };
             let indices = graph.indices_in(&pointer.code);
             fuel.spend(indices.len())?;
             // Neighbouring instructions mostly have the same rival, so the last result is kept.
@@ -54,7 +57,8 @@ impl<'m, 'a> Machine<'m, 'a> {
             }
         }
         let architecture = catalog.image?.architecture()?;
-        Some(Self { function, graph, catalog, architecture, fuel, stated, refined: HashMap::new() })
+        let (refined, loaded) = Default::default();
+        Some(Self { function, graph, catalog, architecture, fuel, stated, refined, loaded })
     }
 
     pub fn lattice(&self) -> Lattice<'_> {
@@ -237,55 +241,68 @@ impl<'m, 'a> Machine<'m, 'a> {
         if let Some(variable) = got_entry {
             return Value::exact(Base::Image, variable);
         }
-        let object = self.object_at(address, code, state);
-        let source = &mut self.catalog.source;
-        let typed = object.and_then(|it| source.pointee_at(it.ty, it.at.target(8), self.fuel));
+        let typed = self.object_at(address, code, state).and_then(|it| self.pointer_in(&it));
         match (address.exactly(Base::Frame), typed) {
             (Some(offset), None) => state.slot(offset),
-            (Some(offset), _) => {
-                self.lattice().refine(state.slot(offset), Value::pointer_to(typed))
-            }
+            (Some(offset), Some(typed)) => self.lattice().refine(state.slot(offset), typed),
             _ if address == Value::UNREACHED => address,
-            _ => Value::pointer_to(typed),
+            _ => typed.unwrap_or(Value::UNKNOWN),
         }
     }
 
+    /// The pointer that is stored at a place in an object.
+    fn pointer_in(&mut self, TracedAccess { ty, at, .. }: &TracedAccess) -> Option<Value> {
+        *self.loaded.entry((*ty, *at)).or_insert_with(|| {
+            let outer = at.holder.map(|number| self.catalog.holders.get(number));
+            let pointee = self.catalog.source.pointee_at(*ty, at.target(8), outer, self.fuel)?;
+            Some(value_of(pointee, self.catalog))
+        })
+    }
+
     fn object_at(&mut self, address: Value, code: u64, state: &State) -> Option<TracedAccess> {
-        let (ty, offset, variable) = match address.base {
-            Base::Object(ty) => (ty, address.offset, None),
+        let (ty, offset, holder, variable) = match address.base {
+            Base::Object(ty) => (ty, address.offset, address.holder, None),
             Base::Frame => {
-                let (ty, offset) = self.local_at(address.offset, code, state)?;
-                (ty, offset, None)
+                let (local, offset) = self.local_at(address.offset, code, state)?;
+                let holder = local.name.clone().map(|name| self.catalog.holders.number(name));
+                (local.ty, offset, holder, None)
             }
             Base::Image => {
                 let symbol = self.catalog.variable_at(address.offset as u64)?;
                 let offset = address.offset.wrapping_sub(symbol.addresses.start as i64);
-                (self.catalog.describe(&symbol, Some(code))?.ty, offset, Some(symbol))
+                let holder = self.catalog.holders.number(Holder::global(&symbol.name));
+                (self.catalog.describe(&symbol, Some(code))?.ty, offset, Some(holder), Some(symbol))
             }
             Base::Zero | Base::Unreached => return None,
         };
-        Some(TracedAccess { ty, at: Value { offset, ..address }, variable, size: None })
+        Some(TracedAccess { ty, at: Value { offset, holder, ..address }, variable, size: None })
     }
 
     /// The variable in the frame at an offset, and the offset in it. Variables may share a slot.
-    fn local_at(&self, offset: i64, code: u64, state: &State) -> Option<(TypeId, i64)> {
+    fn local_at(&self, offset: i64, code: u64, state: &State) -> Option<(&'m Local, i64)> {
         self.fuel.spend(self.function.locals.len() / 16)?;
-        let place = |local: &Local| {
+        let place = |local: &'m Local| {
             let base =
                 local.base.map_or(Some(0), |register| state[register].exactly(Base::Frame))?;
             let within =
                 u64::try_from(offset.checked_sub(base)?.checked_sub(local.offset)?).ok()?;
             let at = local.bytes.start.checked_add(within).filter(|&at| at < local.bytes.end)?;
-            Some((local.ty, at as i64))
+            Some((local, at as i64))
         };
         let live = self.function.locals.iter().filter(|local| local.code.contains(&code));
         let found: Vec<_> = live.filter_map(place).collect();
         let types = self.catalog.source.types();
-        let &(largest, at) = found.iter().max_by_key(|(ty, _)| types[*ty].size)?;
-        let agrees =
-            |&(ty, _): &(TypeId, i64)| !types[ty].is_record() || types[ty].is_same(&types[largest]);
+        let &(largest, at) = found.iter().rev().max_by_key(|(it, _)| types[it.ty].size)?;
+        let agrees = |(it, _): &(&Local, i64)| {
+            !types[it.ty].is_record() || types[it.ty].is_same(&types[largest.ty])
+        };
         found.iter().all(agrees).then_some((largest, at))
     }
+}
+
+fn value_of(Pointee { ty, stride, holder }: Pointee, catalog: &mut Catalog<'_>) -> Value {
+    let holder = holder.map(|holder| catalog.holders.number(holder));
+    Value { base: Base::Object(ty), offset: 0, stride, holder }
 }
 
 fn held(register: Option<Register>, state: &State) -> Value {

@@ -24,7 +24,7 @@ use graph::Graph;
 use machine::Machine;
 use state::State;
 use value::Value;
-pub(super) use value::gcd;
+pub(super) use value::{Base, gcd};
 
 /// In instructions run, and in members and locals looked at.
 const FUEL: usize = 1 << 26;

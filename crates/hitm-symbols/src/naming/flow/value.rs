@@ -23,6 +23,8 @@ pub(crate) struct Value {
     pub base: Base,
     pub offset: i64,
     pub stride: u64,
+    /// What held the pointer that it was computed from, by its number in the catalog.
+    pub holder: Option<u32>,
 }
 
 pub(crate) fn gcd(a: u64, b: u64) -> u64 {
@@ -35,11 +37,11 @@ impl Value {
     pub const UNKNOWN: Self = Self::multiple_of(1);
 
     pub const fn exact(base: Base, offset: i64) -> Self {
-        Self { base, offset, stride: 0 }
+        Self { base, offset, stride: 0, holder: None }
     }
 
     pub const fn multiple_of(stride: u64) -> Self {
-        Self { base: Base::Zero, offset: 0, stride }
+        Self { base: Base::Zero, offset: 0, stride, holder: None }
     }
 
     pub fn pointer_to(ty: Option<TypeId>) -> Self {
@@ -70,7 +72,8 @@ impl Value {
             _ => return Self::UNKNOWN,
         };
         let stride = gcd(self.stride, other.stride);
-        Self { base, offset: self.offset.wrapping_add(other.offset), stride }.reduced()
+        let holder = self.holder.or(other.holder);
+        Self { base, offset: self.offset.wrapping_add(other.offset), stride, holder }.reduced()
     }
 
     /// The value of a term whose register holds this.
@@ -121,13 +124,18 @@ impl Lattice<'_> {
             (Base::Object(a), Base::Object(b)) => self.types[a].is_same(&self.types[b]),
             (a, b) => a == b,
         };
+        let holder = a.holder.filter(|_| a.holder == b.holder);
         if is_same_base {
             let stride = gcd(gcd(a.stride, b.stride), a.offset.abs_diff(b.offset));
-            Value { stride, ..a }.reduced()
-        } else if (a == Value::ZERO && b.is_address()) || self.encloses(a, b) {
+            Value { stride, holder, ..a }.reduced()
+        } else if a == Value::ZERO && b.is_address() {
             b
-        } else if (b == Value::ZERO && a.is_address()) || self.encloses(b, a) {
+        } else if b == Value::ZERO && a.is_address() {
             a
+        } else if self.encloses(a, b) {
+            Value { holder, ..b }
+        } else if self.encloses(b, a) {
+            Value { holder, ..a }
         } else {
             Value::UNKNOWN
         }
@@ -136,9 +144,20 @@ impl Lattice<'_> {
     /// The better of two accounts of one pointer: the one that knows the outer object.
     pub fn better(&self, a: Value, b: Value) -> Option<Value> {
         if a == b || self.encloses(a, b) || self.is_viewed_as_scalars(a, b) {
-            Some(a)
+            Some(self.completed(a, b))
         } else {
             (self.encloses(b, a) || self.is_viewed_as_scalars(b, a)).then_some(b)
+        }
+    }
+
+    /// A pointer, with what another account of the same type adds: its holder, or its array.
+    fn completed(&self, value: Value, other: Value) -> Value {
+        match (value.base, other.base) {
+            (Base::Object(a), Base::Object(b)) if self.types[a].is_same(&self.types[b]) => {
+                let stride = if value.stride == 0 { other.stride } else { value.stride };
+                Value { stride, holder: value.holder.or(other.holder), ..value }
+            }
+            _ => value,
         }
     }
 
@@ -161,7 +180,11 @@ impl Lattice<'_> {
 
     fn is_viewed_as_scalars(&self, record: Value, view: Value) -> bool {
         let is_record = |base| matches!(base, Base::Object(ty) if self.types[ty].is_record());
-        is_record(record.base) && !is_record(view.base) && self.place(record).is_some()
+        // Libraries pass pointers to anything around as pointers to bytes.
+        let is_bytes = |base| matches!(base, Base::Object(ty) if self.types[ty].size == 1);
+        let is_erased = is_bytes(view.base) && view.holder.is_none() && !is_bytes(record.base);
+        (is_erased || (is_record(record.base) && !is_record(view.base)))
+            && self.place(record).is_some()
     }
 
     fn place(&self, value: Value) -> Option<Position<'_>> {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Function, Pointer, TypeSource, TypedVariable, fits};
+use super::{Function, Pointee, Pointer, TypeSource, TypedVariable, fits};
 use crate::binary::Binary;
 use crate::code::{Variable, c_string};
 use crate::naming::types::TypeKey::Btf;
@@ -209,7 +209,7 @@ impl TypeSource for BtfSource<'_> {
                     break;
                 }
                 let code = code.start..code.start.saturating_add(1);
-                let pointer = |ty| Pointer { code, register, ty, offset: 0 };
+                let pointer = |ty| Pointer { code, register, to: Pointee::of_type(ty), offset: 0 };
                 pointers.extend(self.pointee(Btf(id)).map(pointer));
             }
         }

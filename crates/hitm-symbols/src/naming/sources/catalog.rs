@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
+use hitm_support::tables::interner::Interner;
 
 use super::btf::BtfSource;
 use super::dwarf::DwarfSource;
@@ -12,6 +13,7 @@ use crate::binary::Binary;
 use crate::code::Variable;
 use crate::elf::Elf;
 use crate::module::ModuleKind;
+use crate::naming::holder::Holder;
 use crate::naming::types::idioms;
 
 /// Smaller constants are more likely numbers than addresses.
@@ -22,6 +24,7 @@ pub(crate) struct Catalog<'a> {
     binary: &'a Binary,
     pub image: Option<&'a Elf>,
     pub source: Box<dyn TypeSource + 'a>,
+    pub holders: Interner<Holder>,
     /// By address.
     symbols: HashMap<u64, Option<Rc<Variable>>>,
     /// By address, and whether code that uses the variable was known.
@@ -45,8 +48,8 @@ impl<'a> Catalog<'a> {
             Some(dwarf) => Box::new(DwarfSource::new(dwarf, has_addresses)),
             None => Box::new(BtfSource::new(binary)?),
         };
-        let (symbols, typed) = Default::default();
-        Some(Self { binary, image: binary.image(), source, symbols, typed, got: None })
+        let (holders, symbols, typed) = Default::default();
+        Some(Self { binary, image: binary.image(), source, holders, symbols, typed, got: None })
     }
 
     /// A symbol's type and declaration.

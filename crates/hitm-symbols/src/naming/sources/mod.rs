@@ -10,7 +10,10 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::Declaration;
-use super::types::{DEEPEST_ENTRY, Fuel, Position, Shape, Target, Type, TypeId, TypeKey, Types};
+use super::holder::Holder;
+use super::types::{
+    DEEPEST_ENTRY, Fuel, Position, Shape, Target, Type, TypeId, TypeKey, Types, UnknownIndex,
+};
 use crate::code::Variable;
 use crate::instruction::Register;
 pub(super) use catalog::{Catalog, symbols_in};
@@ -58,14 +61,27 @@ pub(crate) trait TypeSource {
     }
 
     /// What the pointer at a place in a type points to, unless a union makes that doubtful.
-    fn pointee_at(&mut self, ty: TypeId, target: Target, fuel: &Fuel) -> Option<TypeId> {
-        let keys: Option<Vec<_>> =
-            Position::find(&self.types()[ty], target, fuel)?.pointees().collect();
+    /// `outer` is what the object of that type is called.
+    fn pointee_at(
+        &mut self,
+        ty: TypeId,
+        target: Target,
+        outer: Option<&Holder>,
+        fuel: &Fuel,
+    ) -> Option<Pointee> {
+        let root = self.types()[ty].clone();
+        let place = Position::find(&root, target, fuel)?;
+        let keys: Option<Vec<_>> = place.pointees().collect();
         let pointees: Option<Vec<_>> = keys?.into_iter().map(|key| self.load(key, 0)).collect();
         let (pointees, types) = (pointees?, self.types());
         let first = *pointees.first()?;
         let agree = pointees.iter().all(|&other| types[first].is_same(&types[other]));
-        (agree && !matches!(types[first].shape, Shape::Opaque)).then_some(first)
+        let element = outer.filter(|_| place.unknown_index == UnknownIndex::Objects);
+        (agree && !matches!(types[first].shape, Shape::Opaque)).then(|| Pointee {
+            ty: first,
+            stride: if place.is_in_sequence() { types[first].size } else { 0 },
+            holder: Holder::of(&place, element.map(Holder::element).as_ref().or(outer)),
+        })
     }
 
     /// What a type points to, if it is a plain pointer.
@@ -100,11 +116,26 @@ pub(crate) struct Function {
     pub has_many_results: bool,
 }
 
+/// What a pointer leads to.
+#[derive(Clone)]
+pub(crate) struct Pointee {
+    pub ty: TypeId,
+    /// The size of each element if it leads into an array, and otherwise zero.
+    pub stride: u64,
+    pub holder: Option<Holder>,
+}
+
+impl Pointee {
+    pub fn of_type(ty: TypeId) -> Self {
+        Self { ty, stride: 0, holder: None }
+    }
+}
+
 /// In some code, a register points `offset` bytes into an object.
 pub(crate) struct Pointer {
     pub code: Range<u64>,
     pub register: Register,
-    pub ty: TypeId,
+    pub to: Pointee,
     pub offset: i64,
 }
 
@@ -116,4 +147,5 @@ pub(crate) struct Local {
     pub offset: i64,
     pub ty: TypeId,
     pub bytes: Range<u64>,
+    pub name: Option<Holder>,
 }

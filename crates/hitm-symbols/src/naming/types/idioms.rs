@@ -28,7 +28,17 @@ const GUARDS: &str = "Mutex RwLock";
 
 /// Generic types that point to their contents, however many layers deep they keep the pointer.
 const HANDLES: &str = "Arc Rc Weak Box NonNull Unique Pin NonZero Option unique_ptr shared_ptr \
-    Vec VecDeque vector basic_string";
+    VecDeque HashMap HashSet BTreeMap BTreeSet deque list map set unordered_map unordered_set";
+
+/// Generic types that point to an array of their elements.
+const SEQUENCES: &str = "Vec RawVec vector basic_string basic_string_view span valarray";
+
+/// How the names of slices start, in Rust and Go.
+const SLICES: [&str; 7] = ["&[", "&mut [", "*const [", "*mut [", "Box<[", "&str", "[]"];
+
+/// How the names of the functions of locks, atomics and runtimes start.
+const LIBRARY_FUNCTIONS: &str = "_ pthread_ lll_ futex_ atomic arch_ raw_ queued_ \
+    sync. sync/ runtime. runtime/ internal/";
 
 fn lists(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
@@ -89,11 +99,57 @@ pub(crate) fn adapt(record: &mut Type, members: &mut [Member]) {
         record.role = Role::Wrapper;
         record.name = Some(name.replacen(stem, owner, 1).into());
         members.iter_mut().filter(|member| is_data(member)).for_each(|member| member.name = None);
+    } else if (is_generic && lists(SEQUENCES, stem)) || is_slice(&name, members) {
+        (record.role, record.is_sequence) = (Role::Sealed, true);
     } else if is_generic && lists(HANDLES, stem) && (stem != "Option" || record.size <= 16) {
         record.role = Role::Sealed;
     } else if members.len() <= 1 || lists(LOCKS, stem) {
         recognise(record, &name);
     }
+}
+
+fn is_slice(name: &str, members: &[Member]) -> bool {
+    let has = |names: &[&str]| {
+        members.iter().map(|it| it.name.as_deref()).eq(names.iter().copied().map(Some))
+    };
+    // Go describes a slice or a string that has a name of its own by its members alone.
+    let is_go = name.contains('.') || name == "string";
+    SLICES.iter().any(|start| name.starts_with(start))
+        || (is_go && (has(&["array", "len", "cap"]) || has(&["str", "len"])))
+        || (name == "String" && has(&["vec"]))
+}
+
+/// Whether C and C++ keep a name for their libraries and compilers.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    matches!(name.as_bytes(), [b'_', b'_' | b'A'..=b'Z', ..])
+}
+
+/// Whether a type's name only lists its members, as in Rust's tuples and Go's struct literals.
+pub(crate) fn is_tuple(name: &str) -> bool {
+    name.starts_with('(') || name.starts_with("struct {")
+}
+
+/// The variable that a member stands for, if its owner is a closure of Rust or a lambda of GCC.
+pub(crate) fn capture(owner: Option<&str>, member: &str) -> Option<String> {
+    match owner {
+        Some(owner) if owner.starts_with('{') => {
+            Some(member.trim_start_matches("_ref__").replace("__", "."))
+        }
+        Some(_) => None,
+        None => member.strip_prefix("__").map(String::from),
+    }
+}
+
+/// A local variable's name, if it tells the programmer anything. Go marks those on the heap by `&`.
+pub(crate) fn local_name(name: &str) -> Option<&str> {
+    let name = name.trim_start_matches('&');
+    // `iter` is what Rust makes of a `for` loop.
+    (name.starts_with(char::is_alphabetic) && !lists("this self iter", name)).then_some(name)
+}
+
+/// Whether the names of a function's variables are those of a lock, an atomic or a runtime.
+pub(crate) fn is_library_function(name: &[u8]) -> bool {
+    LIBRARY_FUNCTIONS.split(' ').any(|start| name.starts_with(start.as_bytes()))
 }
 
 /// A type's name without the modules, namespaces and import paths of it and its arguments.

@@ -49,6 +49,10 @@ pub(crate) struct Type {
     pub language: Option<Language>,
     /// Whether it ends in an array that may run past its size.
     pub is_open_ended: bool,
+    /// Whether it points to an array of elements, as a vector or a slice does.
+    pub is_sequence: bool,
+    /// Whether it is one of Rust's standard library, whose members have ordinary names.
+    pub is_standard: bool,
     /// How many levels it has below it.
     pub depth: usize,
 }
@@ -114,6 +118,8 @@ impl Type {
             declared: None,
             language: None,
             is_open_ended: false,
+            is_sequence: false,
+            is_standard: false,
             depth: 0,
         }
     }

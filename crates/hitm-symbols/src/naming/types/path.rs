@@ -144,6 +144,11 @@ impl<'t> Position<'t> {
         self.paths.iter().flatten().any(|level| level.start == self.offset && level.ty.is_same(ty))
     }
 
+    /// Whether it is in a vector or a slice.
+    pub fn is_in_sequence(&self) -> bool {
+        self.paths.iter().all(|path| path.iter().any(|level| level.ty.is_sequence))
+    }
+
     /// What the pointers that start here point to.
     pub fn pointees(&self) -> impl Iterator<Item = Option<TypeKey>> {
         self.paths.iter().map(|path| leaf(path)).filter_map(|leaf| match leaf.ty.shape {

@@ -2,6 +2,7 @@
 
 mod c;
 mod damage;
+mod holders;
 mod kernel;
 mod languages;
 

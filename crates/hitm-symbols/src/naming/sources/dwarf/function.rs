@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use gimli::{AttributeValue, Expression};
+use gimli::Expression;
 
 use super::location::{self, Location};
 use super::{DwarfSource, FUEL_TO_KEEP};
 use crate::dwarf::{Entry, Reader, Scan};
 use crate::instruction::Register;
-use crate::naming::sources::{Function, Local, Pointer, TypeSource};
-use crate::naming::types::{Fuel, Target, TypeId};
+use crate::naming::holder::Holder;
+use crate::naming::sources::{Function, Local, Pointee, Pointer, TypeSource};
+use crate::naming::types::{Fuel, Language, Target, TypeId, idioms};
 
 /// In members of the types of variables.
 const FUEL_FOR_POINTERS: usize = 1 << 24;
@@ -21,45 +22,71 @@ struct Reading {
     fuel: Fuel,
 }
 
+/// A function, an inlined call or a block.
+struct Scope {
+    depth: usize,
+    code: Vec<Range<u64>>,
+    /// Whether a library named its variables.
+    is_library: bool,
+}
+
+/// A variable of a function.
+struct Declared {
+    ty: TypeId,
+    name: Option<Holder>,
+}
+
 impl<'a> DwarfSource<'a> {
     pub(super) fn read_function(&mut self, entry: Entry<'a>) -> Option<Function> {
-        let root = self.entry_at((entry.unit.clone(), entry.unit.get().header.root_offset()))?;
-        let language = root.die.attr_value(gimli::DW_AT_language);
         let function = Function {
             code: self.dwarf.checked(entry.code())?,
-            has_many_results: language == Some(AttributeValue::Language(gimli::DW_LANG_Go)),
+            has_many_results: self.language(&entry) == Some(Language::Go),
             ..Function::default()
         };
-        let mut scopes = Vec::new();
+        let mut scopes: Vec<Scope> = Vec::new();
         let fuel = Fuel::new(FUEL_FOR_POINTERS);
         let mut reading = Reading { function, frame_base: frame_base(&entry), fuel };
         let mut scan = self.dwarf.checked(Scan::within(&entry.unit, entry.die.offset()))?;
         while let Some((depth, abbreviation)) = self.dwarf.checked(scan.next())? {
             self.spend(1 + abbreviation.attributes().len())?;
-            while scopes.pop_if(|(open, _)| *open >= depth).is_some() {}
+            while scopes.pop_if(|open| open.depth >= depth).is_some() {}
             let mut read = || self.dwarf.checked(scan.read()).cloned();
             match abbreviation.tag() {
                 gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                    let (variable, (_, scope)): (_, &(_, Vec<_>)) = (read()?, scopes.last()?);
-                    self.add_variable(&mut reading, &variable, scope);
+                    let variable = read()?;
+                    self.add_variable(&mut reading, &variable, scopes.last()?);
                 }
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => {
                     self.add_call(&mut reading.function, &read()?);
                 }
                 // A nested function has its own frame.
-                gimli::DW_TAG_subprogram if depth > 0 => scopes.push((depth, Vec::new())),
+                gimli::DW_TAG_subprogram if depth > 0 => {
+                    scopes.push(Scope { depth, code: Vec::new(), is_library: false });
+                }
                 gimli::DW_TAG_subprogram
                 | gimli::DW_TAG_lexical_block
                 | gimli::DW_TAG_inlined_subroutine => {
-                    let code = self.dwarf.checked(read()?.code())?;
+                    let scope = read()?;
+                    let code = self.dwarf.checked(scope.code())?;
                     self.spend(code.len() * FUEL_TO_KEEP)?;
-                    scopes.push((depth, code));
+                    let is_library = match scope.die.tag() {
+                        gimli::DW_TAG_lexical_block => scopes.last()?.is_library,
+                        _ => self.is_library(&scope),
+                    };
+                    scopes.push(Scope { depth, code, is_library });
                 }
                 _ => {}
             }
         }
         // A variable that was passed over may be the one that corrects another.
         reading.fuel.spend(0).and(self.spend(0)).map(|()| reading.function)
+    }
+
+    fn is_library(&mut self, function: &Entry<'a>) -> bool {
+        let Some(origin) = self.origins(function).find(|it| it.has(gimli::DW_AT_name)) else {
+            return false;
+        };
+        self.name(&origin).is_some_and(idioms::is_library_function) || self.is_standard(&origin)
     }
 
     fn add_call(&self, function: &mut Function, call: &Entry<'a>) -> Option<()> {
@@ -75,16 +102,19 @@ impl<'a> DwarfSource<'a> {
         &mut self,
         reading: &mut Reading,
         variable: &Entry<'a>,
-        scope: &[Range<u64>],
+        scope: &Scope,
     ) -> Option<()> {
-        let locations = self.dwarf.checked(locations(variable, scope, &self.fuel))?;
+        let locations = self.dwarf.checked(locations(variable, &scope.code, &self.fuel))?;
         locations.first()?;
         let ty = self.load(self.type_of(variable)?, 0)?;
+        let name = self.origins(variable).find_map(|it| self.name(&it));
+        let name = name.filter(|_| !scope.is_library).and_then(idioms::member_name);
+        let declared = Declared { ty, name: name.as_deref().and_then(Holder::local) };
         for (code, expression) in locations {
             for (bytes, location) in location::pieces(variable.unit.get(), expression) {
                 self.spend(FUEL_TO_KEEP)?;
                 let bytes = bytes.start..bytes.end.min(self.types[ty].size);
-                self.add_piece(reading, ty, code.clone(), bytes, location);
+                self.add_piece(reading, &declared, code.clone(), bytes, location);
             }
         }
         Some(())
@@ -93,45 +123,46 @@ impl<'a> DwarfSource<'a> {
     fn add_piece(
         &mut self,
         reading: &mut Reading,
-        ty: TypeId,
+        variable: &Declared,
         code: Range<u64>,
         bytes: Range<u64>,
         location: Location,
     ) -> Option<()> {
-        let function = &mut reading.function;
+        let (function, ty, name) = (&mut reading.function, variable.ty, variable.name.clone());
         let start = i64::try_from(bytes.start).ok()?;
         let mut pointee = || {
             let target = Target { offset: start, stride: 0, size: 8, may_repeat: false };
-            self.pointee_at(ty, target, &reading.fuel)
+            self.pointee_at(ty, target, name.as_ref(), &reading.fuel)
         };
         match location {
             Location::Value(register, excess) => {
-                let (ty, offset) = (pointee()?, excess.checked_neg()?);
+                let (to, offset) = (pointee()?, excess.checked_neg()?);
                 // The address of a scalar field says nothing of the struct around it.
-                let target = &self.types[ty];
+                let target = &self.types[to.ty];
                 if target.is_record() || offset.unsigned_abs() <= target.size {
-                    function.pointers.push(Pointer { code, register, ty, offset });
+                    function.pointers.push(Pointer { code, register, to, offset });
                 }
             }
             Location::EntryValue(register) => {
                 let entry = function.code.first()?.start;
                 let code = entry..entry + 1;
-                function.pointers.push(Pointer { code, register, ty: pointee()?, offset: 0 });
+                function.pointers.push(Pointer { code, register, to: pointee()?, offset: 0 });
             }
             Location::Memory(register, offset) => {
                 if self.types[ty].is_record() {
                     let (code, offset) = (code.clone(), start.checked_sub(offset)?);
-                    function.pointers.push(Pointer { code, register, ty, offset });
+                    let to = Pointee { holder: name.clone(), ..Pointee::of_type(ty) };
+                    function.pointers.push(Pointer { code, register, to, offset });
                 }
-                function.locals.push(Local { code, base: Some(register), offset, ty, bytes });
+                function.locals.push(Local { code, base: Some(register), offset, ty, bytes, name });
             }
             Location::Frame(offset) => {
                 let (base, start) = reading.frame_base?;
                 let offset = start.checked_add(offset)?;
-                function.locals.push(Local { code, base, offset, ty, bytes });
+                function.locals.push(Local { code, base, offset, ty, bytes, name });
             }
             Location::CallFrame => {
-                function.locals.push(Local { code, base: None, offset: 0, ty, bytes });
+                function.locals.push(Local { code, base: None, offset: 0, ty, bytes, name });
             }
             Location::Fixed(_) => {}
         }

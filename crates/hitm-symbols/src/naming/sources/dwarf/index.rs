@@ -24,6 +24,8 @@ pub(super) struct UnitIndex<'a> {
     /// The variables at the top level, by name.
     defined: HashMap<&'a [u8], UnitOffset>,
     external: HashMap<&'a [u8], UnitOffset>,
+    /// Where the entries at the top level start or stop being those of Rust's standard library.
+    standard_bounds: Vec<UnitOffset>,
 }
 
 impl<'a> UnitIndex<'a> {
@@ -31,6 +33,14 @@ impl<'a> UnitIndex<'a> {
         let mut index = Self::default();
         let mut scan = Scan::new(unit)?;
         while let Some((depth, abbreviation)) = scan.next()? {
+            let is_inside = index.standard_bounds.len() % 2 == 1;
+            let is_namespace = abbreviation.tag() == gimli::DW_TAG_namespace;
+            if depth == 1 && (is_namespace || is_inside) {
+                let name = scan.read_name()?.filter(|_| is_namespace);
+                if is_inside != matches!(name, Some(b"core" | b"alloc" | b"std" | b"hashbrown")) {
+                    index.standard_bounds.push(scan.entry().die.offset());
+                }
+            }
             match abbreviation.tag() {
                 gimli::DW_TAG_subprogram if has_code(abbreviation) => {
                     let ranges = index.add_function(scan.read()?)?;
@@ -81,6 +91,10 @@ impl<'a> UnitIndex<'a> {
     pub fn variables_at(&self, address: u64) -> impl Iterator<Item = UnitOffset> {
         let from = &self.variables[self.variables.partition_point(|it| it.0 < address)..];
         from.iter().take_while(move |it| it.0 == address).map(|it| it.1)
+    }
+
+    pub fn is_standard(&self, entry: UnitOffset) -> bool {
+        self.standard_bounds.partition_point(|&bound| bound <= entry) % 2 == 1
     }
 
     pub fn external(&self, name: &str) -> Option<UnitOffset> {

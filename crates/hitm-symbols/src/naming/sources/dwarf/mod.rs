@@ -6,6 +6,7 @@ mod index;
 mod location;
 mod mentions;
 mod references;
+mod rust;
 mod types;
 mod variables;
 
@@ -17,7 +18,7 @@ use hashbrown::HashMap;
 
 use super::{Function, TypeSource, TypedVariable};
 use crate::code::Variable;
-use crate::dwarf::{Dwarf, Entry, Unit, UnitId};
+use crate::dwarf::{Dwarf, Entry, Unit, UnitId, is_record};
 use crate::naming::types::{Fuel, Type, TypeKey, Types};
 use definitions::Definitions;
 use index::UnitIndex;
@@ -95,6 +96,10 @@ impl TypeSource for DwarfSource<'_> {
         let TypeKey::Dwarf(unit, offset) = key else { return None };
         let entry = self.entry(unit, offset)?;
         let mut ty = self.read_type(&entry, depth)?;
+        if is_record(entry.die.tag()) && self.is_standard(&entry) {
+            ty.is_standard = true;
+            self.restore_element_type(&entry, &mut ty);
+        }
         ty.align_to(entry.number(gimli::DW_AT_alignment));
         Some(ty)
     }
