@@ -51,6 +51,8 @@ pub enum Notice {
     NotPermitted(usize),
     /// The binaries could not be copied to the build-ID cache.
     NotCached(io::Error),
+    /// Why some objects or code of the target will have no names.
+    Unnamed(String),
 }
 
 /// How a session ended.

@@ -8,6 +8,7 @@ mod error;
 mod filter;
 pub mod line_filter;
 mod model;
+pub mod objects;
 mod open;
 mod overview;
 mod recording;
@@ -18,7 +19,9 @@ pub mod timeline;
 pub mod timer;
 
 pub use bundle::Bundle;
-pub use container::{Event, Format, UNFINISHED_MARK, size_limit_mark, thinning_mark};
+pub use container::{
+    Event, Format, UNFINISHED_MARK, appended_notes_mark, size_limit_mark, thinning_mark,
+};
 pub use error::{Error, Result};
 pub use filter::options::{Filter, Numbers, Times};
 pub use filter::selection::Selection;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use hitm_support::Progress;
 
 use crate::container::Index;
+use crate::objects::LiveObjects;
 use crate::spe::{Cores, SourceTable};
 use crate::{
     Error, Filter, LineSize, Nanos, Recording, Result, Selection, Stream, TimeSpan, Timeline,
@@ -68,6 +69,7 @@ impl Recording {
         streams.extend(index.sample_extents.into_iter().map(Stream::Records));
         let (timeline, doubts) =
             Timeline::build(index.side_band.history, &index.features.build_ids);
+        let objects = LiveObjects::new(std::mem::take(&mut index.notes.objects), &timeline);
         let mut recording = Self {
             format: index.format,
             compressed: index.compressed,
@@ -80,6 +82,7 @@ impl Recording {
             timeline,
             switches: index.side_band.switches,
             notes: index.notes,
+            objects,
             spe: index.spe,
             cores,
             clock: index.clock,

@@ -7,6 +7,7 @@ use hitm_support::Progress;
 use hitm_support::buckets::Buckets;
 
 use crate::container::{Events, Extent, Notes, Part, RecordKind, field};
+use crate::objects::LiveObjects;
 use crate::spe::{Clock, Core, Cores, Metadata};
 use crate::timeline::Switch;
 use crate::{
@@ -29,6 +30,8 @@ pub struct Recording {
     pub(crate) timeline: Timeline,
     pub(crate) switches: Buckets<Switch>,
     pub(crate) notes: Notes,
+    /// What was found at hot addresses while it was made.
+    pub objects: LiveObjects,
     pub(crate) spe: Option<Metadata>,
     /// Which core each traced CPU is.
     pub cores: Cores,

@@ -2,6 +2,7 @@
 
 pub(crate) mod cache;
 pub mod flags;
+mod follower;
 pub(crate) mod hardware;
 pub(crate) mod run;
 

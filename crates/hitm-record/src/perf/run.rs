@@ -13,6 +13,7 @@ use hitm_recording::size_limit_mark;
 use rustix::io::{FdFlags, fcntl_setfd, ioctl_fionread};
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::follower::Follower;
 use crate::output_file::OutputFile;
 use crate::session::{Interruption, TICK};
 use crate::{Ending, Notice, Perf, Session, fate};
@@ -40,6 +41,7 @@ pub fn record(
     // perf reads this once it samples, which on a large machine is seconds after it starts.
     control.write_all(b"ping\n")?;
     let flag = format!("--control=fd:{}", orders.as_raw_fd());
+    let mut follower = Follower::start(session.max_size)?;
     notify(Notice::Starting);
     let mut perf = command(session, planned, Some(flag)).spawn().context("cannot run perf")?;
     let (mut began, mut is_full, mut was_stopped) = (None, false, false);
@@ -49,6 +51,14 @@ pub fn record(
         }
         if began.is_none() && ioctl_fionread(&orders)? == 0 {
             began = Some(Instant::now());
+        }
+        // Any order wakes perf, which then writes what its buffers hold.
+        if began.is_some()
+            && !is_full
+            && follower.follow(&session.output, notify)
+            && ioctl_fionread(&orders)? == 0
+        {
+            control.write_all(b"ping\n")?;
         }
         // perf's own --max-size would kill the command.
         if !is_full && !was_stopped && file.size()? >= session.max_size {
@@ -75,9 +85,11 @@ pub fn record(
     }
     // perf reads no order after its command ends, when its last buffers fill the file.
     let was_cut = is_full && (session.command.is_empty() || ioctl_fionread(&orders)? == 0);
-    let mark = size_limit_mark(was_cut.then_some(session.max_size));
-    let marked =
-        File::options().append(true).open(&session.output).and_then(|mut it| it.write_all(&mark));
+    let end = [follower.finish(notify), size_limit_mark(was_cut.then_some(session.max_size))];
+    let marked = File::options()
+        .append(true)
+        .open(&session.output)
+        .and_then(|mut it| it.write_all(&end.concat()));
     marked.with_context(|| format!("cannot finish {}", session.output.display()))?;
     Ok(if was_stopped || interruption.has_come() {
         Ending::Stopped

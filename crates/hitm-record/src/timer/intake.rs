@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::{io, process};
 
+use hitm_recording::timer::LiveSample;
+
 use super::file::records::{self, Kind, PROBE_ID, Record, TIMER_ID};
 use super::overhead::Activity;
 use super::schedule::Schedule;
@@ -20,6 +22,8 @@ pub struct Intake {
     own_pid: u32,
     /// What happened since this was last taken.
     pub activity: Activity,
+    /// The samples of user code and the probes' hits since then.
+    pub live: Vec<LiveSample>,
     /// The bytes of records that no thinning removes.
     pub lasting_bytes: u64,
 }
@@ -43,9 +47,9 @@ pub fn survives(record: &mut Record, schedule: &Schedule) -> bool {
 
 impl Intake {
     pub fn new() -> io::Result<Self> {
-        let (probes, bases, dormant, activity) = Default::default();
+        let (probes, bases, dormant, activity, live) = Default::default();
         let (binaries, own_pid) = (Binaries::new()?, process::id());
-        Ok(Self { binaries, probes, bases, dormant, own_pid, activity, lasting_bytes: 0 })
+        Ok(Self { binaries, probes, bases, dormant, own_pid, activity, live, lasting_bytes: 0 })
     }
 
     /// The records of a process that was there before the recording.
@@ -82,7 +86,7 @@ impl Intake {
                 self.describe(origin.pid, false);
             }
             match kind {
-                Kind::Sample if is_probe => {}
+                Kind::Sample if is_probe => self.live.extend(record.live_sample()),
                 Kind::Sample => {
                     self.take_sample(record, kept);
                     continue;
@@ -104,6 +108,7 @@ impl Intake {
         self.activity.samples += 1;
         if sample.is_user_code() {
             self.probes.count(origin, sample.sample_ip());
+            self.live.extend(sample.live_sample());
             if let Some(base) = self.bases.new_base(origin.tid) {
                 let note = records::thread_base(origin, base);
                 self.lasting_bytes += note.len() as u64;

@@ -26,10 +26,13 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::session::{Interruption, TICK};
 use crate::{Code, Ending, Host, Notice, Session, Target};
 pub use file::DATA_SIZE_OFFSET;
+pub use file::records::note as note_record;
 use file::sections;
 pub use kernel::attrs::STACK_BYTES;
 use kernel::{Event, Scope, attrs};
+pub use kernel::{now, own_cpu_time};
 use recorder::Recorder;
+pub use target::existing::mappings;
 
 /// How the timer is to sample.
 pub struct Settings {
@@ -70,10 +73,15 @@ impl Watch<'_> {
     }
 
     /// Records until the end, or else until the file is full.
-    fn record(&mut self, recorder: &mut Recorder) -> io::Result<Option<Ending>> {
+    fn record(
+        &mut self,
+        recorder: &mut Recorder,
+        notify: &dyn Fn(Notice),
+    ) -> io::Result<Option<Ending>> {
         let ends_with_target = matches!(self.session.plan.target, Target::Processes(_));
         while !recorder.progress.is_full {
             recorder.step(TICK.as_nanos() as u64)?;
+            recorder.inspector.tell(notify);
             if let Some(ending) = self.ending() {
                 return Ok(Some(ending));
             }
@@ -112,11 +120,12 @@ pub fn record(
     let (mut recorder, command) =
         setup::start(&host, session, settings, file, interruption, notify)?;
     let mut watch = Watch { session, interruption, began: Instant::now(), command };
-    let (ending, written) = match watch.record(&mut recorder) {
+    let (ending, written) = match watch.record(&mut recorder, notify) {
         Ok(ending) => (ending, recorder.stop()),
         Err(error) => (None, Err(error)),
     };
     recorder.release_target();
+    recorder.inspector.tell(notify);
     recorder.file.abandon_rewrite();
     let Recorder { mut file, intake, progress, timers: _parent_of_command, .. } = recorder;
     let written = written.and_then(|()| {

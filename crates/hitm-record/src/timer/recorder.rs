@@ -9,6 +9,7 @@ use super::kernel::{now, own_cpu_time};
 use super::overhead::Overhead;
 use super::schedule::Schedule;
 use super::target::timers::Timers;
+use crate::live::{Batch, Clock, Inspector};
 
 /// Thinning starts at this share of the limit, since the file grows on while it is rewritten.
 const NEARLY_FULL: f64 = 7.0 / 8.0;
@@ -19,7 +20,10 @@ pub struct Recorder {
     pub timers: Timers,
     pub buffers: Buffers,
     pub intake: Intake,
+    pub inspector: Inspector,
     pub file: DataFile,
+    /// Nanoseconds between a running thread's samples.
+    pub period: u64,
     pub schedule: Schedule,
     /// Absent if the user has set the rate.
     pub overhead: Option<Overhead>,
@@ -107,6 +111,9 @@ impl Recorder {
             0 => self.schedule.forget(burst.start),
             _ => self.file.append(&records::burst(&burst))?,
         }
+        let busy = activity.running.max(activity.samples * self.period) as f64;
+        let (samples, busy) = (mem::take(&mut self.intake.live), busy / self.schedule.duty());
+        self.inspector.show(Batch { samples, busy: busy as u64, clock: Clock::MONOTONIC });
         if !may_go_on {
             return Ok(());
         }
@@ -131,6 +138,9 @@ impl Recorder {
             self.intake.take(taken, &self.schedule, kept);
             self.file.append(kept)?;
         }
+        let notes = self.inspector.notes();
+        self.intake.lasting_bytes += notes.len() as u64;
+        self.file.append(&notes)?;
         if self.file.len() > before { self.file.end_round() } else { Ok(()) }
     }
 
@@ -150,6 +160,7 @@ impl Recorder {
             self.end_burst(false)?;
         }
         self.release_target();
+        self.inspector.finish();
         self.drain()?;
         let was_cut = self.progress.is_full;
         while self.file.is_rewriting() || (self.is_nearly_full() && !self.progress.is_full) {

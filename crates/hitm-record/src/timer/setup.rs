@@ -18,6 +18,7 @@ use super::recorder::Recorder;
 use super::schedule::Schedule;
 use super::target::timers::Timers;
 use super::{Settings, try_opening};
+use crate::live::Inspector;
 use crate::machine::access::step_after_refusal;
 use crate::machine::processes::{self, threads};
 use crate::session::Interruption;
@@ -79,6 +80,8 @@ pub fn start(
         buffers: Buffers::open(&host.online_cpus(), settings.buffer)?,
         timers: Timers::new(timer, settings.cpus.clone()),
         intake: Intake::new()?,
+        inspector: Inspector::start(session.max_size)?,
+        period: settings.period,
         schedule: Schedule::new(now(), settings.period, 0, duty),
         overhead,
         max_size: session.max_size,

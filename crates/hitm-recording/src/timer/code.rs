@@ -19,12 +19,24 @@ const MOST_PADDING: usize = 16;
 const MOST_INSNS: usize = 150_000;
 const MOST_BLOCKS: usize = 30_000;
 
+/// Where instructions are read from.
+pub trait CodeBytes {
+    /// The bytes from an address on, as far as they are at hand.
+    fn bytes_at(&self, address: u64) -> Option<&[u8]>;
+}
+
+impl CodeBytes for Elf {
+    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        Elf::bytes_at(self, address)
+    }
+}
+
 /// A binary's code. Addresses are those that it was linked for.
 #[derive(Clone, Copy)]
 pub(super) struct Image<'a> {
     pub module: ModuleId,
     pub architecture: Architecture,
-    pub elf: &'a Elf,
+    pub code: &'a dyn CodeBytes,
 }
 
 /// An instruction's position in [`CodeGraph`].
@@ -97,7 +109,7 @@ impl CodeGraph {
         if let Some(&id) = self.by_address.get(&(image.module, address)) {
             return Some(id);
         }
-        let (bytes, id) = (image.elf.bytes_at(address)?, InsnId(self.insns.len() as u32));
+        let (bytes, id) = (image.code.bytes_at(address)?, InsnId(self.insns.len() as u32));
         let step = image.architecture.step(bytes, address)?;
         self.insns.push(Insn {
             address,
@@ -217,7 +229,7 @@ impl Block {
         let (first, bytes) =
             (start.saturating_sub(RUN_UP)..end).step_by(4).find_map(|address| {
                 // Bytes that end before the block are those of another segment.
-                let bytes = image.elf.bytes_at(address)?;
+                let bytes = image.code.bytes_at(address)?;
                 (bytes.len() as u64 > start.saturating_sub(address)).then_some((address, bytes))
             })?;
         let length = bytes.len().min((end - first) as usize + Architecture::LONGEST_INSTRUCTION);

@@ -6,6 +6,7 @@
 mod code;
 mod event;
 mod invariants;
+mod live;
 mod origin;
 mod overlap;
 mod reader;
@@ -29,8 +30,10 @@ use self::invariants::Invariants;
 use crate::container::field;
 use crate::timeline::Space;
 use crate::{Access, DecodeFaults, Nanos, Recording, Result, Sample, Tid, is_kernel};
+pub use code::CodeBytes;
 use code::CodeGraph;
 use invariants::Observations;
+pub use live::{LiveSample, LiveWalker};
 use origin::Origin;
 pub use overlap::Overlap;
 use overlap::RunTimes;
@@ -166,7 +169,7 @@ impl<'a> Timer<'a> {
         }
         let binary = self.symbols.binary(at.module)?;
         let elf = binary.image()?;
-        let image = Image { module: at.module, architecture: elf.architecture()?, elf };
+        let image = Image { module: at.module, architecture: elf.architecture()?, code: elf };
         Some((image, binary.address(at.offset)?))
     }
 

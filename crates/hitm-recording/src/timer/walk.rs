@@ -269,7 +269,7 @@ impl Walker {
             None => stack.current(top?.bits)?,
         };
         let linked = address.wrapping_sub(state.bias);
-        image.elf.bytes_at(linked)?;
+        image.code.bytes_at(linked)?;
         let before =
             top.map(|top| Value { bits: top.bits.wrapping_add(pushed_by_call(image)), ..top });
         Some((self.code.call_before(image, linked)?, before))

@@ -88,6 +88,7 @@ pub fn run(session: &Session, force: bool) -> Result<ExitCode> {
         Notice::NotPermitted(number) => {
             tell(&format!("you may not record {} of the target, which sudo would", count(number as u64, "descendant")));
         }
+        Notice::Unnamed(reason) => tell(&reason),
         Notice::NotCached(error) => tell(&format!(
             "cannot copy the binaries to perf's cache ({error}); keep them until you have the report"
         )),

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use hitm_recording::timer::LiveSample;
+use hitm_recording::{Nanos, Pid, Tid};
 use hitm_symbols::module::BuildId;
 use perf_event_open_sys::bindings as abi;
 
@@ -170,6 +172,13 @@ impl Record<'_> {
         self.u64(sample::IP)
     }
 
+    /// For a sample of user code.
+    pub fn live_sample(&self) -> Option<LiveSample> {
+        let (Origin { pid, tid, time, .. }, ip) = (self.origin(), self.sample_ip());
+        let registers = &self.0[sample::REGISTERS..];
+        LiveSample::new((Pid(pid), Tid(tid)), Nanos(time), ip, REGISTERS, registers)
+    }
+
     /// Adds a timer's sample to `to`. In user code the interrupted registers are the user's again,
     /// and are left out. Room for more stack than there was holds older records, and is cleared.
     pub fn copy_sample(&mut self, to: &mut Vec<u8>) {
@@ -290,9 +299,10 @@ impl Mapping<'_> {
     }
 }
 
-fn note(kind: u32, payload: &[u8]) -> Vec<u8> {
+/// A record that perf skips. The caller must see to it that its length fits the header.
+pub fn note(kind: u32, payload: &[u8]) -> Vec<u8> {
     let mut body = [NOTE_MAGIC, &NOTE_VERSION.to_ne_bytes(), &kind.to_ne_bytes(), payload].concat();
-    body.resize(NOTE_SIZE - HEADER_SIZE, 0);
+    body.resize(body.len().next_multiple_of(8).max(NOTE_SIZE - HEADER_SIZE), 0);
     record(NOTE, 0, &[&body])
 }
 

@@ -32,7 +32,7 @@ fn mapping(line: &[u8]) -> Option<Mapping<'_>> {
     })
 }
 
-fn mappings(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
+pub fn mappings(maps: &[u8]) -> impl Iterator<Item = Mapping<'_>> {
     maps.split(|&byte| byte == b'\n').filter_map(mapping).filter(|it| it.protection != 0)
 }
 

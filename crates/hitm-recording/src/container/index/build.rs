@@ -105,6 +105,7 @@ impl Index {
         }
         index.damage.thread_files_missing =
             index.features.is_directory && index.format != Format::Directory;
+        index.damage.malformed_records += index.notes.read_appended(&index.parts[0])?;
         let (command_line, launch) =
             (&index.features.machine.command_line, &index.side_band.launch);
         index.damage.thinned_to = size_limit::thinned_to(&index.parts[0])?;

@@ -11,7 +11,7 @@ use crate::container::{Fields, Part};
 
 const MAGIC: [u8; 8] = *b"HITMSIZE";
 const THINNED_MAGIC: [u8; 8] = *b"HITMTHIN";
-const MARK_SIZE: u64 = 16;
+pub(super) const MARK_SIZE: u64 = 16;
 /// The default of hitm 0.1, which added no mark.
 const UNSTATED_LIMIT: u64 = 1 << 30;
 

@@ -1,0 +1,55 @@
+//! The code around a process's samples, from its memory, which also holds what a JIT has made.
+
+use std::collections::HashMap;
+
+use hitm_recording::PAGE_SIZE;
+use hitm_recording::timer::{CodeBytes, LiveSample, LiveWalker};
+
+use super::Process;
+
+/// All is forgotten beyond this many pages, and after this many nanoseconds, since code changes.
+const MOST_PAGES: usize = 256;
+const LIFETIME: u64 = 2_000_000_000;
+
+/// By sampled page: the first address and the bytes of it and of its two neighbours.
+#[derive(Default)]
+struct Windows(HashMap<u64, (u64, Vec<u8>)>);
+
+impl CodeBytes for Windows {
+    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        let page = address / PAGE_SIZE;
+        [page, page + 1, page.wrapping_sub(1)].iter().find_map(|page| {
+            let (start, bytes) = self.0.get(page)?;
+            bytes.get(address.checked_sub(*start)? as usize..).filter(|rest| !rest.is_empty())
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Code {
+    windows: Windows,
+    walker: LiveWalker,
+    since: u64,
+}
+
+impl Code {
+    /// The data's addresses that a sample shows.
+    pub fn addresses(&mut self, process: &Process, sample: &LiveSample) -> Vec<u64> {
+        if self.windows.0.len() > MOST_PAGES || sample.time.0.abs_diff(self.since) > LIFETIME {
+            *self = Self { since: sample.time.0, ..Self::default() };
+        }
+        let page = sample.ip / PAGE_SIZE;
+        if !self.windows.0.contains_key(&page) {
+            let Some(window) = window(process, page * PAGE_SIZE) else { return Vec::new() };
+            self.windows.0.insert(page, window);
+        }
+        self.walker.addresses(sample, &self.windows)
+    }
+}
+
+fn window(process: &Process, page: u64) -> Option<(u64, Vec<u8>)> {
+    let region = &process.region(page).filter(|region| region.is_code())?.range;
+    let start = region.start.max(page.saturating_sub(PAGE_SIZE));
+    let mut bytes = vec![0; (region.end.min(page + 2 * PAGE_SIZE) - start) as usize];
+    process.read(start, &mut bytes).map(|()| (start, bytes))
+}
