@@ -1,182 +1,116 @@
-//! The benchmark: generates inputs, times each row and prints the table.
+//! The benchmark: makes inputs, times commands on them and prints tables.
 
+mod input;
 pub mod measure;
 mod rows;
 pub mod scale;
+mod tables;
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
-use hitm_synth::Arch;
+use anyhow::Result;
 
 use crate::programs::{Hitm, Perf};
+use input::{Input, Shape};
 use measure::{Measurement, measure};
-use rows::{Input, ROWS, Row};
 
-const HEADER: &str = "\
-| Command | Input | Time | Peak RSS | Rival | Its time | Its RSS | Ratio |
-|---|---|--:|--:|---|--:|--:|--:|";
+/// A command is not run again once its runs have taken this long.
+const AMPLE_SECONDS: f64 = 1.0;
 
-/// A command that takes longer is run only once.
-const SLOW_SECONDS: f64 = 7.0;
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Table {
+    /// A few commands beside their rivals, with the memory of both
+    Headlines,
+    /// Every command on every shape, beside perf
+    Leads,
+    /// The same at ten times the size, without perf
+    Growth,
+}
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only the rows whose command or input contains each of these words
+    /// Time only what has each of these words in its command or its shape
     filter: Vec<String>,
+    /// The tables to print
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "headlines,leads,growth")]
+    tables: Vec<Table>,
     #[command(flatten)]
     hitm: Hitm,
     #[command(flatten)]
     perf: Perf,
-    /// Where inputs are kept, beside arm64/libLLVM.so and amd64/libLLVM.so
+    /// Where inputs are kept, beside arm64/libLLVM.so, amd64/libLLVM.so and ceph/ceph-osd
     #[arg(long, default_value = "target/bench")]
     dir: PathBuf,
-    /// Runs of each command, unless it takes over seven seconds
+    /// Runs of each command, or as many as start within a second
     #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
-    /// Time hitm alone
+    /// End perf after this long, and give the lead as a least one
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    patience: u32,
+    /// Leave perf out
     #[arg(long)]
     no_rival: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let chosen = |Row(command, _, input): &&Row| {
-        let label = format!("{command} {}", input.name());
-        options.filter.iter().all(|word| label.contains(word))
-    };
-    let rows: Vec<_> = ROWS.iter().filter(chosen).collect();
-    ensure!(!rows.is_empty(), "no row matches {:?}", options.filter);
-    let mut out = io::stdout();
-    writeln!(out, "{HEADER}")?;
-    let mut slow_rivals = HashMap::new();
-    for row @ &Row(command, rival, input) in rows {
-        let (ours, theirs) = (options.command(command, input)?, options.command(rival, input)?);
-        let mut sides = [(ours, command), (theirs, rival)]
-            .map(|(command, line)| (command, line == rows::VIEW, Vec::new()));
-        sides[1].2.extend(slow_rivals.get(&(rival, input)));
-        options.take_turns(&mut sides)?;
-        let [ours, theirs] =
-            sides.map(|(.., runs)| (!runs.is_empty()).then(|| Measurement::of_runs(&runs)));
-        slow_rivals.extend(theirs.filter(is_slow).map(|theirs| ((rival, input), theirs)));
-        writeln!(out, "{}", row.result(ours.expect("it ran at least once"), theirs))?;
+    let timer = &mut Timer { options, known: HashMap::new() };
+    options.tables.iter().try_for_each(|table| match table {
+        Table::Headlines => tables::headlines(timer),
+        Table::Leads => tables::leads(timer),
+        Table::Growth => tables::growth(timer),
+    })
+}
+
+/// Times each command once for each input, however many cells need it.
+struct Timer<'a> {
+    options: &'a Options,
+    known: HashMap<(&'static str, Input), Measurement>,
+}
+
+impl Timer<'_> {
+    fn is_chosen(&self, command: &str, shape: Shape) -> bool {
+        let label = format!("{command} {}", shape.name());
+        self.options.filter.iter().all(|word| label.contains(word))
     }
-    Ok(())
-}
 
-fn is_slow(run: &Measurement) -> bool {
-    run.seconds > SLOW_SECONDS
-}
+    fn beside(
+        &mut self,
+        [ours, rival]: [&'static str; 2],
+        input: Input,
+    ) -> Result<(Measurement, Option<Measurement>)> {
+        let is_wanted = !(self.options.no_rival && rival.starts_with("perf"));
+        Ok((self.alone(ours, input)?, is_wanted.then(|| self.alone(rival, input)).transpose()?))
+    }
 
-impl Options {
-    /// Runs hitm and its rival in turn, so that a change in the machine's speed affects both.
-    fn take_turns(&self, sides: &mut [(Command, bool, Vec<Measurement>); 2]) -> Result<()> {
-        for _ in 0..self.runs {
-            for (command, is_interactive, runs) in
-                sides.iter_mut().take(2 - usize::from(self.no_rival))
-            {
-                if !runs.iter().any(is_slow) {
-                    runs.push(measure(command, *is_interactive)?);
-                }
-            }
+    fn alone(&mut self, line: &'static str, input: Input) -> Result<Measurement> {
+        if let Some(&known) = self.known.get(&(line, input)) {
+            return Ok(known);
         }
-        Ok(())
+        let (mut command, mut runs) = (self.command(line, input)?, Vec::<Measurement>::new());
+        while runs.len() < self.options.runs as usize
+            && runs.iter().map(|run| run.seconds).sum::<f64>() < AMPLE_SECONDS
+        {
+            runs.push(measure(&mut command, line == rows::VIEW)?);
+        }
+        Ok(*self.known.entry((line, input)).or_insert(Measurement::of_runs(&mut runs)))
     }
 
     fn command(&self, line: &str, input: Input) -> Result<Command> {
-        let word = |word| match word {
-            "hitm" => Ok(self.hitm.path.clone()),
-            "examples/report" => Ok(self.hitm.path.with_file_name(word)),
-            "perf" => Ok(self.perf.path.clone()),
-            "FILE" => input.prepare(&self.dir),
-            "A-TENTH" => Input { millions: input.millions / 10, ..input }.prepare(&self.dir),
-            _ => Ok(word.into()),
-        };
-        let words = line.split(' ').map(word).collect::<Result<Vec<_>>>()?;
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env("DEBUGINFOD_URLS", "");
-        Ok(command)
-    }
-}
-
-impl Input {
-    fn workload_name(&self) -> String {
-        self.workload.to_possible_value().expect("no workload is hidden").get_name().into()
-    }
-
-    fn name(&self) -> String {
-        let padding = if self.padded { "-padded" } else { "" };
-        format!("{}-{}M{padding}", self.workload_name(), self.millions)
-    }
-
-    /// Generates its file unless that exists, and reads it into the page cache.
-    fn prepare(&self, dir: &Path) -> Result<PathBuf> {
-        let file = dir.join(self.name()).with_extension("data");
-        let arch = if self.workload.arch() == Arch::X86_64 { "amd64" } else { "arm64" };
-        let library = dir.join(arch).join("libLLVM.so");
-        if !file.exists() {
-            self.generate(&file, &library)?;
-        }
-        for path in [&library, &file] {
-            File::open(path)
-                .and_then(|mut file| io::copy(&mut file, &mut io::sink()))
-                .with_context(|| format!("cannot read {}", path.display()))?;
-        }
-        Ok(file)
-    }
-
-    /// Runs in a process of its own, because a child's peak RSS starts from its parent's.
-    fn generate(&self, file: &Path, library: &Path) -> Result<()> {
-        let partial = file.with_extension("partial");
-        let records = format!("--records={}", self.millions * 1_000_000);
-        let status = Command::new(std::env::current_exe()?)
-            .args(["workload", &self.workload_name(), &records])
-            .args(self.padded.then_some("--padded"))
-            .args([Path::new("--library"), library, Path::new("--output"), &partial])
-            .status()?;
-        ensure!(status.success(), "cannot generate {}", file.display());
-        // Otherwise the kernel would write it back during the first timings.
-        File::open(&partial)?.sync_all()?;
-        Ok(fs::rename(partial, file)?)
-    }
-}
-
-impl Row {
-    /// Its line of the table.
-    fn result(&self, ours: Measurement, theirs: Option<Measurement>) -> String {
-        let &Row(command, rival, input) = self;
-        let cells = |m: Measurement| format!("{:.3} s | {:.0} MB", m.seconds, m.megabytes);
-        let ratio = theirs.map_or("-".into(), |theirs| match theirs.seconds / ours.seconds {
-            ratio if rival.starts_with("perf") => format!("{ratio:.1}x as fast"),
-            ratio => format!("{:.1}x the time", 1.0 / ratio),
+        let Options { hitm, perf, dir, patience, .. } = self.options;
+        let file = input.prepare(dir, &hitm.path)?;
+        let mut words = line.split(' ').flat_map(|word| match word {
+            "hitm" => vec![hitm.path.clone()],
+            "examples/report" => vec![hitm.path.with_file_name(word)],
+            "perf" => vec!["timeout".into(), patience.to_string().into(), perf.path.clone()],
+            "FILE" => vec![file.clone()],
+            "OUT" => vec![dir.join("export")],
+            "PAGE" => vec![dir.join("report.html")],
+            _ => vec![word.into()],
         });
-        let [command, rival] =
-            [command, rival].map(|line| line.replace(" -i FILE", "").replace(" FILE", ""));
-        let (input, ours, theirs) =
-            (input.name(), cells(ours), theirs.map_or("- | -".into(), cells));
-        format!("| `{command}` | {input} | {ours} | `{rival}` | {theirs} | {ratio} |")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_ratio_is_a_lead_over_perf_and_a_multiple_of_any_other_rival() {
-        let run = |seconds| Measurement { seconds, megabytes: 1.0 };
-        let row = |rival| Row("hitm", rival, ROWS[0].2).result(run(2.0), Some(run(10.0)));
-        assert!(row("perf script").ends_with("| 5.0x as fast |"));
-        assert!(row("cat").ends_with("| 0.2x the time |"));
-    }
-
-    #[test]
-    fn a_failed_command_is_no_measurement() {
-        assert!(measure(&mut Command::new("true"), false).is_ok());
-        assert!(measure(&mut Command::new("false"), false).is_err());
+        let mut command = Command::new(words.next().expect("a line has a word"));
+        command.args(words).env("DEBUGINFOD_URLS", "");
+        Ok(command)
     }
 }
