@@ -30,11 +30,11 @@ mod sampled_code;
 mod tests;
 
 pub use binary::{Binary, FrameRule};
-pub use code::{Code, Frame, Symbol, SymbolTable, demangle, shorten};
+pub use code::{Code, Frame, Symbol, SymbolTable, brief, demangle, shorten};
 pub use elf::{Elf, build_id_of};
 pub use instruction::MemoryOperand;
 pub use kernel::running_kernel_id;
-pub use listing::Instruction;
+pub use listing::{Instruction, source_lines};
 pub use locate::{FileRole, SymbolPaths, UsedFile, cached_binaries};
 pub use lookup::Symbols;
 pub use notes::{ModuleNote, Problem, says_unverified};

@@ -49,12 +49,15 @@ impl Symbols {
 
     /// The lines of a [`Frame::file`], safe to print: from under `symfs`, or else this machine.
     pub fn source(&self, file: &str) -> Option<Vec<String>> {
-        let open = |path: &Path| open_regular(path)?.ok();
-        let found = open(&self.search.recorded(file)).or_else(|| open(Path::new(file)))?;
-        let mut bytes = Vec::new();
-        found.take(MOST_SOURCE_BYTES).read_to_end(&mut bytes).ok()?;
-        Some(decoded(&bytes).lines().map(without_tabs).collect())
+        source_lines(&self.search.recorded(file)).or_else(|| source_lines(Path::new(file)))
     }
+}
+
+/// The lines of a source file, safe to print.
+pub fn source_lines(path: &Path) -> Option<Vec<String>> {
+    let mut bytes = Vec::new();
+    open_regular(path)?.ok()?.take(MOST_SOURCE_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(decoded(&bytes).lines().map(without_tabs).collect())
 }
 
 fn around(binary: &Binary, at: ModuleAddress) -> Option<Vec<Instruction>> {

@@ -112,6 +112,10 @@ impl Threads {
         *self.0.entry(tid / 64).or_default() |= 1 << (tid % 64);
     }
 
+    pub fn contains(&self, Tid(tid): Tid) -> bool {
+        self.0.get(&(tid / 64)).is_some_and(|bits| bits >> (tid % 64) & 1 == 1)
+    }
+
     /// In order.
     pub fn iter(&self) -> impl Iterator<Item = Tid> {
         let mut words = Vec::from_iter(&self.0);

@@ -19,7 +19,7 @@ use crate::evidence::cost::{Cost, TRANSFER_CYCLES};
 use crate::evidence::instructions::Instructions;
 use crate::findings::code_key::CodeKey;
 use crate::findings::remote::{CodeUse, Loads, RemoteUse};
-use crate::report::{AccessUse, Address, Callers, Operation};
+use crate::report::{AccessUse, Address, Callers};
 
 const MOST_THREAD_NAMES: usize = 8;
 
@@ -202,16 +202,6 @@ impl Entry {
         let (row, at) = (&self.row, self.key.module_address());
         let operand =
             self.exact_code().and_then(|at| names.instructions.operand(at, row.loads > 0));
-        let reads = row.loads > 0 || operand.is_some_and(|operand| operand.reads);
-        let writes = row.stores > 0 || operand.is_some_and(|operand| operand.writes);
-        let operation = match (reads, writes) {
-            _ if row.atomics > 0 || operand.is_some_and(|operand| operand.atomic) => {
-                Operation::Atomic
-            }
-            (true, true) => Operation::Update,
-            (_, true) => Operation::Write,
-            (_, false) => Operation::Read,
-        };
         let mut tids =
             Vec::from_iter(row.tids.iter().filter_map(|tid| tid.known()).map(Tid::as_recorded));
         // Only the idle threads, which all become 0, can be out of order.
@@ -230,7 +220,7 @@ impl Entry {
         AccessUse {
             offset: self.offset,
             size: operand.and_then(|operand| operand.size),
-            operation,
+            operation: row.operation(operand),
             is_cause: self.is_cause(),
             tids,
             thread_names: thread_names.into_iter().map(String::from).collect(),

@@ -1,6 +1,7 @@
 //! Names the lines and findings that are shown, and puts them into the report's terms.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use hitm_recording::line_filter::BUCKETS;
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 
 use super::accesses::{CodeNames, Entries, Entry};
 use super::data_names::{Named, Namer};
+use super::picture::LineSamples;
 use super::profile::{Profile, Profiles};
 use super::{callers, home, layout, title};
 use crate::advice::{Side, UsedField, advise};
@@ -40,6 +42,7 @@ struct Draft {
     /// Where it is, if it is one line.
     location: Option<Location>,
     line_count: u64,
+    line: Option<Arc<LineSamples>>,
     cause: Option<Box<ListedCause>>,
     /// For remote memory: the loads that each node's own memory served.
     local_loads: Vec<(Node, u64)>,
@@ -181,6 +184,7 @@ impl Draft {
             over_time: context.measured(profile.over_time).unwrap_or_default(),
             pair_interference: None,
             layout: Vec::new(),
+            picture: None,
             accesses: Vec::new(),
             omitted_accesses: 0,
         };
@@ -192,6 +196,7 @@ impl Draft {
             data,
             location: None,
             line_count: 1,
+            line: profile.line,
             cause: None,
             local_loads: Vec::new(),
         }
@@ -254,8 +259,10 @@ impl Draft {
             .filter(|_| is_one_line)
             .filter_map(|entry| entry.named.as_ref());
         let users = self.entries.list.iter().zip(&self.usage.accesses);
-        self.usage.layout =
-            layout::of_line(context, namer, self.data, own.chain(pair), users, is_one_line);
+        let Some(line) = &self.line else { return };
+        let placed = layout::of_line(context, namer, self.data, own.chain(pair));
+        self.usage.layout = placed.uses(line, users.clone(), is_one_line);
+        self.usage.picture = Some(line.picture(context, placed.extents, users));
     }
 
     fn into_line(mut self, context: Context, namer: &mut Namer) -> Usage {

@@ -2,27 +2,30 @@
 
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use hitm_recording::line_filter::BUCKETS;
 use hitm_recording::timeline::{Location, MappingCursor, Space};
-use hitm_recording::{AccessKind, Error, Pid, Result};
+use hitm_recording::{AccessKind, Error, Pid, Result, Tid};
 use hitm_support::parallel::{merge_sums, share_tasks};
 use hitm_support::tables::latencies::Latencies;
 use hitm_support::tables::tally::Tally;
+use hitm_symbols::MemoryOperand;
 use rayon::prelude::*;
 
+use super::picture::{LineSamples, Turns};
 use crate::context::Context;
 use crate::evidence::cost::Cost;
 use crate::evidence::gathered::Gathered;
 use crate::evidence::kept_access::{KeptAccess, ProcessAddress};
 use crate::evidence::tally::{self, Routes, Sources, Threads};
 use crate::findings::code_key::CodeKey;
-use crate::findings::ranking::Ranking;
-use crate::report::Transfers;
+use crate::findings::ranking::{Ranking, Subject};
+use crate::report::{Operation, Transfers};
 use crate::verdicts::judged::Judged;
 
-const TIME_SLICES: usize = 40;
+pub(super) const TIME_SLICES: usize = 40;
 
 /// The samples of one instruction at one offset.
 #[derive(Clone, Default)]
@@ -43,6 +46,18 @@ pub(crate) struct Row {
 impl Row {
     pub fn data(&self) -> Option<ProcessAddress> {
         self.first.map(|(data, _)| data)
+    }
+
+    /// What its instruction does, which the hardware reports as either a load or a store.
+    pub fn operation(&self, operand: Option<MemoryOperand>) -> Operation {
+        let reads = self.loads > 0 || operand.is_some_and(|operand| operand.reads);
+        let writes = self.stores > 0 || operand.is_some_and(|operand| operand.writes);
+        match (reads, writes) {
+            _ if self.atomics > 0 || operand.is_some_and(|it| it.atomic) => Operation::Atomic,
+            (true, true) => Operation::Update,
+            (_, true) => Operation::Write,
+            (_, false) => Operation::Read,
+        }
     }
 
     fn add(&mut self, access: &KeptAccess) {
@@ -98,6 +113,10 @@ pub(crate) struct Profile {
     last_space: Option<Space>,
     /// Transfers by slice of time. Empty if none has a time.
     pub over_time: Vec<u64>,
+    /// When each thread used it, if it is one line.
+    turns: HashMap<Tid, Turns>,
+    /// The samples of the line, or of the finding's costliest.
+    pub line: Option<Arc<LineSamples>>,
 }
 
 impl Profile {
@@ -142,6 +161,7 @@ impl Profile {
 impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
         merge_sums(&mut self.rows, other.rows);
+        merge_sums(&mut self.turns, other.turns);
         self.sources += &other.sources;
         self.routes += other.routes;
         self.pids.extend(other.pids);
@@ -174,7 +194,8 @@ pub(crate) fn profile(
     lines: &[Judged],
     ranking: &Ranking,
 ) -> Result<Profiles> {
-    let finding_count = ranking.findings.len();
+    let (finding_count, listed_count) = (ranking.findings.len(), lines.len());
+    let (lines, pictured) = with_costliest(lines, ranking);
     let mut lines_by_bucket = vec![Vec::new(); BUCKETS];
     lines
         .iter()
@@ -205,12 +226,12 @@ pub(crate) fn profile(
             gathered.accesses.read(bucket, |accesses| {
                 for access in accesses {
                     if let Some(&position) = wanted.get(&access.line(context)) {
-                        profiles[position].get_or_insert_default().add(
-                            context,
-                            &mut cursor,
-                            access,
-                            slice_of(access.time),
-                        );
+                        let profile = profiles[position].get_or_insert_default();
+                        let slice = slice_of(access.time);
+                        profile.add(context, &mut cursor, access, slice);
+                        if position >= finding_count {
+                            profile.turns.entry(access.tid).or_default().add(access, slice);
+                        }
                     }
                 }
             })?;
@@ -224,10 +245,37 @@ pub(crate) fn profile(
         parts.for_each(|(sum, part)| part.into_iter().for_each(|part| *sum += *part));
         line_findings.extend(worker.line_findings);
     }
-    let lines = findings.split_off(finding_count);
-    findings.par_iter_mut().enumerate().for_each(|(position, finding)| {
-        let own = line_findings.iter().filter(|(_, finding)| *finding == position);
-        own.for_each(|&(line, _)| *finding += lines[line].clone());
+    let mut lines = findings.split_off(finding_count);
+    lines.par_iter_mut().for_each(|line| {
+        let turns = std::mem::take(&mut line.turns);
+        line.line = Some(Arc::new(LineSamples::new(context, gathered, &line.rows, turns)));
     });
+    line_findings.sort_unstable_by_key(|&(_, finding)| finding);
+    findings.par_iter_mut().zip(pictured).enumerate().for_each(
+        |(position, (finding, pictured))| {
+            let own = &line_findings[line_findings.partition_point(|it| it.1 < position)..];
+            let own = own.iter().take_while(|it| it.1 == position);
+            own.for_each(|&(line, _)| *finding += lines[line].clone());
+            finding.line = pictured.and_then(|line| lines[line].line.clone());
+        },
+    );
+    lines.truncate(listed_count);
+    line_findings.retain(|&(line, _)| line < listed_count);
     Ok(Profiles { findings, lines, line_findings })
+}
+
+/// The listed lines and then the costliest of each finding, and where among them each finding's is.
+fn with_costliest(listed: &[Judged], ranking: &Ranking) -> (Vec<Judged>, Vec<Option<usize>>) {
+    let mut lines = listed.to_vec();
+    let mut positions: HashMap<_, _> = listed.iter().map(Judged::location).zip(0..).collect();
+    let costliest = ranking.findings.iter().map(|subject| {
+        let Subject::Lines(cause) = subject else { return None };
+        let line = cause.sums.costliest;
+        Some(*positions.entry(line.location()).or_insert_with(|| {
+            lines.push(line);
+            lines.len() - 1
+        }))
+    });
+    let costliest = costliest.collect();
+    (lines, costliest)
 }

@@ -24,10 +24,19 @@ pub(crate) fn sum(context: Context, findings: &[Finding]) -> Unnamed {
         .notes()
         .into_iter()
         .filter(|note| !matches!(note.problem, Problem::Unverified { .. }));
-    let mut files = Vec::from_iter(
-        notes.map(|note| note.module.name()).filter(|name| by_module.contains_key(&**name)),
-    );
+    let notes = Vec::from_iter(notes.filter(|note| by_module.contains_key(&*note.module.name())));
+    let mut files = Vec::from_iter(notes.iter().map(|note| note.module.name()));
     files.sort_by(|a, b| by_module[&**b].total_cmp(&by_module[&**a]).then(a.cmp(b)));
     files.dedup();
-    Unnamed { share: if all > 0.0 { unnamed / all } else { 0.0 }, files }
+    let is_missing = |file: &&String| {
+        use Problem::*;
+        notes.iter().filter(|note| note.module.name() == **file).any(|note| {
+            matches!(
+                note.problem,
+                NotFound | BuildIdDiffers { .. } | Contradicted { .. } | MissingDwarf { .. }
+            )
+        })
+    };
+    let missing = files.iter().filter(is_missing).cloned().collect();
+    Unnamed { share: if all > 0.0 { unnamed / all } else { 0.0 }, files, missing }
 }

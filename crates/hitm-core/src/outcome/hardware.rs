@@ -1,11 +1,11 @@
 //! Whether a recording of memory samples shows contention and, if not, what that is worth.
 
 use hitm_recording::{Place, RECORD_COMMAND, Recording};
-use hitm_support::text::wording::{count, percent, thousands};
+use hitm_support::text::wording::count;
 
 use crate::evidence::cost::Cost;
 use crate::evidence::hardware::sums::Sums;
-use crate::report::{BlindSpot, Finding, Outcome, Totals, Verdict};
+use crate::report::{BlindSpot, Finding, Outcome, Totals, Verdict, waste};
 use crate::verdicts::line_list::LineList;
 
 /// With no hit among this many samples, contention touches under 0.3% of accesses, at 95% confidence.
@@ -123,26 +123,9 @@ impl Facts<'_> {
 
     pub fn conclude(&self, findings: &[Finding]) -> Conclusion {
         let conclusion = self.outcome();
-        let summary = [Some(conclusion.summary), self.waste(findings)].into_iter().flatten();
+        let waste = waste(findings, self.totals.findings, &self.recording.sampling());
+        let summary = [Some(conclusion.summary), waste].into_iter().flatten();
         let summary = Vec::from_iter(summary.filter(|part| !part.is_empty())).join(" ");
         Conclusion { summary, ..conclusion }
-    }
-
-    /// What the listed findings cost.
-    fn waste(&self, findings: &[Finding]) -> Option<String> {
-        let subject = match (findings.len() as u64, self.totals.findings) {
-            (0, 0) => return None,
-            (0, all) => return Some(format!("{}.", count(all, "finding"))),
-            (_, 1) => "1 finding wastes".into(),
-            (1, all) => format!("The costliest of {} findings wastes", thousands(all)),
-            (listed, all) if listed == all => format!("{all} findings waste"),
-            (listed, all) => format!("The {listed} listed of {} findings waste", thousands(all)),
-        };
-        let whole = match self.recording.sampling().latency_covers_only_misses {
-            true => "the time of sampled cache misses",
-            false => "sampled memory time",
-        };
-        let share = percent(findings.iter().map(|finding| finding.usage.share).sum());
-        Some(format!("{subject} {share} of {whole}."))
     }
 }

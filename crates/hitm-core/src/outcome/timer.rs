@@ -1,34 +1,17 @@
 //! What timer evidence is worth.
 
-use hitm_support::text::wording::{count, percent, thousands};
-
 use super::hardware::Conclusion;
 use crate::evidence::timer::census::Census;
-use crate::report::{BlindSpot, Finding, Outcome, Totals};
+use crate::report::{BlindSpot, Finding, Outcome, Totals, waiting};
 
 /// With fewer kept samples, a line that holds 2% of them is too thin to be reported.
 const ENOUGH_SAMPLES: u64 = 1000;
 
 impl Census {
     pub fn conclude(&self, totals: &Totals, findings: &[Finding]) -> Conclusion {
-        let (listed, all) = (findings.len() as u64, totals.findings);
         let samples = self.to_report();
         if !totals.lines.is_empty() {
-            let waiting = percent(findings.iter().map(|finding| finding.usage.share).sum());
-            let summary = match listed {
-                0 => format!("{}.", count(all, "finding")),
-                _ if listed == all => {
-                    format!(
-                        "Threads wait on {} in {waiting} of the samples.",
-                        count(all, "finding")
-                    )
-                }
-                _ => format!(
-                    "Threads wait on the {listed} listed of {} findings in {waiting} of the samples.",
-                    thousands(all)
-                ),
-            };
-            Conclusion::new(Outcome::Contended, summary)
+            Conclusion::new(Outcome::Contended, waiting(findings, totals.findings))
         } else if samples.is_mostly_unread() {
             Conclusion::cannot_tell(BlindSpot::UnreadCode)
         } else if samples.searched() >= ENOUGH_SAMPLES {

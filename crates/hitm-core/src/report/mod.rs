@@ -5,7 +5,10 @@
 mod advice;
 mod caveat;
 mod fix;
+mod folding;
 mod outcome;
+mod picture;
+mod summary;
 mod usage;
 mod verdict;
 
@@ -20,7 +23,10 @@ pub use crate::advice::{Neighbours, Partition, Rules};
 pub use advice::{Advice, Growth, Separation};
 pub use caveat::Caveat;
 pub use fix::{AlignedGlobal, Arrangement, Fix, FixKind, NewLayout, PlacedMember};
+pub use folding::{Fold, Parties, TRIFLE, merged_path};
 pub use outcome::{BlindSpot, Outcome};
+pub use picture::{Extent, FunctionLane, Mark, Marks, Picture, ThreadLane};
+pub(crate) use summary::{waiting, waste};
 pub use usage::*;
 pub use verdict::{EvidenceKind, Strength, Support, Verdict};
 
@@ -71,6 +77,9 @@ pub struct Unnamed {
     pub share: f64,
     /// The binaries that would name it if they, or their DWARF, were at hand. Costliest first.
     pub files: Vec<String>,
+    /// Those of them whose recorded build is not at hand.
+    #[serde(default)]
+    pub missing: Vec<String>,
 }
 
 /// What a report rests on.
@@ -192,4 +201,4 @@ macro_rules! serialize_as_displayed {
         }
     )*};
 }
-serialize_as_displayed!(Address, Advice, Caveat);
+serialize_as_displayed!(Address, Advice, Caveat, Marks);

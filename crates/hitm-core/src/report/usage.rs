@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::advice::Advice;
 use super::fix::Fix;
+use super::picture::Picture;
 use super::verdict::{Support, Verdict};
 
 /// The lines with one cause, or the remote use of one mapping.
@@ -90,6 +91,9 @@ pub struct Usage {
     pub pair_interference: Option<Address>,
     /// The fields on the line, in order, as far as they are known.
     pub layout: Vec<FieldUse>,
+    /// What all samples show of the line. Remote memory has none.
+    #[serde(default)]
+    pub picture: Option<Picture>,
     /// By offset, then cost.
     pub accesses: Vec<AccessUse>,
     /// How many cheaper accesses of a finding are not listed.
@@ -113,11 +117,17 @@ pub struct FieldUse {
     pub field: Option<String>,
     /// Whether the names come from the code, and not from the address.
     pub inferred: bool,
-    /// How many threads read it, in the accesses that are listed.
+    /// How many threads read it: on this line, or in a listed access to another of the finding's.
     pub readers: u64,
     /// How many write it.
     pub writers: u64,
-    /// The positions of those accesses in [`Usage::accesses`].
+    /// How many read it on this line.
+    #[serde(default)]
+    pub line_readers: u64,
+    /// How many write it on this line.
+    #[serde(default)]
+    pub line_writers: u64,
+    /// The positions of the listed accesses to it in [`Usage::accesses`].
     #[serde(default)]
     pub accesses: Vec<usize>,
 }

@@ -56,6 +56,58 @@ pub fn shorten(name: &str, width: usize) -> String {
     }
 }
 
+/// A function as its author would call it: with its class, but without namespaces or template
+/// arguments. No word is cut.
+pub fn brief(function: &str) -> String {
+    // The slash in the name of a Java lambda is no import path.
+    let name = if function.contains('$') { function.into() } else { tidied(function) };
+    let name = without_arguments(&without_trait(&name));
+    let start = if name.contains("::") { class_start(&name) } else { receiver_start(&name) };
+    name[start.unwrap_or(0)..].into()
+}
+
+fn without_arguments(name: &str) -> String {
+    let (mut bare, mut is_argument) = (String::new(), false);
+    for (at, c, depth) in nesting(name) {
+        if depth == 0 && !is_argument && matches!(c, '<' | '[') {
+            let is_operator = bare.trim_end_matches('<').ends_with("operator");
+            let follows_name = bare.ends_with(|c: char| c.is_alphanumeric() || "_: ".contains(c));
+            is_argument = follows_name && !is_operator && !name[at..].starts_with("[]");
+            if is_argument {
+                bare.truncate(bare.trim_end_matches([':', ' ']).len());
+                continue;
+            }
+        }
+        match is_argument {
+            true => is_argument = depth > 0,
+            false => bare.push(c),
+        }
+    }
+    bare
+}
+
+/// Where the last two parts of a C++ or Rust path start. A closure counts with its function.
+fn class_start(name: &str) -> Option<usize> {
+    let mut depth = 0_usize;
+    let outermost = name.char_indices().filter(|&(at, c)| {
+        depth = (depth + usize::from("({".contains(c))).saturating_sub("})".contains(c).into());
+        depth == 0 && name[at..].starts_with("::")
+    });
+    let is_closure = |start: usize| {
+        let (before, part) = name.split_at(start);
+        part.starts_with('{') || (before.ends_with("}::") && part.starts_with("operator()"))
+    };
+    let starts = Vec::from_iter(outermost.map(|(at, _)| at + 2).filter(|&at| !is_closure(at)));
+    starts.iter().rev().nth(1).copied()
+}
+
+/// Where the type of a Go or Java method starts, after its package.
+fn receiver_start(name: &str) -> Option<usize> {
+    let (path, _) = name.split([' ', '+']).next()?.rsplit_once('.')?;
+    let mut starts = [0].into_iter().chain(path.match_indices('.').map(|(at, _)| at + 1));
+    starts.find(|&at| path[at..].starts_with(|c: char| c == '(' || c.is_uppercase()))
+}
+
 /// Each character with its byte offset and the number of brackets around it.
 fn nesting(name: &str) -> impl Iterator<Item = (usize, char, usize)> {
     let mut depth = 0_usize;

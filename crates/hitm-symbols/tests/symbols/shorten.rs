@@ -36,3 +36,24 @@ proptest! {
         prop_assert!(shorten(&name, width).chars().count() <= width);
     }
 }
+
+#[test]
+fn a_function_keeps_its_class_and_loses_no_part_of_a_word() {
+    for (name, wanted) in [
+        ("leveldb::MemTable::Ref", "MemTable::Ref"),
+        ("app::Sharded<std::pair<int, long>, (unsigned long)8>::add", "Sharded::add"),
+        ("a::b::Grid<int>::operator[]", "Grid::operator[]"),
+        ("a::b::Log::operator<<", "Log::operator<<"),
+        ("a::b::run::{lambda(x::y)#1}::operator()", "b::run::{lambda(x::y)#1}::operator()"),
+        ("<alloc::sync::Arc<T, A> as core::ops::drop::Drop>::drop", "Arc::drop"),
+        ("app::pool::spawn::<u8>::{{closure}}", "pool::spawn::{{closure}}"),
+        ("example.org/kv/store.(*Shard[go.shape.int]).Get", "(*Shard).Get"),
+        ("main.main.func1", "main.main.func1"),
+        ("org.shop.Till.<init>", "Till.<init>"),
+        ("Till$$Lambda$1/0x08.run", "Till$$Lambda$1/0x08.run"),
+        ("hash_find.constprop.0", "hash_find.constprop.0"),
+        ("libQt5Core.so.5+0x1324e0", "libQt5Core.so.5+0x1324e0"),
+    ] {
+        assert_eq!(hitm_symbols::brief(name), wanted);
+    }
+}

@@ -178,7 +178,7 @@ fn the_symbol_table_alone_names_variables_and_the_report_says_what_is_missing() 
     ];
     let report = report(&program.start().repeat(30, &stats).repeat(10, &program.conn_traffic()));
     assert_eq!(each(&report["findings"], "what"), json!(["stats", "set_refs / get_flags"]));
-    assert_eq!(report["unnamed"], json!({"share": 0.25, "files": [program.path]}));
+    assert_eq!(report["unnamed"], json!({"share": 0.25, "files": [program.path], "missing": []}));
 }
 
 #[test]

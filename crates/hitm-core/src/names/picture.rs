@@ -1,0 +1,165 @@
+//! What all samples of one line show, whether or not their accesses are listed.
+
+use std::cmp::Reverse;
+use std::ops::{AddAssign, Range};
+
+use hashbrown::HashMap;
+use hitm_recording::{Nanos, Tid};
+
+use super::accesses::Entry;
+use super::profile::{Row, RowKey, TIME_SLICES};
+use crate::context::Context;
+use crate::evidence::gathered::Gathered;
+use crate::evidence::kept_access::KeptAccess;
+use crate::evidence::tally::Threads;
+use crate::findings::code_key::CodeKey;
+use crate::report::{AccessUse, Extent, FunctionLane, Mark, Marks, Operation, Picture, ThreadLane};
+
+const MOST_THREADS: usize = 16;
+const MOST_FUNCTIONS: usize = 8;
+
+/// One thread's samples on a line, with a bit for each slice of time in which it read or wrote.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Turns {
+    samples: u64,
+    used: u64,
+    wrote: u64,
+}
+
+impl Turns {
+    #[inline]
+    pub fn add(&mut self, access: &KeptAccess, slice: Option<usize>) {
+        let bit = slice.map_or(0, |slice| 1 << slice);
+        *self += Self { samples: 1, used: bit, wrote: bit * u64::from(access.kind.writes()) };
+    }
+
+    fn over_time(self) -> Marks {
+        let mark = |slice| match (self.wrote >> slice & 1, self.used >> slice & 1) {
+            (1, _) => Mark::Written,
+            (_, 1) => Mark::Read,
+            _ => Mark::Unseen,
+        };
+        Marks((0..TIME_SLICES).filter(|_| self.used != 0).map(mark).collect())
+    }
+}
+
+impl AddAssign for Turns {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.used |= other.used;
+        self.wrote |= other.wrote;
+    }
+}
+
+/// One instruction at one offset.
+struct Touch {
+    code: CodeKey,
+    bytes: Range<u64>,
+    operation: Operation,
+    threads: Threads,
+}
+
+/// The samples of one line.
+pub(crate) struct LineSamples {
+    touches: Vec<Touch>,
+    busiest: Vec<(Tid, Turns)>,
+    thread_count: u64,
+}
+
+impl LineSamples {
+    pub fn new(
+        context: Context,
+        gathered: &Gathered,
+        rows: &HashMap<RowKey, Row>,
+        turns: HashMap<Tid, Turns>,
+    ) -> Self {
+        let touches = rows.iter().map(|(key, row)| {
+            let at = key.code.module_address().filter(|_| !row.is_skidded);
+            let operand = at.and_then(|at| gathered.instructions.operand(at, row.loads > 0));
+            let size = operand.and_then(|operand| operand.size).unwrap_or(1);
+            Touch {
+                code: key.code,
+                bytes: key.offset..context.line_size.min(key.offset + u64::from(size)),
+                operation: row.operation(operand),
+                threads: row.tids.clone(),
+            }
+        });
+        let mut busiest = Vec::from_iter(turns.into_iter().filter(|it| it.0.known().is_some()));
+        let thread_count = busiest.len() as u64;
+        busiest.sort_unstable_by_key(|&(tid, turns)| (Reverse(turns.samples), tid));
+        busiest.truncate(MOST_THREADS);
+        busiest.shrink_to_fit();
+        Self { touches: touches.collect(), busiest, thread_count }
+    }
+
+    /// The threads that do anything but `other` to some bytes, with repeats.
+    pub fn users(&self, bytes: &Range<u64>, other: Operation) -> impl Iterator<Item = Tid> {
+        let touches = self.touches.iter().filter(move |it| {
+            it.operation != other && it.bytes.start < bytes.end && bytes.start < it.bytes.end
+        });
+        touches.flat_map(|it| it.threads.iter()).filter_map(Tid::known).map(Tid::as_recorded)
+    }
+
+    pub fn picture<'a>(
+        &self,
+        context: Context,
+        mut objects: Vec<Extent>,
+        listed: impl Iterator<Item = (&'a Entry, &'a AccessUse)>,
+    ) -> Picture {
+        objects.sort_by_key(|it| (it.is_element, it.offset));
+        Picture {
+            bytes: marks(context, self.touches.iter()),
+            objects,
+            functions: self.functions(context, listed),
+            threads: self.threads(context),
+            thread_count: self.thread_count,
+        }
+    }
+
+    fn threads(&self, context: Context) -> Vec<ThreadLane> {
+        let lanes = self.busiest.iter().map(|&(tid, turns)| ThreadLane {
+            tid: tid.as_recorded(),
+            name: context.timeline.thread_name(tid.as_recorded(), Nanos::UNKNOWN).map(String::from),
+            samples: turns.samples,
+            bytes: marks(context, self.touches.iter().filter(|it| it.threads.contains(tid))),
+            over_time: turns.over_time(),
+        });
+        let mut lanes = Vec::from_iter(lanes);
+        lanes.sort_by_key(|lane| lane.tid);
+        lanes
+    }
+
+    /// Only the code of listed accesses has a name.
+    fn functions<'a>(
+        &self,
+        context: Context,
+        listed: impl Iterator<Item = (&'a Entry, &'a AccessUse)>,
+    ) -> Vec<FunctionLane> {
+        let mut listed = Vec::from_iter(listed);
+        listed.sort_by(|(_, a), (_, b)| {
+            b.is_cause.cmp(&a.is_cause).then(b.share.total_cmp(&a.share))
+        });
+        let mut touches = HashMap::<_, _>::new();
+        touches.extend(self.touches.iter().map(|it| ((it.code, it.bytes.start), it)));
+        let mut functions = Vec::<(&str, Vec<&Touch>)>::new();
+        for (entry, access) in listed {
+            let own = entry.offsets().filter_map(|offset| touches.get(&(entry.key, offset)));
+            let (own, function) = (Vec::from_iter(own.copied()), access.function_name());
+            match functions.iter().position(|it| it.0 == function) {
+                Some(known) => functions[known].1.extend(own),
+                None if own.is_empty() || functions.len() == MOST_FUNCTIONS => {}
+                None => functions.push((function, own)),
+            }
+        }
+        let lanes = functions.into_iter().map(|(function, touches)| FunctionLane {
+            function: function.into(),
+            bytes: marks(context, touches.into_iter()),
+        });
+        lanes.collect()
+    }
+}
+
+fn marks<'a>(context: Context, touches: impl Iterator<Item = &'a Touch>) -> Marks {
+    Marks::of(context.line_size, touches.map(|it| (it.bytes.clone(), it.operation)))
+}

@@ -1,0 +1,238 @@
+//! Accesses as a reader thinks of them: by field and function, and by who writes and who reads.
+//!
+//! It follows from the listed accesses alone, so it is not part of the JSON.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use hitm_recording::Tid;
+use hitm_support::text::wording::ranges;
+
+use super::{AccessUse, Operation, Usage};
+
+/// A share that is too small to list.
+pub const TRIFLE: f64 = 0.001;
+/// A part of a finding is worth a mention from this share of its cost, or of its writes.
+const NOTABLE: f64 = 0.05;
+
+/// Some accesses to the same data. There is at least one, and the costliest comes first.
+#[derive(Clone, Debug)]
+pub struct Fold<'a>(Vec<&'a AccessUse>);
+
+/// Who makes a line move, and who else pays for it. Each fold is of one field.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Parties<'a> {
+    /// The functions that write, with their reads of the same field. The causes come first.
+    pub writers: Vec<Fold<'a>>,
+    /// The functions that only read a field, costliest first.
+    pub readers: Vec<Fold<'a>>,
+}
+
+impl Usage {
+    /// A fold for each field and function, in the order of the accesses.
+    pub fn folds(&self) -> Vec<Fold<'_>> {
+        let singles = self.accesses.iter().map(|access| Fold(vec![access]));
+        merged(singles, |a, b| a.function_name() == b.function_name() && is_same_data(a, b))
+    }
+
+    /// The `most` costliest folds, and those that cause the cost. Busy writers fill what room is
+    /// left, since a store costs its own thread nothing. The rest are the second list.
+    pub fn main_folds(&self, most: usize) -> (Vec<Fold<'_>>, Vec<Fold<'_>>) {
+        let folds = self.folds();
+        let all_writes: f64 = folds.iter().map(|fold| fold.writes() as f64).sum();
+        let is_costly =
+            |it: &Fold| it.share() > 0.0 && it.share() >= TRIFLE.min(self.share * NOTABLE);
+        let is_busy = |it: &Fold| it.writes() > 0 && it.writes() as f64 >= all_writes * NOTABLE;
+        let mut ranked = Vec::from_iter((0..folds.len()).filter(|&at| is_costly(&folds[at])));
+        ranked.sort_by(|&a, &b| folds[b].share().total_cmp(&folds[a].share()));
+        let mut writers = Vec::from_iter((0..folds.len()).filter(|&at| is_busy(&folds[at])));
+        writers.sort_by(|&a, &b| by_blame(&folds[a], &folds[b]));
+
+        let mut shown = BTreeSet::from_iter(ranked.into_iter().take(most));
+        shown.extend((0..folds.len()).filter(|&at| folds[at].is_cause()));
+        shown.extend(writers.first());
+        for writer in writers {
+            shown.extend(Some(writer).filter(|_| shown.len() < most));
+        }
+        let (main, rest): (Vec<_>, Vec<_>) =
+            folds.into_iter().enumerate().partition(|it| shown.is_empty() || shown.contains(&it.0));
+        [main, rest].map(|folds| folds.into_iter().map(|it| it.1).collect()).into()
+    }
+
+    /// The share of the accesses that are not listed.
+    pub fn omitted_share(&self) -> f64 {
+        let listed: f64 = self.accesses.iter().map(|access| access.share).sum();
+        // What is left of two equal sums is only their rounding.
+        Some(self.share - listed)
+            .filter(|&it| self.omitted_accesses > 0 && it > 1e-9)
+            .unwrap_or(0.0)
+    }
+
+    /// The writers and readers that are worth a mention.
+    pub fn parties(&self) -> Parties<'_> {
+        let (writers, readers): (Vec<_>, Vec<_>) =
+            self.folds().into_iter().partition(|fold| fold.operation() != Operation::Read);
+        let [mut writers, mut readers] =
+            [writers, readers].map(|folds| merged(folds.into_iter(), is_same_data));
+        let is_notable = |fold: &Fold| fold.is_cause() || fold.share() > self.share * NOTABLE;
+        writers.sort_by(by_blame);
+        let mut is_first = true;
+        writers.retain(|fold| std::mem::take(&mut is_first) || is_notable(fold));
+        readers.sort_by(|a, b| b.share().total_cmp(&a.share()));
+        readers.retain(is_notable);
+        Parties { writers, readers }
+    }
+}
+
+/// The likeliest to take the line from others comes first.
+fn by_blame(a: &Fold, b: &Fold) -> Ordering {
+    let is_blamed =
+        |it: &Fold| it.0.iter().any(|it| it.is_cause && it.operation != Operation::Read);
+    (is_blamed(b), b.writes()).cmp(&(is_blamed(a), a.writes()))
+}
+
+/// Joins the folds in which any two accesses belong together.
+fn merged<'a>(
+    folds: impl Iterator<Item = Fold<'a>>,
+    belong: impl Fn(&AccessUse, &AccessUse) -> bool,
+) -> Vec<Fold<'a>> {
+    let mut all = Vec::<Fold>::new();
+    for mut fold in folds {
+        let mut place = all.len();
+        for at in (0..all.len()).rev() {
+            if all[at].0.iter().any(|a| fold.0.iter().any(|b| belong(a, b))) {
+                fold.0.splice(..0, all.remove(at).0);
+                place = at;
+            }
+        }
+        all.insert(place, fold);
+    }
+    let rank = |it: &AccessUse| it.loads.saturating_add(it.stores);
+    for Fold(accesses) in &mut all {
+        accesses.sort_by(|a, b| b.share.total_cmp(&a.share).then(rank(b).cmp(&rank(a))));
+    }
+    all
+}
+
+/// The elements of an array are one field. Data without a name is known by its bytes or its code.
+fn is_same_data(a: &AccessUse, b: &AccessUse) -> bool {
+    if a.variable.is_some() || a.type_name.is_some() {
+        let [first, second] = [a, b].map(|it| outside_indices(it.field.as_deref().unwrap_or("")));
+        return (&a.variable, &a.type_name) == (&b.variable, &b.type_name) && first.eq(second);
+    }
+    let end = |it: &AccessUse| it.offset.map(|at| at.saturating_add(it.size.unwrap_or(1).into()));
+    let overlap = a.offset < end(b) && b.offset < end(a);
+    let is_unnamed = b.variable.is_none() && b.type_name.is_none();
+    is_unnamed && (overlap || a.offset.is_none() || (a.ip, &a.code) == (b.ip, &b.code))
+}
+
+fn outside_indices(path: &str) -> impl Iterator<Item = &str> {
+    path.split(['[', ']']).step_by(2)
+}
+
+/// One path for several that differ only in their indices, such as `slots[0-3].head`.
+pub fn merged_path(paths: &[&str]) -> Option<String> {
+    /// More runs of indices than this are left out.
+    const MOST_RUNS: usize = 3;
+    let first = paths.first()?;
+    if !paths.iter().all(|path| outside_indices(path).eq(outside_indices(first))) {
+        return None;
+    }
+    if paths.iter().all(|path| path == first) {
+        return Some((*first).into());
+    }
+    let parts = first.split(['[', ']']).enumerate().map(|(position, part)| {
+        if position % 2 == 0 {
+            return part.into();
+        }
+        let indices = paths.iter().map(|path| path.split(['[', ']']).nth(position)?.parse().ok());
+        let indices = indices.collect::<Option<BTreeSet<u32>>>().map(ranges);
+        format!("[{}]", indices.filter(|it| it.split(',').count() <= MOST_RUNS).unwrap_or_default())
+    });
+    Some(parts.collect())
+}
+
+impl<'a> Fold<'a> {
+    /// Its accesses, costliest first.
+    pub fn accesses(&self) -> &[&'a AccessUse] {
+        &self.0
+    }
+
+    /// The first of those.
+    pub fn costliest(&self) -> &'a AccessUse {
+        self.0[0]
+    }
+
+    /// As [`Usage::share`].
+    pub fn share(&self) -> f64 {
+        self.0.iter().map(|access| access.share).sum()
+    }
+
+    /// How many samples it has.
+    pub fn samples(&self) -> u64 {
+        samples(self.0.iter())
+    }
+
+    fn writing(&self) -> impl Iterator<Item = &&'a AccessUse> {
+        self.0.iter().filter(|access| access.operation != Operation::Read)
+    }
+
+    fn writes(&self) -> u64 {
+        samples(self.writing())
+    }
+
+    fn is_cause(&self) -> bool {
+        self.0.iter().any(|access| access.is_cause)
+    }
+
+    /// What its accesses do between them.
+    pub fn operation(&self) -> Operation {
+        let any = |operation| self.0.iter().any(|access| access.operation == operation);
+        match self.0.iter().map(|access| access.operation).max().unwrap_or_default() {
+            Operation::Write if any(Operation::Read) => Operation::Update,
+            strongest => strongest,
+        }
+    }
+
+    /// Its threads, as far as they are known.
+    pub fn threads(&self) -> BTreeSet<Tid> {
+        self.0.iter().flat_map(|access| &access.tids).copied().collect()
+    }
+
+    /// Those that write.
+    pub fn writers(&self) -> BTreeSet<Tid> {
+        self.writing().flat_map(|access| &access.tids).copied().collect()
+    }
+
+    /// Its functions, costliest first.
+    pub fn functions(&self) -> Vec<&'a str> {
+        let mut seen = BTreeSet::new();
+        self.0.iter().map(|access| access.function_name()).filter(|&it| seen.insert(it)).collect()
+    }
+
+    /// The path of its field, with the indices of all its accesses.
+    pub fn field(&self) -> Option<String> {
+        merged_path(&Vec::from_iter(self.0.iter().filter_map(|access| access.field.as_deref())))
+    }
+
+    /// The runs of bytes that it touches, given where each access starts.
+    pub fn spans(&self, start: impl Fn(&AccessUse) -> Option<u64>) -> Vec<Range<u64>> {
+        let span = |it: &&AccessUse| {
+            start(it).map(|start| start..start.saturating_add(it.size.unwrap_or(1).into()))
+        };
+        let mut spans = Vec::from_iter(self.0.iter().filter_map(span));
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|next, kept| {
+            let is_joined = next.start <= kept.end;
+            kept.end = if is_joined { kept.end.max(next.end) } else { kept.end };
+            is_joined
+        });
+        spans
+    }
+}
+
+fn samples<'a>(accesses: impl Iterator<Item = &'a &'a AccessUse>) -> u64 {
+    accesses.flat_map(|access| [access.loads, access.stores]).fold(0, u64::saturating_add)
+}
