@@ -3,6 +3,7 @@
 //! A [`Request`] on a [`Host`] becomes a [`Plan`], which a [`Session`] carries out. Hardware
 //! events are recorded by the installed perf, and the timer by this crate itself.
 
+mod allocations;
 mod live;
 mod machine;
 mod output_file;

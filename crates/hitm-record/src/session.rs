@@ -37,6 +37,8 @@ pub struct Session {
     pub duration: Option<Duration>,
     /// The size to which the timer's samples are thinned, and at which other sampling stops.
     pub max_size: u64,
+    /// Whether the command gets the library that tells where each object was allocated.
+    pub logs_allocations: bool,
 }
 
 /// What happens during a session.

@@ -42,7 +42,9 @@ impl Names {
 fn data_name(access: &AccessUse) -> Option<String> {
     let own_type = access.type_name.as_ref().filter(|name| !is_library_type(name));
     let owner = own_type.or(access.variable.as_ref())?;
-    Some(format!("{owner} {}", without_indices(access.field.as_deref().unwrap_or_default())))
+    let field = without_indices(access.field.as_deref().unwrap_or_default());
+    // Whether a struct is known to be an element depends on what the recorder found.
+    Some(format!("{owner} {}", field.strip_prefix("[].").unwrap_or(&field)))
 }
 
 fn without_indices(path: &str) -> String {

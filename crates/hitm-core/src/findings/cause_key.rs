@@ -142,7 +142,9 @@ impl<'a> Keyer<'a> {
         candidate: &CandidateLine,
         known: &KnownNames,
     ) -> Result<Names, Option<Clues>> {
-        if candidate.data.iter().any(|&data| self.images.at(data).is_some()) {
+        let objects = &self.context.recording.objects;
+        let is_noted = candidate.data.iter().any(|data| objects.has_any(data.space, data.address));
+        if is_noted || candidate.data.iter().any(|&data| self.images.at(data).is_some()) {
             return Err(None);
         }
         let code = candidate.exact_code(&mut self.cursor);

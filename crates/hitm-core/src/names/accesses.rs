@@ -96,6 +96,8 @@ impl Entries {
             name_by_neighbours(&mut Vec::from_iter(
                 entries.iter_mut().filter_map(|entry| entry.named.as_mut()),
             ));
+            let named = entries.iter_mut().filter_map(|it| it.row.visits().zip(it.named.as_mut()));
+            namer.name_by_objects(named);
         }
     }
 

@@ -121,7 +121,7 @@ impl Counter<'_> {
     }
 }
 
-fn is_runtime(context: Context, code: CodeKey) -> bool {
+pub(super) fn is_runtime(context: Context, code: CodeKey) -> bool {
     const RUNTIMES: [&str; 5] = ["libc.so", "libc-2.", "libpthread", "libstdc++", "ld-musl"];
     let name = || context.timeline.module_path(code.module_address()?.module).file_name()?.to_str();
     name().is_some_and(|name| RUNTIMES.iter().any(|runtime| name.starts_with(runtime)))

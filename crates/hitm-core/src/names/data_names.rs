@@ -8,6 +8,7 @@ use hitm_recording::PAGE_SIZE;
 use hitm_symbols::module::ModuleAddress;
 use hitm_symbols::naming::{DataName, DataNames, FieldKind, Global, Layout};
 
+use super::objects::{KnownObjects, Visits};
 use crate::context::Context;
 use crate::evidence::instructions::Instructions;
 use crate::evidence::kept_access::ProcessAddress;
@@ -47,12 +48,10 @@ pub(crate) struct Object {
 }
 
 impl Named {
-    /// The object that an inferred name implies, if the name tells where that starts.
+    /// The object that a name other than a global's implies, if the name tells where that starts.
     fn object(&self) -> Option<Object> {
-        let name = self
-            .name
-            .as_ref()
-            .filter(|name| name.inferred && !name.has_unknown_index && name.variable.is_none())?;
+        let name =
+            self.name.as_ref().filter(|name| !name.has_unknown_index && name.variable.is_none())?;
         let (layout, start) =
             (name.layout.clone()?, (self.offset as i64).checked_sub_unsigned(name.offset)?);
         Some(Object { bytes: start..start.checked_add_unsigned(layout.size())?, layout })
@@ -125,10 +124,11 @@ fn lock_bytes(name: &DataName) -> Option<Range<i64>> {
 }
 
 pub(crate) struct Namer<'a> {
-    context: Context<'a>,
+    pub(super) context: Context<'a>,
     instructions: &'a Instructions<'a>,
-    names: DataNames<'a>,
-    images: Images<'a>,
+    pub(super) names: DataNames<'a>,
+    pub(super) images: Images<'a>,
+    pub(super) objects: KnownObjects,
     allowed: HashSet<ModuleAddress>,
     inferred: HashMap<(ModuleAddress, u64), Option<Arc<DataName>>>,
 }
@@ -140,6 +140,7 @@ impl<'a> Namer<'a> {
             instructions,
             names: DataNames::new(context.symbols),
             images: Images::new(context.timeline),
+            objects: KnownObjects::new(),
             allowed: HashSet::new(),
             inferred: HashMap::new(),
         }
@@ -185,6 +186,7 @@ impl<'a> Namer<'a> {
     ) -> [Named; 2] {
         let mut pair = [0, 1].map(|side| self.name(code[side], data[side]));
         name_by_neighbours(&mut pair.each_mut());
+        self.name_by_objects(data.map(Visits::at).into_iter().zip(&mut pair));
         pair
     }
 

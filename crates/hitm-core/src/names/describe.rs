@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use hitm_recording::line_filter::BUCKETS;
-use hitm_recording::timeline::{Location, MappingCursor};
+use hitm_recording::timeline::{Location, Mapping, MappingCursor};
 use hitm_recording::{Node, Result, is_kernel};
 use hitm_support::text::wording::field_path;
 use rayon::prelude::*;
 
 use super::accesses::{CodeNames, Entries, Entry};
 use super::data_names::{Named, Namer};
+use super::objects::Visits;
 use super::picture::LineSamples;
 use super::profile::{Profile, Profiles};
 use super::{callers, home, layout, title};
@@ -184,6 +185,7 @@ impl Draft {
             over_time: context.measured(profile.over_time).unwrap_or_default(),
             pair_interference: None,
             layout: Vec::new(),
+            objects: Vec::new(),
             picture: None,
             accesses: Vec::new(),
             omitted_accesses: 0,
@@ -251,6 +253,7 @@ impl Draft {
 
     /// `pair` are further named accesses to its line.
     fn add_layout(&mut self, context: Context, namer: &mut Namer, pair: &[Named]) {
+        self.add_objects(context, namer, pair);
         let is_one_line = self.line_count == 1;
         let own = self
             .entries
@@ -263,6 +266,23 @@ impl Draft {
         let placed = layout::of_line(context, namer, self.data, own.chain(pair));
         self.usage.layout = placed.uses(line, users.clone(), is_one_line);
         self.usage.picture = Some(line.picture(context, placed.extents, users));
+    }
+
+    fn add_objects(&mut self, context: Context, namer: &mut Namer, pair: &[Named]) {
+        let (line, size) = (self.data, context.line_size);
+        let rows = self.entries.list.iter().filter_map(|it| it.row.visits().zip(it.named.as_ref()));
+        let own = rows.filter(|(Visits { data, .. }, _)| {
+            (data.space, data.address / size) == (line.space, line.address / size)
+        });
+        let sides = pair.iter().filter(|_| self.line_count > 1).map(|named| {
+            (Visits::at(ProcessAddress { address: line.address + named.offset, ..line }), named)
+        });
+        self.usage.objects = namer.objects_on_line(line, &Vec::from_iter(own.chain(sides)));
+        if !self.usage.objects.is_empty()
+            && line.mapping(context).is_some_and(Mapping::is_anonymous)
+        {
+            self.usage.mapping = Some("heap".into());
+        }
     }
 
     fn into_line(mut self, context: Context, namer: &mut Namer) -> Usage {

@@ -7,8 +7,8 @@ use crate::context::Context;
 use crate::findings::code_key::CodeKey;
 use crate::report::{Address, Frame};
 
-/// The innermost named frame that is not in a language's own library, where all atomics end up.
-fn own_frame(frames: &[Frame]) -> Option<&Frame> {
+/// Whether a frame is in a language's own library, where all atomics end up.
+pub(super) fn is_library(frame: &Frame) -> bool {
     const LIBRARIES: [&str; 9] = [
         "/usr/include/",
         "/include/c++/",
@@ -20,9 +20,11 @@ fn own_frame(frames: &[Frame]) -> Option<&Frame> {
         "/include/asm-generic/",
         "/include/linux/atomic/",
     ];
-    let is_library = |frame: &Frame| {
-        frame.file.as_ref().is_some_and(|file| LIBRARIES.iter().any(|folder| file.contains(folder)))
-    };
+    frame.file.as_ref().is_some_and(|file| LIBRARIES.iter().any(|folder| file.contains(folder)))
+}
+
+/// The innermost named frame that is not a library's.
+fn own_frame(frames: &[Frame]) -> Option<&Frame> {
     let mut named = frames.iter().filter(|frame| frame.function.is_some());
     named.clone().find(|frame| !is_library(frame)).or(named.next_back())
 }

@@ -7,6 +7,7 @@ pub(crate) mod describe;
 mod home;
 mod label;
 mod layout;
+mod objects;
 mod picture;
 pub(crate) mod profile;
 mod title;

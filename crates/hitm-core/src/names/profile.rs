@@ -1,5 +1,6 @@
 //! Who does what on the lines and findings that are shown.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::AddAssign;
 use std::sync::Arc;
@@ -7,13 +8,14 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use hitm_recording::line_filter::BUCKETS;
 use hitm_recording::timeline::{Location, MappingCursor, Space};
-use hitm_recording::{AccessKind, Error, Pid, Result, Tid};
+use hitm_recording::{AccessKind, Error, Nanos, Pid, Result, Tid};
 use hitm_support::parallel::{merge_sums, share_tasks};
 use hitm_support::tables::latencies::Latencies;
 use hitm_support::tables::tally::Tally;
 use hitm_symbols::MemoryOperand;
 use rayon::prelude::*;
 
+use super::objects::Visits;
 use super::picture::{LineSamples, Turns};
 use crate::context::Context;
 use crate::evidence::cost::Cost;
@@ -32,6 +34,8 @@ pub(super) const TIME_SLICES: usize = 40;
 pub(crate) struct Row {
     /// The first of its accesses by process and address: the data, and the instruction's address.
     pub first: Option<(ProcessAddress, u64)>,
+    /// When it last went to the address of that one.
+    pub last_time: u64,
     pub loads: u64,
     pub stores: u64,
     pub atomics: u64,
@@ -60,7 +64,22 @@ impl Row {
         }
     }
 
+    pub fn visits(&self) -> Option<Visits> {
+        Some(Visits { data: self.data()?, last: Some(Nanos(self.last_time)) })
+    }
+
+    /// Takes in the last time at some address. This comes before any change to `first`.
+    fn extend_time(&mut self, data: ProcessAddress, last_time: u64) {
+        let place = |data: ProcessAddress| (data.space, data.address);
+        match self.data().map_or(Ordering::Less, |first| place(data).cmp(&place(first))) {
+            Ordering::Less => self.last_time = last_time,
+            Ordering::Equal => self.last_time = self.last_time.max(last_time),
+            Ordering::Greater => {}
+        }
+    }
+
     fn add(&mut self, access: &KeptAccess) {
+        self.extend_time(access.data(), access.time.0);
         let first = self.first.get_or_insert((access.data(), access.ip));
         if (access.space, access.address, access.time)
             < (first.0.space, first.0.address, first.0.time)
@@ -84,6 +103,7 @@ impl AddAssign for Row {
         if self.first.is_none() {
             return *self = other;
         }
+        other.data().into_iter().for_each(|data| self.extend_time(data, other.last_time));
         self.first = self.first.min(other.first.or(self.first));
         self.loads += other.loads;
         self.stores += other.stores;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::advice::Advice;
 use super::fix::Fix;
+use super::objects::HeapObject;
 use super::picture::Picture;
 use super::verdict::{Support, Verdict};
 
@@ -91,6 +92,9 @@ pub struct Usage {
     pub pair_interference: Option<Address>,
     /// The fields on the line, in order, as far as they are known.
     pub layout: Vec<FieldUse>,
+    /// The objects on the line that were found while recording, by address.
+    #[serde(default)]
+    pub objects: Vec<HeapObject>,
     /// What all samples show of the line. Remote memory has none.
     #[serde(default)]
     pub picture: Option<Picture>,

@@ -11,11 +11,13 @@ use super::heat::Heat;
 use super::{Batch, Clock, Look, Notes, Process, Runtime, runtimes};
 use crate::timer::own_cpu_time;
 
+/// An unoptimised build needs this much more time, and keeps no promise about it.
+const SLOWNESS: u64 = if cfg!(debug_assertions) { 20 } else { 1 };
 /// This thread runs for at most one nanosecond in this many of the target's.
-const TARGET_TIME_PER_OWN: u64 = 100;
+const TARGET_TIME_PER_OWN: u64 = 100 / SLOWNESS;
 /// The nanoseconds that it may run for at the start, and the most that it can save up.
-const ADVANCE: u64 = 10_000_000;
-const MOST_SAVED: u64 = 40_000_000;
+const ADVANCE: u64 = 10_000_000 * SLOWNESS;
+const MOST_SAVED: u64 = 40_000_000 * SLOWNESS;
 const MOST_PROCESSES: usize = 128;
 /// Of a process's samples between two looks, so many are kept, and so many of those decoded.
 const MOST_KEPT: usize = 1 << 14;

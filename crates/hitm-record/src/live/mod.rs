@@ -4,6 +4,7 @@
 //! and lets each process's [`Runtime`]s look at them. The process is read, and never stopped.
 
 mod code;
+mod heap;
 mod heat;
 mod inspection;
 mod notes;
@@ -35,7 +36,7 @@ pub trait Runtime {
 
 /// All that is tried on a process that has just been met, or has started a new program.
 fn runtimes() -> Vec<Box<dyn Runtime>> {
-    vec![]
+    vec![Box::<heap::Heap>::default()]
 }
 
 /// The clock of the recording's samples.

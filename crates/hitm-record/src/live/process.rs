@@ -37,6 +37,15 @@ impl Region {
         self.protection & libc::PROT_WRITE != 0
     }
 
+    /// Whether it is private memory that can be written, and that has no file.
+    pub fn may_be_heap(&self) -> bool {
+        self.inode == 0 && self.is_writable() && !self.is_shared && self.name != *"[stack]"
+    }
+
+    pub fn file_name_starts_with(&self, prefix: &str) -> bool {
+        self.name.file_name().is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
+    }
+
     /// Reading a device's memory can have effects.
     fn is_device(&self) -> bool {
         let is_memory = ["/dev/shm", "/dev/zero", "/dev/zero (deleted)", "/dev/hugepages"];

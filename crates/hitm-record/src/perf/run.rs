@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::follower::Follower;
 use crate::output_file::OutputFile;
 use crate::session::{Interruption, TICK};
-use crate::{Ending, Notice, Perf, Session, fate};
+use crate::{Ending, Notice, Perf, Session, allocations, fate};
 
 /// The whole of perf's command line, given the flags of the plan.
 pub fn command(session: &Session, planned: &[OsString], control: Option<String>) -> Command {
@@ -41,9 +41,14 @@ pub fn record(
     // perf reads this once it samples, which on a large machine is seconds after it starts.
     control.write_all(b"ping\n")?;
     let flag = format!("--control=fd:{}", orders.as_raw_fd());
+    let mut perf = command(session, planned, Some(flag));
+    if session.logs_allocations {
+        // perf hands its environment on to the command.
+        allocations::preload(&mut perf)?;
+    }
     let mut follower = Follower::start(session.max_size)?;
     notify(Notice::Starting);
-    let mut perf = command(session, planned, Some(flag)).spawn().context("cannot run perf")?;
+    let mut perf = perf.spawn().context("cannot run perf")?;
     let (mut began, mut is_full, mut was_stopped) = (None, false, false);
     let status = loop {
         if let Some(status) = perf.try_wait()? {

@@ -22,7 +22,7 @@ use crate::live::Inspector;
 use crate::machine::access::step_after_refusal;
 use crate::machine::processes::{self, threads};
 use crate::session::Interruption;
-use crate::{Code, Host, Notice, Session, Target};
+use crate::{Code, Host, Notice, Session, Target, allocations};
 
 /// A target that starts threads faster than they can be attached to is listed no more often.
 const MOST_LISTINGS: usize = 16;
@@ -62,6 +62,9 @@ pub fn start(
         command
     });
     ensure!(command.is_some() || *target != Target::Command, "there is no command to record");
+    if let Some(command) = command.as_mut().filter(|_| session.logs_allocations) {
+        allocations::preload(command)?;
+    }
     kernel::allow_many_files(command.as_mut());
     try_opening(settings.code).map_err(refused)?;
     let measure = || Overhead::measure(settings.period, settings.code);

@@ -16,6 +16,16 @@ pub(super) fn modules(recording: &Recording) -> Result<BTreeMap<ModuleId, BTreeS
     for (module, pid) in workers.into_iter().flat_map(|needs| needs.modules) {
         modules.entry(module).or_default().insert(pid);
     }
+    // What holds an object, defines it or made it may have no samples of its own.
+    for (space, time, object) in recording.objects.all() {
+        let code = object.methods.iter().chain(&object.site);
+        let code = code.filter_map(|&address| timeline.module_address(space, address, time));
+        let globals = object.holders.iter();
+        let images = globals.filter_map(|it| Some(timeline.image_start(space, it.global, time)?.0));
+        for at in code.chain(images) {
+            modules.entry(at.module).or_default().insert(timeline.owner(space));
+        }
+    }
     Ok(modules)
 }
 

@@ -101,6 +101,11 @@ impl LiveObjects {
         })
     }
 
+    /// Each object, with its space and a time at which it was there.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (Space, Nanos, &LiveObject)> {
+        self.tenancies.iter().map(|it| (it.space, Nanos(it.since), &it.object))
+    }
+
     /// The fields of a class, if its runtime told them.
     pub fn fields(&self, space: Space, class: &str) -> &[LiveField] {
         self.fields.get(&(space, class.to_owned())).map_or(&[], Vec::as_slice)

@@ -41,6 +41,7 @@ pub struct LiveObject {
     #[serde(skip_serializing_if = "is_default")]
     pub elements: Option<Elements>,
     /// The addresses of a C++ class's first virtual functions, which lead to its DWARF.
+    /// A class without any is Java's.
     #[serde(skip_serializing_if = "is_default")]
     pub methods: Vec<u64>,
     /// The ways to it from global variables, shortest first.

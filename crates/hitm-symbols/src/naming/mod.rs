@@ -5,6 +5,7 @@
 
 mod flow;
 mod holder;
+mod live;
 mod name;
 mod sources;
 mod types;
@@ -17,6 +18,7 @@ use crate::binary::Binary;
 use crate::lookup::Symbols;
 use crate::module::{ModuleAddress, ModuleId, ModuleKind};
 use flow::{Accesses, Argument, ArgumentAccesses, Base, TracedAccess, argument_accesses, gcd};
+pub use live::Pointer;
 pub use name::{ArrayElement, DataName};
 use sources::{Catalog, symbols_in};
 pub use types::idioms::is_library_type;

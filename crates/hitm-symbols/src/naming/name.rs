@@ -64,6 +64,13 @@ pub struct ArrayElement {
     pub offset: u64,
 }
 
+impl ArrayElement {
+    /// One whose index is known.
+    pub fn new(element: Layout, count: Option<u64>, index: u64, offset: u64) -> Self {
+        Self { element, count, index: Some(index), offset }
+    }
+}
+
 impl DataName {
     /// What to call the data as a whole, where a struct does not say: its variable, or its holder.
     pub fn variable_or_holder(&self) -> Option<&str> {

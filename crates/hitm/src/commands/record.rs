@@ -44,6 +44,9 @@ pub struct Args {
     /// The size of each CPU's buffer for samples, such as 16M
     #[arg(short = 'm', long, value_name = "SIZE", value_parser = parse_size)]
     buffer: Option<u64>,
+    /// Also name the source line that allocated each contended object, by preloading a small library into the command
+    #[arg(long, requires = "command", conflicts_with = "pid")]
+    allocations: bool,
     /// What takes the samples
     #[arg(long, value_enum, default_value_t)]
     source: Source,
@@ -109,6 +112,7 @@ impl Args {
             output: self.output,
             duration: self.duration,
             max_size: self.max_size.unwrap_or(DEFAULT_MAX_SIZE),
+            logs_allocations: self.allocations,
         };
         match self.dry_run {
             true => record_session::print(&session),

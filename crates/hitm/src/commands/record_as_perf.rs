@@ -160,6 +160,7 @@ impl Settings {
         }
         let is_left_to_perf = self.is_left_to_perf();
         let mut session = Session {
+            logs_allocations: false,
             plan,
             perf,
             perf_flags: self.passed_on.iter().map(Flag::word).collect(),
