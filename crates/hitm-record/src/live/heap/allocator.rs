@@ -47,7 +47,9 @@ impl Allocator {
     /// Whether any object can be found. A process that has only just started may have no heap yet.
     pub fn detect(&mut self, pages: &mut Pages, now: u64) -> bool {
         if self.glibc.is_none() && now >= self.next_detection {
-            self.glibc = Glibc::detect(pages);
+            // A Java VM's own notes say more of what it allocates.
+            let is_java = pages.process.maps.iter().any(|it| it.file_name_starts_with("libjvm."));
+            self.glibc = Glibc::detect(pages).filter(|_| !is_java);
             self.next_detection = now + RETRY;
             self.table = self.table.take().or_else(|| Table::detect(pages));
         }

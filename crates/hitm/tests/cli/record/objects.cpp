@@ -64,7 +64,7 @@ static void use(const std::vector<Counter *> &counters, double seconds) {
 
 static void use_all(double seconds) {
   plain = made("plain", malloc(40), 40);  // line: plain
-  std::thread([] { of_thread = made("of_thread", calloc(3, 100), 300); }).join();
+  std::thread([] { of_thread = made("of_thread", calloc(4, 100), 400); }).join();
   mapped = made("mapped", malloc(3 << 20), 3 << 20);
   aligned = made("aligned", aligned_alloc(256, 512), 512);
   mapped_aligned = made("mapped_aligned", memalign(1 << 16, 1 << 20), 1 << 20);
