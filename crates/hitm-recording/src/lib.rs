@@ -20,7 +20,7 @@ pub mod timer;
 
 pub use bundle::Bundle;
 pub use container::{
-    Event, Format, UNFINISHED_MARK, appended_notes_mark, size_limit_mark, thinning_mark,
+    CodeNote, Event, Format, UNFINISHED_MARK, appended_notes_mark, size_limit_mark, thinning_mark,
 };
 pub use error::{Error, Result};
 pub use filter::options::{Filter, Numbers, Times};

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hitm_support::Progress;
+use hitm_symbols::SampledCode;
 
 use crate::container::Index;
 use crate::objects::LiveObjects;
@@ -95,7 +96,8 @@ impl Recording {
         };
         recording.has_foreign_context_ids = recording.finds_foreign_context_ids()?;
         doubts.map_or(Ok(()), |doubts| recording.settle(doubts))?;
-        recording.timeline.sampled_code = Arc::new(recording.survey_code()?);
+        let copies = recording.timeline.add_copies(std::mem::take(&mut recording.notes.code));
+        recording.timeline.sampled_code = Arc::new(SampledCode { copies, ..recording.survey_code()? });
         if !options.filter.is_empty() {
             recording.selection = Some(Selection::new(options.filter, || recording.time_span())?);
         }

@@ -6,6 +6,7 @@
 //!   once, in layers: ELF headers for [`Symbols::operand`], the symbol table for
 //!   [`Symbols::symbol`], and the DWARF units that [`Symbols::code`] asks about.
 //! - [`naming`] names the variable, struct and field behind an access.
+//! - [`jit`] describes the generated code that a recording holds.
 //! - [`instruction`] decodes AArch64 and x86-64.
 //!
 //! A missing or damaged file is never an error. It costs names, and [`Symbols::notes`] says why.
@@ -16,7 +17,7 @@ mod dwarf;
 mod elf;
 mod files;
 pub mod instruction;
-mod jit;
+pub mod jit;
 mod kernel;
 mod listing;
 mod locate;
@@ -31,7 +32,7 @@ mod tests;
 
 pub use binary::{Binary, FrameRule};
 pub use code::{Code, Frame, Symbol, SymbolTable, brief, demangle, shorten};
-pub use elf::{Elf, build_id_of};
+pub use elf::{Elf, build_id_of, exports_of};
 pub use instruction::MemoryOperand;
 pub use kernel::running_kernel_id;
 pub use listing::{Instruction, source_lines};

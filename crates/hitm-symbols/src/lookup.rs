@@ -56,14 +56,21 @@ impl Symbols {
     ///
     /// For a variable in `.bss`, the offset continues that of the file's last mapping.
     pub fn symbol(&self, at: ModuleAddress) -> Option<Symbol<'_>> {
-        let binary = self.binary(at.module)?;
+        let binary = self.binary(self.named_by(at.module))?;
         let address = binary.address(at.offset)?;
         binary.table().find(address)
     }
 
     /// The function, file, line and inlined callers of each address, in the order given.
     pub fn code(&self, at: &[ModuleAddress]) -> Vec<Code> {
-        self.by_module(at, Binary::code)
+        let named = |at: &ModuleAddress| ModuleAddress { module: self.named_by(at.module), ..*at };
+        self.by_module(&Vec::from_iter(at.iter().map(named)), Binary::code)
+    }
+
+    /// Generated code that was copied without names may have them in its process's JIT map.
+    fn named_by(&self, module: ModuleId) -> ModuleId {
+        let nameless = self.search.copied(module).filter(|it| it.copy.function.is_none());
+        nameless.map_or(module, |copied| copied.origin)
     }
 
     /// Asks the modules in parallel, each about its distinct offsets in ascending order.
@@ -107,7 +114,7 @@ impl Symbols {
 
     /// Every file that naming a module's addresses can use. This opens all of them.
     pub fn files(&self, module: ModuleId) -> Vec<UsedFile> {
-        self.binary(module).map(Binary::files).unwrap_or_default()
+        self.binary(self.named_by(module)).map(Binary::files).unwrap_or_default()
     }
 
     /// The opened module, unless the recording has no such module.

@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use crate::code::TableBuilder;
 use crate::elf::Elf;
 use crate::instruction::Architecture;
+use crate::jit::CopiedModule;
 use crate::module::ModuleId;
 
 /// Functions are decoded from their start, up to this far.
@@ -36,6 +37,8 @@ pub struct SampledCode {
     pub places: HashMap<ModuleId, Claims>,
     /// The run-time address of the kernel's `_edata` or `_etext`, if perf recorded either.
     pub kernel_end: Option<u64>,
+    /// The modules that are copies of generated code.
+    pub copies: HashMap<ModuleId, Arc<CopiedModule>>,
 }
 
 /// Whether so many places are `impossible` that the file is not what ran.

@@ -25,6 +25,7 @@ pub(crate) use index::queue::TracePiece;
 pub(crate) use index::walk::{Walk, WalkStep};
 pub use input::Extent;
 pub(crate) use input::{BLOCK_BYTES, Part};
+pub use records::code_note::CodeNote;
 pub use records::header::{RecordHeader, RecordKind, misc};
 pub(crate) use records::notes::Notes;
 pub use records::notes::appended_notes_mark;

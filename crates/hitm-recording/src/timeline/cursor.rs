@@ -41,8 +41,10 @@ impl<'a> MappingCursor<'a> {
         address: u64,
         time: Nanos,
     ) -> Option<ModuleAddress> {
-        let mapping = self.mapping(space, address, time);
-        self.timeline.module_address_in(mapping, address)
+        self.timeline.copies.at(space, address, time).or_else(|| {
+            let mapping = self.mapping(space, address, time);
+            self.timeline.module_address_in(mapping, address)
+        })
     }
 
     #[inline(never)]

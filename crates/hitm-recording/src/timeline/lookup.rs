@@ -9,6 +9,7 @@ use hitm_symbols::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 use hitm_symbols::module_list::ModuleList;
 use hitm_symbols::{SampledCode, SymbolPaths, Symbols};
 
+use super::copies::Copies;
 use super::mapping::Mapping;
 use super::memory::{Location, Memory, Space};
 use super::ranges::{RangeIndex, RangeSet};
@@ -43,6 +44,7 @@ pub struct Timeline {
     pub(super) spaces: Vec<SpaceMaps>,
     pub(super) mappings: Vec<Mapping>,
     pub(super) modules: Arc<ModuleList>,
+    pub(super) copies: Copies,
     pub(super) kernel_module: ModuleId,
     pub(crate) sampled_code: Arc<SampledCode>,
     /// By module: whether a file of its path is ever mapped as code.
@@ -251,7 +253,8 @@ impl Timeline {
     /// The place in a module that an address stands for.
     #[inline]
     pub fn module_address(&self, space: Space, address: u64, time: Nanos) -> Option<ModuleAddress> {
-        self.module_address_in(self.mapping(space, address, time), address)
+        let mapped = || self.module_address_in(self.mapping(space, address, time), address);
+        self.copies.at(space, address, time).or_else(mapped)
     }
 
     #[inline]

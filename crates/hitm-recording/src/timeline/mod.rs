@@ -2,6 +2,7 @@
 //!
 //! The timeline is built once and never changes, so samples can be looked up in any order.
 
+mod copies;
 mod cursor;
 mod images;
 mod lookup;

@@ -4,7 +4,7 @@
 //! however near it lies.
 
 use hitm_symbols::instruction::{
-    Decision, Effect, Flow, MemoryOperand, Register, SegmentBase, Step,
+    Access, Decision, Effect, Flow, MemoryOperand, Register, SegmentBase, Step,
 };
 
 use super::code::{CodeGraph, Entry, Image, Insn, InsnId};
@@ -85,7 +85,7 @@ impl Walker {
         self.code.trim();
         let (sampled, flags) = (self.code.at(image, pc)?, state.flags);
         self.rewind(image, sampled, state, scope);
-        self.replay(state, memory);
+        self.replay(image, state, memory);
         if scope != Scope::Stall {
             state.flags = flags.or(state.flags);
             self.run_on(image, sampled, state, memory);
@@ -164,9 +164,16 @@ impl Walker {
     }
 
     /// An interrupt is taken once the instruction in progress is done, so that is the one before
-    /// the sample. A comparison with memory and its branch finish as one.
-    fn stalled(&self) -> usize {
+    /// the sample. A comparison with memory and its branch finish as one, and a fence waits for
+    /// the last store.
+    fn stalled(&self, image: Image) -> usize {
         let insn = |position: usize| self.behind.get(position).map(|&(id, _)| &self.code[id]);
+        if insn(0).is_some_and(|last| last.step.is_fence) {
+            let stack = Some(image.architecture.stack_pointer());
+            let is_shared_store = |access: Access| access.operand.writes && access.address.is_none_or(|it| it.base != stack);
+            let mut accesses = self.behind.iter().map(|&(id, _)| self.code[id].step.access);
+            return accesses.position(|it| it.is_some_and(is_shared_store)).unwrap_or(0);
+        }
         let is_fused = insn(0).zip(insn(1)).is_some_and(|(last, before)| {
             matches!(last.decision, Decision::Branches(_))
                 && before.decision == Decision::ChangesFlags
@@ -175,8 +182,8 @@ impl Walker {
     }
 
     /// Runs up to the sample again. This finds the addresses that instructions overwrote.
-    fn replay(&mut self, state: &mut State, memory: &mut Memory) {
-        let stalled = self.stalled();
+    fn replay(&mut self, image: Image, state: &mut State, memory: &mut Memory) {
+        let stalled = self.stalled(image);
         // Before the last store, the stack may have held something else.
         let reads = |&&(id, _): &&_| self.code[id].step.access.is_none_or(|it| !it.operand.writes);
         let since_store =
@@ -308,6 +315,7 @@ impl Walker {
 #[inline]
 fn is_settled(insn: &Insn, before: &State) -> bool {
     match &insn.step.access {
+        _ if insn.step.is_fence => false,
         Some(access) => access.address.as_ref().is_none_or(|sum| before.sum(sum).is_some()),
         None => !matches!(insn.decision, Decision::Branches(_)),
     }

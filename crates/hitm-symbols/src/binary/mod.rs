@@ -15,7 +15,7 @@ use crate::dwarf::DebugInfo;
 use crate::elf::{Elf, relocatable};
 use crate::files::read_regular;
 use crate::instruction::{Architecture, MemoryOperand};
-use crate::jit::Jit;
+use crate::jit::{CopiedModule, Jit};
 use crate::kernel::{self, Kallsyms};
 use crate::locate::{Finder, Search};
 use crate::module::{Module, ModuleId, ModuleKind};
@@ -34,6 +34,7 @@ pub struct Binary {
     /// Where offsets are run-time addresses, how much greater they are than addresses.
     bias: Option<u64>,
     jit: Option<Jit>,
+    copied: Option<Arc<CopiedModule>>,
     debug_file: OnceLock<Option<Arc<Elf>>>,
     /// With whether it came from kallsyms.
     table: OnceLock<(SymbolTable, bool)>,
@@ -53,12 +54,14 @@ impl Binary {
             image: None,
             bias: (module.kind != ModuleKind::File).then_some(0),
             jit: None,
+            copied: search.copied(id).cloned(),
             debug_file: OnceLock::new(),
             table: OnceLock::new(),
             debug_info: OnceLock::new(),
             frame_indexes: Default::default(),
         };
         match module.kind {
+            _ if binary.copied.is_some() => {}
             ModuleKind::Jit { pid } => binary.open_jit(pid),
             _ => binary.open_image(id),
         }
@@ -185,18 +188,23 @@ impl Binary {
     }
 
     pub(crate) fn operand(&self, offset: u64) -> Option<MemoryOperand> {
-        match &self.jit {
-            Some(jit) => jit.machine_code(offset).and_then(|(it, code)| it.operand(code)),
-            None => self.image()?.operand(self.address(offset)?),
+        match self.image() {
+            Some(image) => image.operand(self.address(offset)?),
+            None => self.machine_code(offset).and_then(|(it, code)| it.operand(code)),
         }
     }
 
     /// The code that starts at an address.
-    pub(crate) fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
-        match &self.jit {
-            Some(jit) => jit.machine_code(address),
-            None => Some((self.image()?.architecture()?, self.image()?.bytes_at(address)?)),
+    pub fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
+        match (&self.jit, &self.copied) {
+            (Some(jit), _) => jit.machine_code(address),
+            (_, Some(copied)) => Some((self.recorded_architecture()?, copied.copy.bytes_at(address)?)),
+            _ => Some((self.image()?.architecture()?, self.image()?.bytes_at(address)?)),
         }
+    }
+
+    fn recorded_architecture(&self) -> Option<Architecture> {
+        self.finder.search.sampled.as_ref()?.architecture
     }
 
     /// The operands at ascending offsets.

@@ -21,6 +21,7 @@ impl Binary {
         builder.keep_mangled = self.finder.search.paths.keep_mangled;
         let is_listed = self.add_listed_symbols(&mut builder);
         match (&self.image, &self.jit) {
+            _ if self.copied.is_some() => self.copied.iter().for_each(|it| it.copy.add_symbols(&mut builder)),
             (None, _) if is_listed => self.note(Problem::NoDwarf),
             _ if is_listed => {}
             (Some(image), _) => self.add_elf_symbols(&mut builder, image),
@@ -115,6 +116,9 @@ impl Binary {
         if let Some(info) = self.debug_info() {
             let keep_mangled = self.finder.search.paths.keep_mangled;
             return frames::find(&info.code_reader(), addresses, keep_mangled);
+        }
+        if let Some(copied) = &self.copied {
+            return addresses.iter().map(|&address| copied.copy.frames(address)).collect();
         }
         let frame = |&address| self.jit.as_ref()?.frame(address);
         addresses.iter().map(frame).map(Vec::from_iter).collect()

@@ -31,6 +31,9 @@ pub(super) type FrameIndex = Vec<(u64, usize)>;
 impl Binary {
     /// The rule at an address, if the tables give one that needs no expression.
     pub fn frame_rule(&self, address: u64) -> Option<FrameRule> {
+        if let Some(copied) = &self.copied {
+            return copied.copy.frame_rule(self.recorded_architecture()?, address);
+        }
         let image = self.image()?;
         let architecture = image.architecture()?;
         let vendor =

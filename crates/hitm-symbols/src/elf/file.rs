@@ -45,6 +45,12 @@ pub fn build_id_of(file: &File) -> Option<BuildId> {
     Elf::open(Path::new(""), file.try_clone().ok()?, &Problems::default()).ok()?.build_id().cloned()
 }
 
+/// Finds what an ELF file exports, as offsets from the address at which its first byte is mapped.
+pub fn exports_of(file: File) -> Option<impl Fn(&str) -> Option<u64>> {
+    let elf = Elf::open(Path::new(""), file, &Problems::default()).ok()?;
+    Some(move |name: &str| elf.symbols(".dynsym")?.address_of(name)?.checked_sub(elf.address(0)?))
+}
+
 impl Elf {
     /// Reads the headers. Damage that is met later is added to `problems`.
     pub(crate) fn open(path: &Path, mut file: File, problems: &Problems) -> io::Result<Self> {

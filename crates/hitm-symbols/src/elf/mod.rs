@@ -8,5 +8,5 @@ mod relocations;
 mod symbols;
 mod unpack;
 
-pub use file::{Elf, build_id_of};
+pub use file::{Elf, build_id_of, exports_of};
 pub(crate) use headers::{Section, build_id_note};

@@ -209,6 +209,8 @@ pub struct Step {
     pub written: Registers,
     /// Where it leads.
     pub flow: Flow,
+    /// Whether all that it does is to wait until earlier stores are done.
+    pub is_fence: bool,
     effects: [Option<Effect>; 3],
 }
 

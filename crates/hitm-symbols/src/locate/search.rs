@@ -11,6 +11,7 @@ use super::{DEBUGINFO, SymbolPaths, environment};
 use crate::code::c_string;
 use crate::elf::Elf;
 use crate::files::{confined, read_regular, resolve_under};
+use crate::jit::CopiedModule;
 use crate::kernel::{self, Kallsyms, PROC_KALLSYMS};
 use crate::module::{BuildId, Module, ModuleId, ModuleKind};
 use crate::module_list::ModuleList;
@@ -58,6 +59,10 @@ impl Search {
             configured_caches: OnceLock::new(),
             kallsyms: OnceLock::new(),
         }
+    }
+
+    pub fn copied(&self, module: ModuleId) -> Option<&Arc<CopiedModule>> {
+        self.sampled.as_ref()?.copies.get(&module)
     }
 
     pub fn kallsyms(&self) -> &Result<Kallsyms, Option<Problem>> {

@@ -1,5 +1,6 @@
 //! The kinds of record, and where their fields are.
 
+pub mod code_note;
 pub mod header;
 mod launch;
 pub mod notes;

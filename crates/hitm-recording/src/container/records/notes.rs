@@ -7,7 +7,7 @@
 use super::size_limit::MARK_SIZE;
 use crate::container::{Fields, Part, RecordHeader, until_nul};
 use crate::objects::ObjectNote;
-use crate::{Nanos, Pid, Result, Tid};
+use crate::{CodeNote, Nanos, Pid, Result, Tid};
 
 const MAGIC: &[u8] = b"HITMNOTE";
 const APPENDED_MAGIC: &[u8] = b"HITMMORE";
@@ -29,6 +29,7 @@ pub struct Notes {
     /// The times at which the timer and the switch records were turned on or off, in no order.
     pub burst_bounds: Vec<u64>,
     pub thread_bases: Vec<ThreadBase>,
+    pub code: Vec<CodeNote>,
     pub objects: Vec<ObjectNote>,
 }
 
@@ -52,6 +53,7 @@ impl Notes {
             (VERSION, ObjectNote::KIND) => {
                 self.objects.push(ObjectNote::from_bytes(until_nul(from.0))?)
             }
+            (VERSION, CodeNote::KIND) => self.code.push(CodeNote::read(from.0)?),
             _ => {}
         }
         Some(())

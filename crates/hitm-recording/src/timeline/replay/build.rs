@@ -41,6 +41,7 @@ impl Timeline {
             spaces: Vec::new(),
             mappings: history.mappings,
             modules: Arc::new(modules),
+            copies: Default::default(),
             kernel_module,
             sampled_code: Arc::default(),
             is_shared_writably: vec![false; object_count],

@@ -4,6 +4,8 @@ use super::Word;
 use crate::instruction::{Access, Effect, Flow, Register, Step, Sum, Term};
 
 const NOP: u32 = 0xd503_201f;
+/// The mask and value of a DMB that orders all accesses, in any domain.
+const FULL_BARRIER: (u32, u32) = (0xffff_f3ff, 0xd503_33bf);
 
 /// The masks and values of the vector instructions whose result goes to a general register.
 const VECTOR_TO_GENERAL: [(u32, u32); 10] = [
@@ -57,6 +59,7 @@ pub(crate) fn step(word: Word, pc: u64) -> Step {
         0b1000 | 0b1001 => with_immediate(&mut step, word, pc),
         0b1010 | 0b1011 => {
             control(&mut step, word, pc);
+            step.is_fence = word.is_any(&[FULL_BARRIER]);
             // DC ZVA.
             address = Some(Sum::offset(word.or_zero(0), 0));
         }

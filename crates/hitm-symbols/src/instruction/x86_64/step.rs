@@ -24,6 +24,7 @@ pub(crate) fn step(code: &[u8], pc: u64) -> Option<Step> {
     }
     let mut step = Step::of_length(instruction.len() as u8);
     step.flow = flow(&instruction);
+    step.is_fence = is_fence(&instruction);
     FACTORY.with_borrow_mut(|factory| {
         let info = factory.info(&instruction);
         step.access = accessed(&instruction, info).map(|it| access(&instruction, it));
@@ -40,6 +41,18 @@ pub(crate) fn step(code: &[u8], pc: u64) -> Option<Step> {
     stack_effects(&mut step, &instruction);
     effect(&instruction).into_iter().for_each(|effect| step.add(effect));
     Some(step)
+}
+
+/// Compilers prefer a locked instruction that changes nothing on the stack to `mfence`.
+fn is_fence(instruction: &Instruction) -> bool {
+    match instruction.mnemonic() {
+        Mnemonic::Add | Mnemonic::Or => {
+            instruction.has_lock_prefix()
+                && (instruction.memory_base(), instruction.memory_index()) == (X86::RSP, X86::None)
+                && instruction.try_immediate(1).ok() == Some(0)
+        }
+        mnemonic => mnemonic == Mnemonic::Mfence,
+    }
 }
 
 /// The general register that this is all or part of.

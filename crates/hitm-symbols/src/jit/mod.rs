@@ -1,5 +1,7 @@
 //! Code that a runtime compiled, as it described it in `perf-PID.map` or in a jitdump file.
 
+mod copy;
+
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +14,7 @@ use crate::instruction::Architecture;
 use crate::kernel::hexadecimal;
 use crate::locate::{FileRole, Search, UsedFile};
 use crate::notes::{Problem, Problems};
+pub use copy::{CodeCopy, CompiledFunction, CopiedModule, FixedFrame, InlinedPlace, PlacedInstruction, SourceFunction};
 
 const MAGIC: u32 = 0x4a69_5444;
 const CODE_LOAD: u32 = 0;
