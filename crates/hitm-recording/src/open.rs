@@ -97,7 +97,8 @@ impl Recording {
         recording.has_foreign_context_ids = recording.finds_foreign_context_ids()?;
         doubts.map_or(Ok(()), |doubts| recording.settle(doubts))?;
         let copies = recording.timeline.add_copies(std::mem::take(&mut recording.notes.code));
-        recording.timeline.sampled_code = Arc::new(SampledCode { copies, ..recording.survey_code()? });
+        recording.timeline.sampled_code =
+            Arc::new(SampledCode { copies, ..recording.survey_code()? });
         if !options.filter.is_empty() {
             recording.selection = Some(Selection::new(options.filter, || recording.time_span())?);
         }

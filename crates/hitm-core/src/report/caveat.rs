@@ -91,7 +91,7 @@ impl fmt::Display for Caveat {
             Saturated(samples) => format!("{} at the latency counter's limit: the real cost is higher", count(*samples, "sample")),
             SlowTimer(rate) => format!("at {} samples a second, threads that take turns can look like rivals; use 10,000", thousands(*rate)),
             UnreadBinary(share, file) => format!("{}: that takes the very build of {file} that ran, for x86-64 or AArch64. Pass it with --symfs, or record again", blind(share)),
-            GeneratedCode(share) => format!("{}: they are in generated code, which is not decoded", blind(share)),
+            GeneratedCode(share) => format!("{}: they are in generated code that the recording has no copy of", blind(share)),
             UnreadKernel(share) => format!("{}: they are in the kernel. Outside its modules, --vmlinux gives them", blind(share)),
             OutsideBinaries(share) => format!("{}: they are in the kernel, or in 32-bit or unmapped code", blind(share)),
             LostAddress(share, place) => format!("{} of the samples wait at {place}, for an address that no register kept", percent(*share)),

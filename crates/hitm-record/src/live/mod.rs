@@ -4,8 +4,10 @@
 //! and lets each process's [`Runtime`]s look at them. The process is read, and never stopped.
 
 mod code;
+mod generated;
 mod heap;
 mod heat;
+mod hotspot;
 mod inspection;
 mod notes;
 mod process;
@@ -36,7 +38,8 @@ pub trait Runtime {
 
 /// All that is tried on a process that has just been met, or has started a new program.
 fn runtimes() -> Vec<Box<dyn Runtime>> {
-    vec![Box::<heap::Heap>::default()]
+    // A JVM is asked first, since it must be seen between its collections.
+    vec![Box::<generated::GeneratedCode>::default(), Box::<heap::Heap>::default()]
 }
 
 /// The clock of the recording's samples.
@@ -79,6 +82,12 @@ impl Look<'_> {
     /// Whether the target can afford more work now. Asking takes a system call.
     pub fn has_time(&self) -> bool {
         own_cpu_time() < self.deadline
+    }
+
+    /// Whether it can afford work that can wait, and still have time for a look at objects.
+    pub fn has_spare_time(&self) -> bool {
+        const RESERVE: u64 = 300_000;
+        own_cpu_time() + RESERVE < self.deadline
     }
 }
 

@@ -33,6 +33,10 @@ impl Notes {
         fits && self.recorder.send(Learnt::Record(record)).is_ok()
     }
 
+    pub fn room(&self) -> u64 {
+        self.room
+    }
+
     pub fn object(&mut self, note: &ObjectNote) -> bool {
         self.add(ObjectNote::KIND, &note.to_bytes())
     }

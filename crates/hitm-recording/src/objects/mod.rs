@@ -5,7 +5,7 @@ mod note;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use crate::timeline::Space;
 use crate::{Nanos, Timeline};
@@ -40,6 +40,11 @@ impl LiveObjects {
             let (since, until) = (since.0, until.0.max(since.0));
             all.tenancies.push(Tenancy { space, since, until, object, highest_end: 0 });
         }
+        // A JVM allocates its monitors, and knows more of them than its allocator does.
+        let java = all.tenancies.iter().filter(|it| it.object.is_java());
+        let java = HashSet::<_>::from_iter(java.map(|it| (it.space, it.object.start)));
+        all.tenancies
+            .retain(|it| it.object.is_java() || !java.contains(&(it.space, it.object.start)));
         // A later note replaces those that began with it.
         all.tenancies.sort_by_key(|it| (it.space, it.object.start, it.since, !it.until));
         all.tenancies.dedup_by_key(|it| (it.space, it.object.start, it.since));
@@ -93,8 +98,8 @@ impl LiveObjects {
     pub fn around(&self, space: Space, address: u64, time: Nanos) -> Option<Cow<'_, LiveObject>> {
         self.during(space, address, time..=time).or_else(|| {
             let tenants = self.tenants(space, address);
-            let is_near = tenants.clone().any(|Tenancy { since, until, .. }| {
-                let reach = until - since;
+            let is_near = tenants.clone().any(|Tenancy { since, until, object, .. }| {
+                let reach = if object.is_java() { 0 } else { until - since };
                 (since.saturating_sub(reach)..=until.saturating_add(reach)).contains(&time.0)
             });
             in_common(tenants).filter(|_| is_near)

@@ -127,10 +127,20 @@ impl ObjectNote {
     }
 }
 
+impl LiveField {
+    /// The name of what `synchronized` takes: an object's first word, or the whole of its monitor.
+    pub const MONITOR: &str = "<monitor>";
+}
+
 impl LiveObject {
     /// The address after its last byte.
     pub fn end(&self) -> u64 {
         self.start.saturating_add(self.size)
+    }
+
+    /// Whether a JVM told of it. Then it may have moved just outside the times of its note.
+    pub fn is_java(&self) -> bool {
+        self.class.is_some() && self.methods.is_empty()
     }
 
     /// Whether another has its place and its class.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use hitm_symbols::Elf;
+use hitm_symbols::Binary;
 use hitm_symbols::instruction::{Architecture, Decision, Effect, Flow, Registers, Step};
 use hitm_symbols::module::ModuleId;
 
@@ -25,9 +25,9 @@ pub trait CodeBytes {
     fn bytes_at(&self, address: u64) -> Option<&[u8]>;
 }
 
-impl CodeBytes for Elf {
+impl CodeBytes for Binary {
     fn bytes_at(&self, address: u64) -> Option<&[u8]> {
-        Elf::bytes_at(self, address)
+        Some(self.machine_code(address)?.1)
     }
 }
 

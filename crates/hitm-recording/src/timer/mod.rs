@@ -168,8 +168,7 @@ impl<'a> Timer<'a> {
             return None;
         }
         let binary = self.symbols.binary(at.module)?;
-        let elf = binary.image()?;
-        let image = Image { module: at.module, architecture: elf.architecture()?, code: elf };
+        let image = Image { module: at.module, architecture: binary.architecture()?, code: binary };
         Some((image, binary.address(at.offset)?))
     }
 

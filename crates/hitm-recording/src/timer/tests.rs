@@ -97,7 +97,7 @@ fn score(compiler: &str) -> Score {
     let module = Module { path, build_id: None, kind: ModuleKind::File };
     let symbols = Symbols::new(&[module], &SymbolPaths::default());
     let binary = symbols.binary(ModuleId(0)).unwrap();
-    let image = Image { module: ModuleId(0), architecture: Aarch64, code: binary.image().unwrap() };
+    let image = Image { module: ModuleId(0), architecture: Aarch64, code: binary };
     let (mut walker, invariants, mut score) =
         (Walker::default(), Invariants::default(), Score::default());
     for (now, (pc, values)) in states.iter().enumerate().skip(1) {

@@ -170,7 +170,9 @@ impl Walker {
         let insn = |position: usize| self.behind.get(position).map(|&(id, _)| &self.code[id]);
         if insn(0).is_some_and(|last| last.step.is_fence) {
             let stack = Some(image.architecture.stack_pointer());
-            let is_shared_store = |access: Access| access.operand.writes && access.address.is_none_or(|it| it.base != stack);
+            let is_shared_store = |access: Access| {
+                access.operand.writes && access.address.is_none_or(|it| it.base != stack)
+            };
             let mut accesses = self.behind.iter().map(|&(id, _)| self.code[id].step.access);
             return accesses.position(|it| it.is_some_and(is_shared_store)).unwrap_or(0);
         }

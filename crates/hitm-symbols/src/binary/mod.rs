@@ -196,15 +196,22 @@ impl Binary {
 
     /// The code that starts at an address.
     pub fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
-        match (&self.jit, &self.copied) {
+        let code = match (&self.jit, &self.copied) {
             (Some(jit), _) => jit.machine_code(address),
-            (_, Some(copied)) => Some((self.recorded_architecture()?, copied.copy.bytes_at(address)?)),
-            _ => Some((self.image()?.architecture()?, self.image()?.bytes_at(address)?)),
-        }
+            (_, Some(copied)) => copied.copy.bytes_at(address),
+            _ => self.image()?.bytes_at(address),
+        };
+        self.architecture().zip(code)
     }
 
-    fn recorded_architecture(&self) -> Option<Architecture> {
-        self.finder.search.sampled.as_ref()?.architecture
+    /// The instruction set of its code, if any of that is at hand.
+    #[inline]
+    pub fn architecture(&self) -> Option<Architecture> {
+        match (&self.image, &self.jit) {
+            (Some(image), _) => image.architecture(),
+            (_, Some(jit)) => jit.architecture,
+            _ => self.copied.as_ref().and(self.finder.search.sampled.as_ref())?.architecture,
+        }
     }
 
     /// The operands at ascending offsets.
@@ -220,7 +227,19 @@ impl Binary {
     }
 
     pub(crate) fn notes(&self, id: ModuleId) -> impl Iterator<Item = ModuleNote> {
+        // What has no copy of a runtime that names its code was too cold to matter.
+        let is_named =
+            |copied: &Arc<CopiedModule>| copied.origin == id && copied.copy.function.is_some();
+        let needs_no_map = matches!(self.kind(), ModuleKind::Jit { .. })
+            && self.copied.is_none()
+            && self
+                .finder
+                .search
+                .sampled
+                .as_ref()
+                .is_some_and(|it| it.copies.values().any(is_named));
         let problems = self.finder.problems.to_vec().into_iter();
+        let problems = problems.filter(move |it| !(needs_no_map && *it == Problem::NotFound));
         problems.map(move |problem| ModuleNote { id, module: self.finder.module.clone(), problem })
     }
 }

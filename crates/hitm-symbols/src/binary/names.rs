@@ -21,7 +21,9 @@ impl Binary {
         builder.keep_mangled = self.finder.search.paths.keep_mangled;
         let is_listed = self.add_listed_symbols(&mut builder);
         match (&self.image, &self.jit) {
-            _ if self.copied.is_some() => self.copied.iter().for_each(|it| it.copy.add_symbols(&mut builder)),
+            _ if self.copied.is_some() => {
+                self.copied.iter().for_each(|it| it.copy.add_symbols(&mut builder))
+            }
             (None, _) if is_listed => self.note(Problem::NoDwarf),
             _ if is_listed => {}
             (Some(image), _) => self.add_elf_symbols(&mut builder, image),

@@ -32,7 +32,7 @@ impl Binary {
     /// The rule at an address, if the tables give one that needs no expression.
     pub fn frame_rule(&self, address: u64) -> Option<FrameRule> {
         if let Some(copied) = &self.copied {
-            return copied.copy.frame_rule(self.recorded_architecture()?, address);
+            return copied.copy.frame_rule(self.architecture()?, address);
         }
         let image = self.image()?;
         let architecture = image.architecture()?;

@@ -89,7 +89,11 @@ pub struct CopiedModule {
 
 impl SourceFunction {
     fn frame(&self, line: Option<u32>) -> Frame {
-        Frame { function: Some(printable(&self.name)), file: self.file.as_ref().map(printable), line }
+        Frame {
+            function: Some(printable(&self.name)),
+            file: self.file.as_ref().map(printable),
+            line,
+        }
     }
 }
 

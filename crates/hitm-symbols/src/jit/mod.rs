@@ -14,7 +14,10 @@ use crate::instruction::Architecture;
 use crate::kernel::hexadecimal;
 use crate::locate::{FileRole, Search, UsedFile};
 use crate::notes::{Problem, Problems};
-pub use copy::{CodeCopy, CompiledFunction, CopiedModule, FixedFrame, InlinedPlace, PlacedInstruction, SourceFunction};
+pub use copy::{
+    CodeCopy, CompiledFunction, CopiedModule, FixedFrame, InlinedPlace, PlacedInstruction,
+    SourceFunction,
+};
 
 const MAGIC: u32 = 0x4a69_5444;
 const CODE_LOAD: u32 = 0;
@@ -30,7 +33,7 @@ pub(crate) struct Jit {
     pub file: UsedFile,
     /// Read, not mapped: a runtime that still runs may cut the file to write it anew.
     bytes: Vec<u8>,
-    architecture: Option<Architecture>,
+    pub architecture: Option<Architecture>,
     /// In order of address.
     functions: Vec<Compiled>,
 }
@@ -81,9 +84,9 @@ impl Jit {
     }
 
     /// The code from an address to the end of its function.
-    pub fn machine_code(&self, address: u64) -> Option<(Architecture, &[u8])> {
+    pub fn machine_code(&self, address: u64) -> Option<&[u8]> {
         let (function, offset) = self.function(address)?;
-        Some((self.architecture?, self.bytes[function.code.clone()].get(offset as usize..)?))
+        self.bytes[function.code.clone()].get(offset as usize..)
     }
 
     /// The file and line of an address. Some runtimes write malformed rows, and one such row

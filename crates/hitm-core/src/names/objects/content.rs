@@ -267,7 +267,7 @@ impl Namer<'_> {
 
     fn class(&mut self, data: ProcessAddress, object: &LiveObject) -> Option<Layout> {
         let (context, class) = (self.context, object.class.as_deref()?);
-        if object.methods.is_empty() {
+        if object.is_java() {
             return Some(java_layout(
                 object,
                 class,
@@ -286,7 +286,11 @@ impl Namer<'_> {
 
 fn java_layout(object: &LiveObject, class: &str, fields: &[LiveField]) -> Layout {
     let fields = fields.iter().map(|field| {
-        let kind = if field.is_atomic { FieldKind::Atomic } else { FieldKind::Plain };
+        let kind = match field.is_atomic {
+            _ if field.name == LiveField::MONITOR => FieldKind::Lock,
+            true => FieldKind::Atomic,
+            false => FieldKind::Plain,
+        };
         (Some(&*field.name), field.offset, Layout::scalar(&field.type_name, field.size, kind))
     });
     let elements = object.elements.iter().filter_map(|it| {

@@ -1,0 +1,103 @@
+//! Names a Java program's methods and objects, by reading the structures of its HotSpot VM.
+//!
+//! The VM runs on meanwhile, so anything that is read may be stale or garbage. Each step checks
+//! what it can, is bounded, and gives up by returning `None`.
+
+mod bytecode;
+mod classes;
+mod code_cache;
+mod collector;
+mod heap;
+mod memory;
+mod methods;
+mod numbers;
+mod placing;
+mod scopes;
+mod tables;
+mod tenants;
+mod vm;
+
+use super::{Look, Notes, Process};
+pub use code_cache::Blob;
+use collector::{Collector, Kind};
+use heap::Heap;
+pub use memory::Memory;
+use tables::{Tables, is_library};
+use tenants::Tenants;
+pub use vm::Vm;
+
+const VERSIONS: [u32; 2] = [17, 21];
+const COLLECTORS: [(&str, Option<Kind>); 6] = [
+    ("UseG1GC", Some(Kind::G1)),
+    ("UseSerialGC", Some(Kind::Serial)),
+    ("UseParallelGC", None),
+    ("UseZGC", None),
+    ("UseShenandoahGC", None),
+    ("UseEpsilonGC", None),
+];
+const SHORT_CLASSES: &str = "UseCompressedClassPointers";
+const SHORT_REFERENCES: &str = "UseCompressedOops";
+
+pub struct Jvm {
+    tables: Tables,
+    /// Absent if its collector is not supported.
+    heap: Option<Heap>,
+    tenants: Tenants,
+}
+
+impl Jvm {
+    /// The VM of a process that has run generated code, and so has started it. The user is told if
+    /// there is one that cannot be read.
+    pub fn of(process: &Process, notes: &mut Notes) -> Option<Self> {
+        let (library, memory) =
+            (process.maps.iter().find(|it| is_library(it))?, Memory::new(process));
+        let tables = Tables::read(&memory, library);
+        let (version, heap) = match tables.as_ref().and_then(|tables| Vm::new(tables, &memory)) {
+            Some(vm) if VERSIONS.contains(&vm.version) => (Some(vm.version), Some(read_heap(&vm))),
+            other => (other.map(|vm| vm.version), None),
+        };
+        let problem = match (&heap, version) {
+            (Some(Ok(_)), _) => None,
+            (Some(Err(collector)), _) => Some(format!(
+                "Java objects are not named: the JVM has {collector}, and hitm reads the heaps of -XX:+UseG1GC and -XX:+UseSerialGC"
+            )),
+            (None, _) => Some(format!(
+                "Java methods and objects are not named: the JVM {}, and hitm reads HotSpot of JDK 17 and 21",
+                version.map_or("is not HotSpot or was replaced on disk".into(), |it| format!(
+                    "is of JDK {it}"
+                )),
+            )),
+        };
+        // One that has ended cannot be read either.
+        problem.filter(|_| process.is_alive()).into_iter().for_each(|problem| notes.tell(problem));
+        Some(Self { tables: tables?, heap: heap?.ok(), tenants: Tenants::default() })
+    }
+
+    pub fn vm<'a>(&'a self, memory: &'a Memory<'a>) -> Option<Vm<'a>> {
+        Vm::new(&self.tables, memory)
+    }
+
+    /// Notes the objects at a look's hot addresses. `began` is the time of the process's first sample.
+    pub fn name_objects(&mut self, process: &Process, look: &Look, began: u64, notes: &mut Notes) {
+        let memory = Memory::new(process);
+        match (Vm::new(&self.tables, &memory), &self.heap) {
+            (Some(vm), Some(heap)) if !look.is_last => {
+                self.tenants.look(&vm, heap, look, began, notes)
+            }
+            _ => self.tenants.forget(notes),
+        }
+    }
+}
+
+/// The error says what kind of heap it is instead.
+fn read_heap(vm: &Vm) -> Result<Heap, String> {
+    let unknown = || "a heap of an unknown kind".to_owned();
+    let names =
+        [&COLLECTORS.map(|(name, _)| name)[..], &[SHORT_CLASSES, SHORT_REFERENCES]].concat();
+    let on = vm.switches_on(&names).ok_or_else(unknown)?;
+    let (name, kind) =
+        COLLECTORS.into_iter().find(|(name, _)| on.contains(name)).ok_or_else(unknown)?;
+    let collector = Collector::new(vm, kind.ok_or(format!("-XX:+{name}"))?).ok_or_else(unknown)?;
+    Heap::new(vm, collector, on.contains(SHORT_CLASSES), on.contains(SHORT_REFERENCES))
+        .ok_or_else(unknown)
+}
