@@ -19,7 +19,7 @@ use hitm_recording::objects::{Holder, LiveObject, ObjectNote};
 use super::{Look, Notes, Process, Runtime};
 use allocator::{Allocator, Found};
 use holders::Pointers;
-use pages::Pages;
+pub use pages::Pages;
 
 /// All objects in the aligned bytes around a hot address are taken, whatever the size of a line.
 const BLOCK: u64 = 128;

@@ -25,11 +25,17 @@ impl<'a> Pages<'a> {
     /// The aligned word at an address.
     #[inline]
     pub fn word(&mut self, address: u64) -> Option<u64> {
+        let word = *self.rest(address)?.first_chunk()?;
+        address.is_multiple_of(8).then_some(u64::from_ne_bytes(word))
+    }
+
+    /// The bytes from an address to the end of its page.
+    #[inline]
+    pub fn rest(&mut self, address: u64) -> Option<&[u8]> {
         if self.last.0 != address / PAGE_SIZE {
             self.turn_to(address / PAGE_SIZE);
         }
-        let word = self.last.1.as_ref()?.as_chunks().0[(address % PAGE_SIZE / 8) as usize];
-        address.is_multiple_of(8).then_some(u64::from_ne_bytes(word))
+        Some(&self.last.1.as_ref()?[(address % PAGE_SIZE) as usize..])
     }
 
     /// Two words in a row.

@@ -1,14 +1,13 @@
-//! Reads what stands still in a process, with few system calls.
+//! Values in a process: as they were first read in one look, or as they are now.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 
 use hitm_recording::container::until_nul;
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::live::process::Process;
+use crate::live::Process;
+use crate::live::heap::Pages;
 
-const BLOCK: usize = 1024;
 /// No table of a class or a method is larger, unless it is damaged.
 const MOST_BYTES: usize = 4 << 20;
 const LONGEST_C_STRING: usize = 256;
@@ -16,23 +15,17 @@ const LONGEST_C_STRING: usize = 256;
 /// It remembers what it has read, so it must not outlive one look at the process.
 pub struct Memory<'a> {
     pub process: &'a Process,
-    blocks: RefCell<HashMap<u64, Option<Box<[u8; BLOCK]>>>>,
+    pages: RefCell<Pages<'a>>,
 }
 
 impl<'a> Memory<'a> {
     pub fn new(process: &'a Process) -> Self {
-        Self { process, blocks: RefCell::default() }
+        Self { process, pages: Pages::new(process).into() }
     }
 
     pub fn at<T: FromBytes + IntoBytes>(&self, address: u64) -> Option<T> {
-        let offset = address as usize % BLOCK;
-        if offset + size_of::<T>() > BLOCK {
-            return self.fresh(address);
-        }
-        let start = address - offset as u64;
-        let mut blocks = self.blocks.borrow_mut();
-        let block = blocks.entry(start).or_insert_with(|| self.fresh(start).map(Box::new));
-        Some(T::read_from_prefix(&block.as_ref()?[offset..]).ok()?.0)
+        let known = T::read_from_prefix(self.pages.borrow_mut().rest(address)?).ok().map(|it| it.0);
+        known.or_else(|| self.fresh(address))
     }
 
     /// What is there at this moment.
