@@ -15,8 +15,8 @@ const JDK_PACKAGES: [&str; 5] = ["java/", "javax/", "jdk/", "sun/", "com/sun/"];
 const INTRINSIC: [&str; 3] =
     ["java/lang/invoke/VarHandle", "jdk/internal/misc/Unsafe", "sun/misc/Unsafe"];
 const CONCURRENT: &str = "java/util/concurrent/";
-/// The default of `-XX:FreqInlineSize`.
-const LARGEST_INLINED: u16 = 325;
+/// A method with more bytecode seldom leaves no trace where it is inlined.
+const LARGEST_INLINED: u16 = 70;
 
 /// What an instruction of bytecode does with memory.
 #[derive(Clone, Copy, Debug, PartialEq)]

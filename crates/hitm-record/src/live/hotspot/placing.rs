@@ -18,8 +18,9 @@ use super::scopes::{Path, Scopes};
 const MOST_TO_STOP: usize = 200;
 const MOST_TO_TRAP: usize = 24;
 const MOST_TO_ADDRESS: usize = 4;
-/// Among more uses than this, none is looked for.
-const MOST_USES: usize = 256;
+/// Among more uses than this, none is looked for. Of more that fit, only the callers are compared.
+const MOST_USES: usize = 2048;
+const MOST_RIVALS: usize = 16;
 /// An array's length follows a header of either size.
 const LENGTHS: [i64; 2] = [12, 16];
 
@@ -235,7 +236,7 @@ impl<'a> Placer<'a> {
         Some(shape)
     }
 
-    fn lines(&self, path: &Path) -> Lines {
+    fn lines(&self, path: &[(u64, u32)]) -> Lines {
         path.iter()
             .map(|&(method, position)| (method, self.scopes.methods[&method].line(position)))
             .collect()
@@ -264,7 +265,13 @@ impl<'a> Placer<'a> {
             far.clone().map(|(rank, _)| rank).min().filter(|&far| best.is_none_or(|it| far < it));
         let rivals =
             near.filter(|it| Some(it.0) == best).chain(far.filter(|it| Some(it.0) == best_far));
-        rivals.map(|(_, path)| self.lines(path)).reduce(agreed)
+        let rivals = Vec::from_iter(rivals.map(|(_, path)| path));
+        if rivals.len() <= MOST_RIVALS {
+            return rivals.into_iter().map(|path| self.lines(path)).reduce(agreed);
+        }
+        let (first, last) = (rivals.iter().min()?, rivals.iter().max()?);
+        let shared = first.iter().zip(*last).take_while(|(a, b)| a == b).count();
+        Some(self.lines(&first[..shared]))
     }
 
     /// Adds the sources of the instructions at some addresses to their copy.
