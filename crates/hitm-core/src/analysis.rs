@@ -67,8 +67,12 @@ impl<'a> Analysis<'a> {
             let causes = causes::Causes::find(context, candidates, &mut judged.lines)?;
             Ok::<_, Error>((judged, causes))
         })?;
-        let candidates =
-            Candidates { causes, candidates: judged.candidates, remote: judged.remote };
+        let candidates = Candidates {
+            causes,
+            candidates: judged.candidates,
+            remote: judged.remote,
+            drawn: judged.drawn.into_lines(),
+        };
         Ok(Self { context, gathered, namer, lines: judged.lines, candidates })
     }
 

@@ -1,3 +1,4 @@
+use hitm_support::text::wording::field_path;
 use hitm_symbols::naming::DataName;
 
 use crate::names::data_names::Named;
@@ -11,6 +12,14 @@ pub(crate) struct Side {
 }
 
 impl Side {
+    /// Its name, or else what its code does.
+    pub fn describe(&self) -> String {
+        let verb = if self.writes { "writes" } else { "reads" };
+        let named = self.name().and_then(spelling).map(|name| format!("`{name}`"));
+        named
+            .unwrap_or_else(|| format!("what `{}` {verb} at byte {}", self.function, self.offset()))
+    }
+
     pub fn offset(&self) -> u64 {
         self.named.offset
     }
@@ -18,4 +27,10 @@ impl Side {
     pub fn name(&self) -> Option<&DataName> {
         self.named.name.as_deref()
     }
+}
+
+/// What the source calls some data.
+pub(super) fn spelling(name: &DataName) -> Option<String> {
+    let owner = name.variable_or_holder().or(name.type_name.as_deref());
+    Some(field_path(owner, name.field.as_deref())).filter(|it| !it.is_empty())
 }

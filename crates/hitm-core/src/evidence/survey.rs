@@ -3,7 +3,7 @@
 //! It shows the busy lines that threads share although no transfer says so, and the instructions on
 //! them that need a closer look. The draw depends on the samples alone, not on who reads them.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use hitm_recording::timeline::Location;
 use hitm_recording::{AccessKind, Place, Source, Tid};
 use hitm_support::tables::digest::spread;
@@ -47,6 +47,8 @@ struct Users {
 pub(crate) struct Survey {
     accesses: Vec<KeptAccess>,
     lines: HashMap<Location, Users>,
+    /// The lines from which an atomic reaches into the next.
+    split_atomics: HashSet<Location>,
     /// About the cost of the lines that keep coming from a shared cache, though they are used often
     /// enough to stay in a core's own. Something takes them away.
     pub refetched: Cost,
@@ -66,7 +68,20 @@ impl Survey {
         }
         let hot = lines.values().filter(|users| users.refetched.0 >= HOT_LOADS);
         let Cost(refetched) = hot.fold(Cost(0), |sum, users| sum + users.refetched.1);
-        Self { accesses, lines, refetched: Cost(refetched.saturating_mul(u64::MAX / draw.0)) }
+        let split = accesses.iter().filter(|access| is_split_atomic(context, access));
+        let split_atomics = split.map(|access| access.line(context)).collect();
+        Self {
+            accesses,
+            lines,
+            split_atomics,
+            refetched: Cost(refetched.saturating_mul(u64::MAX / draw.0)),
+        }
+    }
+
+    /// Such an atomic is slow even if one thread has both lines to itself.
+    #[inline]
+    pub fn has_split_atomic(&self, line: Location) -> bool {
+        !self.split_atomics.is_empty() && self.split_atomics.contains(&line)
     }
 
     /// The accesses of lines that several threads use and one writes, and whether the line has an
@@ -94,9 +109,19 @@ impl Survey {
             };
             let next = Location { offset: line.offset.wrapping_add(context.line_size), ..line };
             access.offset(context) + WIDEST_ACCESS > context.line_size
-                && (has_other(line) || has_other(next))
+                && (has_other(line) || has_other(next) || self.has_split_atomic(line))
         })
     }
+}
+
+fn is_split_atomic(context: Context, access: &KeptAccess) -> bool {
+    // An atomic of more than 8 bytes faults unless it is aligned.
+    let operand = || context.symbols.operand(access.code().module_address(context)?);
+    access.remainder(context, 8).is_some()
+        && !access.kind.is(AccessKind::SKIDDED)
+        && operand().is_some_and(|it| {
+            it.atomic && access.remainder(context, it.size.unwrap_or(1)).is_some()
+        })
 }
 
 /// An AVX-512 register, or four Neon ones.

@@ -125,7 +125,7 @@ impl Causes {
             attributed.read(part, |block| {
                 for candidate in block {
                     let (line, cause) = pool.settle(candidate);
-                    if line.verdict().is_contended() || line.transfers > 0 {
+                    if line.verdict().is_contended() || line.has_moved() {
                         lines.add(line);
                         if let Some(key) = cause {
                             collector.add(Cause::of(line, key, candidate.variable), &causes);

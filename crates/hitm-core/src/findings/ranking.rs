@@ -1,6 +1,7 @@
 //! Ranks the causes and the remote memory, and picks the findings to list.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::{HashMap, HashSet};
 use hitm_recording::Result;
@@ -13,6 +14,7 @@ use super::causes::{Cause, Causes};
 use super::listing::{Listing, Score, TopFindings};
 use super::remote::{self, Area, CodeUses, RemoteUse};
 use crate::context::Context;
+use crate::verdicts::conflicts::LineConflicts;
 use crate::verdicts::judged::{CandidateLine, Judged};
 
 /// Fewer remote loads from one mapping make no finding.
@@ -57,6 +59,7 @@ pub(crate) struct Candidates {
     pub causes: Causes,
     pub candidates: Buckets<CandidateLine>,
     pub remote: (HashMap<Area, RemoteUse>, CodeUses),
+    pub drawn: BTreeMap<Location, LineConflicts>,
 }
 
 pub(crate) struct Ranking<'a> {
@@ -67,11 +70,31 @@ pub(crate) struct Ranking<'a> {
     /// How many there are in all.
     pub count: u64,
     causes: &'a Causes,
+    drawn: &'a BTreeMap<Location, LineConflicts>,
     /// The position in `findings` of each listed cause.
     positions: HashMap<CauseKey, usize>,
 }
 
-impl Ranking<'_> {
+impl<'a> Ranking<'a> {
+    /// The lines of each of so many findings whose conflicts were kept.
+    pub fn drawn_lines(&self, findings: usize) -> Result<Vec<Vec<(Location, &'a LineConflicts)>>> {
+        let buckets = BTreeSet::from_iter(self.drawn.values().map(|line| line.bucket));
+        let wanted = HashSet::<Location>::from_iter(self.drawn.keys().copied());
+        let find = |bucket| {
+            let mut found = Vec::new();
+            self.listed_lines(bucket, |line, finding| {
+                found.extend(wanted.contains(&line).then_some((line, finding)))
+            })?;
+            Ok(found)
+        };
+        let found = buckets.into_par_iter().map(find).collect::<Result<Vec<_>>>()?;
+        let mut lines = vec![Vec::new(); findings];
+        for (line, finding) in BTreeSet::from_iter(found.into_iter().flatten()) {
+            lines[finding].push((line, &self.drawn[&line]));
+        }
+        Ok(lines)
+    }
+
     /// Visits a bucket's lines that are in a listed finding, with that finding's position.
     pub fn listed_lines(
         &self,
@@ -116,7 +139,7 @@ impl Candidates {
             &mut self.remote.1,
             context.options.accesses_per_finding,
         );
-        Ok(Ranking { findings, last, count, causes: &self.causes, positions })
+        Ok(Ranking { findings, last, count, causes: &self.causes, drawn: &self.drawn, positions })
     }
 
     fn enter(&self, context: Context, listing: Listing) -> Result<TopFindings<Subject<Cause>>> {

@@ -10,13 +10,13 @@ use hitm_recording::{Node, Result, is_kernel};
 use hitm_support::text::wording::field_path;
 use rayon::prelude::*;
 
-use super::accesses::{CodeNames, Entries, Entry};
+use super::accesses::{CodeNames, Entries};
 use super::data_names::{Named, Namer};
 use super::objects::Visits;
 use super::picture::LineSamples;
 use super::profile::{Profile, Profiles};
 use super::{callers, home, layout, title};
-use crate::advice::{Side, UsedField, advise};
+use crate::advice::{Clues, Side, advise};
 use crate::context::Context;
 use crate::evidence::cost::Cost;
 use crate::evidence::gathered::Gathered;
@@ -25,7 +25,8 @@ use crate::findings::causes::Cause;
 use crate::findings::code_key::CodeKey;
 use crate::findings::ranking::{ListedCause, Ranking, Subject};
 use crate::findings::remote::{Area, RemoteUse};
-use crate::report::{Address, Finding, Operation, Usage, Verdict};
+use crate::report::{Address, Advice, Finding, Operation, Usage, Verdict};
+use crate::verdicts::conflicts::LineConflicts;
 use crate::verdicts::judged::Judged;
 
 /// Rows of one field at different offsets merge once they are named, so more are named than kept.
@@ -95,7 +96,11 @@ pub(crate) fn describe(
         .into_iter()
         .map(|draft| draft.into_line(context, namer))
         .collect();
-    Ok((drafts.into_iter().map(|draft| draft.into_finding(context, namer)).collect(), lines))
+    let drafts = drafts.into_iter().zip(ranking.drawn_lines(finding_count)?);
+    let (mut findings, clues): (Vec<_>, Vec<_>) =
+        drafts.map(|(draft, drawn)| draft.into_finding(context, namer, drawn)).unzip();
+    advise(context, namer, &mut findings, &clues, &gathered.counted.totals().sources);
+    Ok((findings, lines))
 }
 
 fn name_data(context: Context, namer: &mut Namer, drafts: &mut [Draft], finding_count: usize) {
@@ -316,7 +321,13 @@ impl Draft {
         Some([side(0, first)?, side(1, second)?])
     }
 
-    fn into_finding(mut self, context: Context, namer: &mut Namer) -> Finding {
+    /// Its advice is given last, for all findings together.
+    fn into_finding<'a>(
+        mut self,
+        context: Context,
+        namer: &mut Namer,
+        drawn: Vec<(Location, &'a LineConflicts)>,
+    ) -> (Finding, Clues<'a>) {
         let sides = self.sides(context, namer);
         let side_list = sides.as_ref().map_or(&[][..], |sides| sides);
         if self.cause.is_some() {
@@ -336,16 +347,8 @@ impl Draft {
                 name.type_name.as_deref().or(name.variable_or_holder()).filter(|_| !is_of_type);
             field_path(owner, name.field_pattern.as_deref())
         }));
-        let used = self.entries.list.iter().zip(&self.usage.accesses).filter_map(
-            |(entry, access): (&Entry, _)| {
-                Some(UsedField {
-                    name: entry.name()?,
-                    is_written: access.operation != Operation::Read,
-                })
-            },
-        );
         let declared = typed.or(names().next()).and_then(|name| name.declared.as_ref());
-        Finding {
+        let finding = Finding {
             what: title::title(&self.usage, side_list, variable.as_deref(), self.line_count),
             variable,
             type_name: typed.and_then(|name| name.type_name.clone()),
@@ -353,16 +356,11 @@ impl Draft {
             declared: declared.map(|place| format!("{}:{}", place.file, place.line)),
             inferred: names().any(|name| name.inferred),
             line_count: self.line_count,
-            advice: advise(
-                context,
-                &self.usage,
-                sides.as_ref(),
-                &Vec::from_iter(used),
-                &self.local_loads,
-            ),
+            advice: Advice::Leave { gain: 0.0 },
             fix: None,
             usage: self.usage,
-        }
+        };
+        (finding, Clues { line: self.data, sides, drawn, local_loads: self.local_loads })
     }
 }
 

@@ -10,7 +10,7 @@ const ENOUGH_SAMPLES: u64 = 1000;
 impl Census {
     pub fn conclude(&self, totals: &Totals, findings: &[Finding]) -> Conclusion {
         let samples = self.to_report();
-        if !totals.lines.is_empty() {
+        if totals.lines.keys().any(|verdict| verdict.is_contended()) {
             Conclusion::new(Outcome::Contended, waiting(findings, totals.findings))
         } else if samples.is_mostly_unread() {
             Conclusion::cannot_tell(BlindSpot::UnreadCode)

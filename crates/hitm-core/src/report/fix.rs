@@ -33,6 +33,16 @@ pub struct Fix {
     pub globals: Vec<AlignedGlobal>,
 }
 
+impl Fix {
+    /// Counts the growth of one more kind of object.
+    pub(crate) fn add_bytes(&mut self, each: u64, objects: u64) {
+        self.bytes_added = self.bytes_added.max(each);
+        self.objects += objects;
+        self.bytes_added_in_all =
+            self.bytes_added_in_all.saturating_add(each.saturating_mul(objects));
+    }
+}
+
 /// The shape of a fix.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -29,6 +29,11 @@ pub(crate) struct Site {
     pub writes: bool,
     pub is_skidded: bool,
     pub is_lock: bool,
+    /// Whether it loads, if only to update.
+    pub reads: bool,
+    pub is_atomic: bool,
+    /// How many bytes its instruction accesses, on this line and the next.
+    pub size: Option<u16>,
     is_load: bool,
     pub samples: u32,
     /// One of its threads.
@@ -39,6 +44,11 @@ pub(crate) struct Site {
 }
 
 impl Site {
+    pub fn is_split_atomic(&self, line_size: u64) -> bool {
+        self.is_atomic
+            && self.data.address % line_size + u64::from(self.size.unwrap_or(1)) > line_size
+    }
+
     pub fn only_thread(&self) -> Option<u16> {
         (!self.has_several_threads).then_some(self.thread)
     }
@@ -171,6 +181,9 @@ impl History {
                 writes: false,
                 is_skidded: false,
                 is_lock: false,
+                reads: false,
+                is_atomic: false,
+                size: None,
                 is_load: false,
                 samples: 0,
                 thread,
@@ -182,6 +195,7 @@ impl History {
         site.writes |= access.kind.writes();
         site.is_skidded |= access.kind.is(AccessKind::SKIDDED);
         site.is_load |= !access.kind.is(AccessKind::STORE);
+        site.is_atomic |= access.kind.is(AccessKind::ATOMIC);
         site.samples += 1;
         site.has_several_threads |= site.thread != thread;
         // A sample of no known thread could be any thread's, so it is evidence of nothing.
@@ -218,6 +232,8 @@ impl History {
             let Some(at) = site.exact else { continue };
             if let Some(operand) = instructions.operand(at, site.is_load) {
                 site.writes |= operand.writes;
+                (site.reads, site.size) = (operand.reads, operand.size);
+                site.is_atomic |= operand.atomic;
                 let end = site.bytes.start.saturating_add(operand.size.unwrap_or(1).max(1));
                 site.bytes.end = end.min(context.line_size as u16);
             }
@@ -283,8 +299,13 @@ impl History {
         self.has_writer() && self.sites.iter().filter(|site| site.writes).all(is_loader)
     }
 
-    fn tid(&self, event: &Event) -> u64 {
-        self.threads.keys()[usize::from(event.thread)]
+    pub fn tid(&self, thread: u16) -> u64 {
+        self.threads.keys()[usize::from(thread)]
+    }
+
+    /// The lock that some bytes are in.
+    pub fn lock_at(&self, bytes: &Range<u16>) -> Option<Extent> {
+        self.locks.iter().find(|lock| lock.contains(&bytes.start.into())).cloned()
     }
 
     /// Whether, while a thread misses here, another uses a second line, and either writes.
@@ -296,7 +317,7 @@ impl History {
         let meanwhile = other_line.events.iter().filter(|event| {
             (first.time..=last.time).contains(&event.time)
                 && (writes || event.writes)
-                && other_line.tid(event) != self.tid(first)
+                && other_line.tid(event.thread) != self.tid(first.thread)
         });
         meanwhile.count() >= FEWEST.max(other_line.events.len() / 50)
     }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 use hitm_recording::line_filter::BUCKETS;
-use hitm_recording::timeline::MappingCursor;
+use hitm_recording::timeline::{Location, MappingCursor};
 use hitm_recording::{Error, Result, Tid};
 use hitm_support::buckets::{BucketWriter, Buckets};
 use hitm_support::budget;
@@ -10,6 +10,7 @@ use hitm_support::parallel::{merge_sums, share_tasks};
 use hitm_support::tables::shared_sums::{Adder, SharedSums};
 use hitm_symbols::module::ModuleAddress;
 
+use super::conflicts::{DrawnLines, SURE_SHARE};
 use super::excerpt::Weighted;
 use super::grouping::{Block, GroupedLine, Grouping};
 use super::history::{Decoder, History};
@@ -41,6 +42,7 @@ pub(crate) struct Judgement {
     pub lines: LineList,
     /// The cost of the candidate lines that each instruction helps to explain.
     pub code_costs: CodeCosts,
+    pub drawn: DrawnLines,
     pub remote: (HashMap<Area, RemoteUse>, CodeUses),
 }
 
@@ -65,12 +67,14 @@ pub(crate) fn judge(context: Context, gathered: &Gathered, locks: &Locks) -> Res
     })?;
 
     let (mut lines, mut areas) = (LineList::new(context.options.lines), HashMap::new());
+    let mut drawn = DrawnLines::default();
     for (_, judge, writer) in workers {
+        drawn.absorb(judge.drawn);
         candidates.finish(writer)?;
         lines.absorb(judge.lines);
         merge_sums(&mut areas, judge.remote.into_areas());
     }
-    Ok(Judgement { candidates, lines, code_costs, remote: (areas, remote_code) })
+    Ok(Judgement { candidates, lines, code_costs, drawn, remote: (areas, remote_code) })
 }
 
 /// One worker's tables and results.
@@ -84,6 +88,7 @@ struct Judge<'a> {
     histories: [History; 2],
     ownership: Ownership,
     splitter: Splitter,
+    drawn: DrawnLines,
     lines: LineList,
     code_costs: Adder<'a, ModuleAddress, Cost>,
     remote: RemoteUses<'a>,
@@ -117,6 +122,7 @@ impl<'j> Judge<'j> {
             histories: Default::default(),
             ownership: Ownership::default(),
             splitter: Splitter::default(),
+            drawn: DrawnLines::default(),
             lines: LineList::new(context.options.lines),
             code_costs: code_costs.adder(),
             remote: RemoteUses::new(remote_code),
@@ -138,7 +144,7 @@ impl<'j> Judge<'j> {
         );
         let glances: [_; N] = std::array::from_fn(
             #[inline(always)]
-            |side| self.glance(&outlines[side]),
+            |side| self.glance(lines[side].location, &outlines[side]),
         );
         if glances.contains(&Glance::Open) {
             for (history, line) in self.histories.iter_mut().zip(&mut lines) {
@@ -162,7 +168,10 @@ impl<'j> Judge<'j> {
     }
 
     #[inline(always)]
-    fn glance(&mut self, outline: &Outline) -> Glance {
+    fn glance(&mut self, line: Location, outline: &Outline) -> Glance {
+        if self.gathered.survey.has_split_atomic(line) {
+            return Glance::Open;
+        }
         let is_private = outline.only_thread != Tid::UNKNOWN;
         if outline.transfers == 0 {
             let may_be_contended = self.context.evidence == Evidence::Timer
@@ -210,7 +219,9 @@ impl<'j> Judge<'j> {
             Evidence::Hardware => ownership.evidence(history, outline.with_carried().cost.0 as f32),
             Evidence::Timer => ownership.evidence_of_waits(history),
         };
+        let has_split_atomic = self.gathered.survey.has_split_atomic(line.location);
         let verdict = match proof.conflicts {
+            0 if has_split_atomic && history.thread_count() == 1 => Verdict::OneThread,
             0 => self.uncontended_verdict(outline, side, has_pair_interference),
             _ => Verdict::Stray,
         };
@@ -227,7 +238,7 @@ impl<'j> Judge<'j> {
             *outline
         };
         let is_thin = match verdict {
-            _ if is_start_up => false,
+            _ if is_start_up || has_split_atomic => false,
             _ if outline.transfers == 0 && ownership.may_hide_misses() => true,
             Verdict::Stray => {
                 outline.transfers > 0
@@ -238,8 +249,9 @@ impl<'j> Judge<'j> {
             _ => false,
         };
         let mut judged = Judged::new(bucket, line.location, outline, verdict)
-            .with_pair_interference(has_pair_interference);
-        if proof.conflicts == 0 && !is_thin && (!judged.is_notable() || outline.transfers == 0) {
+            .with_pair_interference(has_pair_interference)
+            .with_split_atomic(has_split_atomic);
+        if proof.conflicts == 0 && !is_thin && !(judged.is_notable() && judged.has_moved()) {
             let verdict = Some(verdict).filter(|_| outline.transfers > 0);
             verdict.inspect(|_| self.lines.add(judged));
             self.add_remote(line, outline, verdict);
@@ -255,6 +267,12 @@ impl<'j> Judge<'j> {
         if proof.conflicts > 0 || is_thin {
             judged = judged.with_proof(&proof, split);
         }
+        self.drawn.offer(
+            (bucket, line.location),
+            history,
+            if has_split_atomic { share.max(SURE_SHARE) } else { share },
+            self.context.line_size,
+        );
         let is_true =
             (judged.weighed > 0).then(|| verdict_of(judged.true_share) == Verdict::TrueSharing);
         let cause = history.cause(is_true);

@@ -18,6 +18,10 @@ const DECISIVE: u16 = 800;
 /// With fewer conflicts, a count is uncertain by more than a fifth.
 const FIRM_CONFLICTS: u64 = 25;
 
+/// The bits of [`Judged::traits`].
+const PAIR_INTERFERENCE: u8 = 1;
+const SPLIT_ATOMIC: u8 = 2;
+
 const KINDS: [EvidenceKind; 4] = [
     EvidenceKind::Transfers,
     EvidenceKind::SlowAccesses,
@@ -46,7 +50,7 @@ pub(crate) struct Judged {
     bucket: u16,
     verdict: u8,
     kind: u8,
-    has_pair_interference: u8,
+    traits: u8,
     /// Whether it is contended if other lines show that its cause is.
     may_join: u8,
 }
@@ -68,7 +72,7 @@ impl Judged {
             bucket: bucket as u16,
             verdict: verdict as u8,
             kind: 0,
-            has_pair_interference: 0,
+            traits: 0,
             may_join: 0,
         }
     }
@@ -89,7 +93,11 @@ impl Judged {
     }
 
     pub fn with_pair_interference(self, has_some: bool) -> Self {
-        Self { has_pair_interference: has_some.into(), ..self }
+        Self { traits: self.traits | if has_some { PAIR_INTERFERENCE } else { 0 }, ..self }
+    }
+
+    pub fn with_split_atomic(self, has_one: bool) -> Self {
+        Self { traits: self.traits | if has_one { SPLIT_ATOMIC } else { 0 }, ..self }
     }
 
     /// The same line as a contended one, with its true share if that can be told.
@@ -121,7 +129,12 @@ impl Judged {
     }
 
     pub fn has_pair_interference(&self) -> bool {
-        self.has_pair_interference != 0
+        self.traits & PAIR_INTERFERENCE != 0
+    }
+
+    /// Whether it was seen to come from another core, or an atomic locks it with the next.
+    pub fn has_moved(&self) -> bool {
+        self.transfers > 0 || self.traits & SPLIT_ATOMIC != 0
     }
 
     pub fn may_join(&self) -> bool {
@@ -131,6 +144,7 @@ impl Judged {
     /// Whether it belongs in a finding.
     pub fn is_notable(&self) -> bool {
         match self.verdict() {
+            _ if self.traits & SPLIT_ATOMIC != 0 => true,
             Verdict::OneThread => self.has_pair_interference(),
             verdict => {
                 verdict.is_contended()

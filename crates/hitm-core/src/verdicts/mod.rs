@@ -1,5 +1,6 @@
 //! From evidence to a verdict for each line. Start at [`judge`].
 
+pub(crate) mod conflicts;
 mod excerpt;
 mod grouping;
 mod history;

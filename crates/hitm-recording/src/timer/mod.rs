@@ -20,6 +20,7 @@ mod walk;
 use std::mem::take;
 use std::sync::Mutex;
 
+use hashbrown::HashSet;
 use hitm_support::tables::digest::scramble;
 use hitm_symbols::Symbols;
 use hitm_symbols::instruction::Architecture;
@@ -81,6 +82,8 @@ pub struct Timer<'a> {
     pub period: u64,
     /// When threads ran together.
     pub overlap: Overlap,
+    /// The threads that wait for an atomic across two lines. That is slow even while they run alone.
+    splitting: HashSet<Tid>,
     /// Decoded code is kept from one pass to the next.
     walkers: Mutex<Vec<Walker>>,
 }
@@ -91,11 +94,11 @@ impl<'a> Timer<'a> {
     pub fn survey(recording: &'a Recording, symbols: &'a Symbols) -> Result<Option<Self>> {
         let Some(event) = recording.timer() else { return Ok(None) };
         let mut timer = Self::new(recording, symbols, event);
-        let (runs, observations) = timer.observe()?;
+        let (runs, observations, splitting) = timer.observe()?;
         let (mut code, mut invariants) = (CodeGraph::default(), take(&mut timer.invariants));
         observations.add_to(&mut invariants, |space, ip| timer.origin(&mut code, space, ip));
         let overlap = runs.into_overlap(recording, timer.period)?;
-        Ok(Some(Self { invariants, overlap, ..timer }))
+        Ok(Some(Self { invariants, overlap, splitting, ..timer }))
     }
 
     /// The timer that was recorded beside hardware samples for its stacks, if there is one. All its
@@ -110,8 +113,8 @@ impl<'a> Timer<'a> {
             [Architecture::Aarch64, Architecture::X86_64].map(|it| RegisterLayout::new(it, mask))
         });
         let (invariants, overlap) = (Invariants::noted_in(recording), Overlap::always());
-        let walkers = Mutex::default();
-        Self { recording, symbols, layouts, invariants, event, period, overlap, walkers }
+        let (splitting, walkers) = Default::default();
+        Self { recording, symbols, layouts, invariants, event, period, overlap, splitting, walkers }
     }
 
     /// Whether its samples have stacks or call chains.
@@ -127,14 +130,15 @@ impl<'a> Timer<'a> {
         }
     }
 
-    fn observe(&self) -> Result<(RunTimes, Observations)> {
+    fn observe(&self) -> Result<(RunTimes, Observations, HashSet<Tid>)> {
+        let line_size = self.recording.line_size().bytes();
         let bytes = self.recording.sample_bytes();
         let highest_surveyed = u64::MAX / (1 + bytes / SURVEYED_BYTES);
         let probes = self.recording.probes(self.event);
         let (workers, _) = self.scan_with_reader(
             "reading code",
-            <(RunTimes, Observations)>::default,
-            |(runs, observations), reader, sample| {
+            <(RunTimes, Observations, HashSet<Tid>)>::default,
+            |(runs, observations, splitting), reader, sample| {
                 let Sample::Record(record) = sample else { return };
                 let ((pid, tid), time) = (sample.task(), sample.time());
                 let is_surveyed = if record.event_index == self.event {
@@ -150,15 +154,25 @@ impl<'a> Timer<'a> {
                     reader.walk(record, Scope::All);
                     let space = self.recording.timeline.space(pid, time);
                     observations.add(space, tid, &reader.walker.found);
+                    if reader
+                        .walker
+                        .found
+                        .iter()
+                        .any(|it| it.is_stall && it.is_split_atomic(line_size))
+                    {
+                        splitting.insert(tid);
+                    }
                 }
             },
         )?;
-        let (mut runs, mut observations) = <(RunTimes, Observations)>::default();
+        let (mut runs, mut observations, mut splitting) =
+            <(RunTimes, Observations, HashSet<Tid>)>::default();
         for worker in workers {
             runs.merge(worker.0);
             observations.merge(worker.1);
+            splitting.extend(worker.2);
         }
-        Ok((runs, observations))
+        Ok((runs, observations, splitting))
     }
 
     /// The code that holds a place in a module, and the address that the place was linked for.

@@ -62,7 +62,8 @@ impl<'a> SampleReader<'a> {
         self.accesses.clear();
         self.sizes.clear();
         self.callers.clear();
-        let resolution = (tid != IDLE && self.timer.overlap.covers(time)).then(|| {
+        let is_kept = || self.timer.overlap.covers(time) || self.timer.splitting.contains(&tid);
+        let resolution = (tid != IDLE && is_kept()).then(|| {
             let resolution = self.walk(record, scope).unwrap_or(Resolution::Elsewhere);
             self.list_accesses(sample, scope);
             resolution

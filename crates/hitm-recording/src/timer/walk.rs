@@ -55,6 +55,13 @@ pub(super) struct FoundAccess {
     pub loaded: Option<u64>,
 }
 
+impl FoundAccess {
+    pub fn is_split_atomic(&self, line_size: u64) -> bool {
+        let end = |address| address % line_size + u64::from(self.operand.size.unwrap_or(1));
+        self.operand.atomic && self.address.is_some_and(|address| end(address) > line_size)
+    }
+}
+
 /// One worker's decoded code, and its tables for one sample at a time.
 #[derive(Default)]
 pub(super) struct Walker {

@@ -1,11 +1,13 @@
 //! Counts over all timer samples.
 
 use hashbrown::HashMap;
+use hitm_recording::timeline::Location;
 use hitm_recording::timer::{Resolution, TimerSample};
 use hitm_recording::{AccessKind, Tid, TimeSpan};
 use hitm_support::parallel::merge_sums;
 use hitm_support::text::wording::share;
 
+use super::screen::LEAST_STALLS;
 use crate::report::{TimerSamples, Totals};
 
 #[derive(Default)]
@@ -23,6 +25,8 @@ pub(crate) struct Census {
     pub loads: u64,
     pub stores: u64,
     pub atomics: u64,
+    /// The stalls on atomics that cross the end of each line.
+    split_atomics: HashMap<Location, u64>,
 }
 
 impl Census {
@@ -46,6 +50,15 @@ impl Census {
             self.stores += u64::from(stall.kind.is(AccessKind::STORE));
             self.atomics += u64::from(stall.kind.is(AccessKind::ATOMIC));
         }
+    }
+
+    pub fn add_split_atomic(&mut self, line: Location) {
+        *self.split_atomics.entry(line).or_default() += 1;
+    }
+
+    /// The lines on which threads often wait for an atomic that crosses into the next.
+    pub fn split_atomics(&self) -> impl Iterator<Item = Location> {
+        self.split_atomics.iter().filter(|it| *it.1 >= LEAST_STALLS).map(|it| *it.0)
     }
 
     pub fn totals(&self) -> Totals {
@@ -72,6 +85,7 @@ impl Census {
         self.kept += other.kept;
         merge_sums(&mut self.by_thread, other.by_thread);
         merge_sums(&mut self.blind, other.blind);
+        merge_sums(&mut self.split_atomics, other.split_atomics);
         self.loads += other.loads;
         self.stores += other.stores;
         self.atomics += other.atomics;

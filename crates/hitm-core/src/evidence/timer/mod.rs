@@ -34,7 +34,8 @@ pub(crate) fn gather<'a>(context: Context<'a>, mut timer: Timer<'a>) -> Result<G
     let (busy, census, faults) = count(context, &timer)?;
     let candidates = collect(context, &timer, &busy)?;
     timer.shrink();
-    let contended = screen::screen(context, &candidates, &census, &timer.overlap)?;
+    let mut contended = screen::screen(context, &candidates, &census, &timer.overlap)?;
+    contended.extend(census.split_atomics());
     let (accesses, survey) = select(context, &candidates, &contended, Draw::from(census.kept))?;
     Ok(Gathered {
         accesses,
@@ -67,8 +68,14 @@ fn count(context: Context, timer: &Timer) -> Result<(BusyLines, Census, DecodeFa
     let (workers, faults) =
         timer.scan("finding busy lines", Scope::Stall, Census::default, |census, sample| {
             census.add(&sample);
+            let split = accesses(context, &sample).find(|it| {
+                it.kind.is(AccessKind::ATOMIC) && it.remainder(context, sample.sizes[0]).is_some()
+            });
+            split.into_iter().for_each(|stall| census.add_split_atomic(stall.line(context)));
             let stalls = accesses(context, &sample);
-            let others = stalls.filter(|it| it.address.wrapping_sub(sample.stack) >= OWN_FRAMES);
+            let others = stalls.filter(|it| {
+                split.is_some() || it.address.wrapping_sub(sample.stack) >= OWN_FRAMES
+            });
             others.for_each(|stall| busy.add_stall(stall.line(context)));
         })?;
     let mut census = Census::new(timer.period);

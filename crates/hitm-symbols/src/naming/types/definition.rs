@@ -64,6 +64,11 @@ impl Layout {
         self.0.is_struct()
     }
 
+    /// Whether it stands for a value that it holds in an unnamed member, as `Mutex<T>` does.
+    pub fn is_wrapper(&self) -> bool {
+        self.0.role == Role::Wrapper
+    }
+
     /// Whether it ends in an array that may run past its size.
     pub fn is_open_ended(&self) -> bool {
         self.0.is_open_ended

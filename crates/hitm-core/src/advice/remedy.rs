@@ -1,0 +1,147 @@
+//! What would end each conflict on a line.
+
+use hitm_symbols::naming::{FieldKind, Global, Layout};
+
+use super::line::Line;
+use super::partition::Neighbours;
+use super::place::{Place, Relation};
+use crate::report::Finding;
+
+/// Scalars are one for each thread or task only in an array with at most so many for each thread.
+const SCALARS_PER_THREAD: u64 = 8;
+/// Padding every struct of an array is cheap enough up to this many.
+const FEW_ELEMENTS: u64 = 64;
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Remedy {
+    /// Put two sets of a struct's members, by position, into different groups.
+    Members(Layout, [Vec<usize>; 2]),
+    /// Keep the objects of one or two types apart from their neighbours.
+    Objects(Vec<Padded>),
+    /// Align two globals, each of which may be written.
+    Globals([(Global, bool); 2]),
+    Blocks {
+        array: Option<String>,
+        is_owned: bool,
+    },
+    /// The types are unknown, or cannot be changed.
+    Unknown,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Padded {
+    pub layout: Layout,
+    pub neighbours: Neighbours,
+    /// The array that they are in, and its length.
+    pub array: Option<String>,
+    pub length: Option<u64>,
+}
+
+/// A finding's extent, which tells one scalar for each thread from runs of them.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    bytes: u64,
+    lines: u64,
+    threads: u64,
+}
+
+impl Extent {
+    pub fn of(finding: &Finding, line_size: u64) -> Self {
+        let tids = finding.usage.accesses.iter().flat_map(|access| &access.tids);
+        let threads = hashbrown::HashSet::<_>::from_iter(tids).len() as u64;
+        Self { bytes: finding.line_count * line_size, lines: finding.line_count, threads }
+    }
+}
+
+/// One for each of a line's conflicts.
+pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
+    let are_in_other_elements =
+        |a: &Place, b: &Place| matches!(a.relation(b, None), Relation::Elements(..));
+    let (is_swept, is_owned) = (line.is_swept(are_in_other_elements), line.is_owned());
+    let closest = line.closest_conflict().filter(|_| is_swept && is_owned);
+    let remedy = |data: [usize; 2]| {
+        let [a, b] = data.map(|datum| &line.places[datum]);
+        match a.relation(b, closest) {
+            Relation::Members([own, other])
+                if own.layout.is_struct() && !own.layout.has_overlap() =>
+            {
+                Remedy::Members(own.layout.clone(), [a.members_in(own), b.members_in(other)])
+            }
+            Relation::Members(_) | Relation::Unknown => Remedy::Unknown,
+            Relation::Elements(place, depth) => {
+                let (element, length) = (&place.levels[depth].layout, place.array_length(depth));
+                let is_between = |a: &Place, b: &Place| {
+                    let relation = a.relation(b, closest);
+                    matches!(relation, Relation::Elements(it, depth) if it.levels[depth].layout == *element)
+                };
+                // Runs inside one object for each thread do not sweep the objects.
+                let is_owner = closest.is_some() && place.levels[depth].start().is_none();
+                let is_swept = !is_owner && line.is_swept(is_between);
+                let array = place.array_name(depth);
+                let needs_blocks = if element.elements().is_some() {
+                    true
+                } else if element.kind() == FieldKind::Lock {
+                    false
+                } else if own_type(element).is_some() {
+                    let meet_only_at_ends = extent.lines < extent.threads;
+                    is_swept
+                        && is_owned
+                        && meet_only_at_ends
+                        && length.is_none_or(|it| it > FEW_ELEMENTS)
+                } else {
+                    let scalars = extent.bytes / element.size().max(1);
+                    is_swept || extent.lines > 1 && scalars > SCALARS_PER_THREAD * extent.threads
+                };
+                match needs_blocks {
+                    true => Remedy::Blocks { array, is_owned: is_owned || !is_swept },
+                    false => Remedy::Objects(vec![Padded {
+                        array,
+                        length,
+                        ..padded(element, Neighbours::Alike)
+                    }]),
+                }
+            }
+            Relation::Globals(globals) => {
+                let is_written = |global: &Global| {
+                    line.writes_to(|_, place| place.global.as_ref() == Some(global)) > 0.0
+                };
+                Remedy::Globals(globals.map(|global| (global.clone(), is_written(global))))
+            }
+            Relation::Neighbours => neighbours([a, b]),
+        }
+    };
+    line.uses.conflicts.iter().map(|pair| remedy(pair.data)).collect()
+}
+
+fn neighbours(places: [&Place; 2]) -> Remedy {
+    let roots = places.map(|place| place.levels.first().map(|level| &level.layout));
+    let own = Vec::from_iter(roots.into_iter().flatten().filter(|it| own_type(it).is_some()));
+    match (&own[..], roots) {
+        ([a, b], _) if a == b => Remedy::Objects(vec![padded(a, Neighbours::Alike)]),
+        ([a, b], _) => {
+            Remedy::Objects(vec![padded(a, Neighbours::Alike), padded(b, Neighbours::Alike)])
+        }
+        ([one], _) => Remedy::Objects(vec![padded(one, Neighbours::Any)]),
+        (_, [Some(a), Some(b)]) if a == b && a.kind() == FieldKind::Lock => {
+            Remedy::Objects(vec![padded(a, Neighbours::Alike)])
+        }
+        _ => Remedy::Unknown,
+    }
+}
+
+fn padded(layout: &Layout, neighbours: Neighbours) -> Padded {
+    let (layout, neighbours) = match own_type(layout) {
+        Some(inner) if inner != *layout => (inner, Neighbours::Any),
+        _ => (layout.clone(), neighbours),
+    };
+    Padded { layout, neighbours, array: None, length: None }
+}
+
+/// The program's own struct that a type is, or that it wraps as `Mutex<T>` does.
+fn own_type(layout: &Layout) -> Option<Layout> {
+    if layout.is_struct() {
+        return Some(layout.clone());
+    }
+    let members = if layout.is_wrapper() { layout.members() } else { Vec::new() };
+    members.iter().filter(|it| it.name.is_none()).find_map(|member| own_type(&member.layout))
+}

@@ -1,0 +1,266 @@
+//! Solves each type once, over all the lines and findings that it is in.
+
+use std::collections::BTreeSet;
+
+use hitm_symbols::naming::{DeclaredMember, Language, Layout};
+
+use super::groups::{MemberUse, StructUse};
+use super::line::Line;
+use super::partition::{Neighbours, Partition, Rules};
+use super::remedy::Padded;
+use crate::report::{Growth, NewLayout, Separation};
+
+/// Conflicts with an object's neighbours count from this share of those in its type.
+const NOTABLE: f64 = 0.05;
+
+/// What is known of the use of one type.
+pub(super) struct TypeUse {
+    pub layout: Layout,
+    members: Vec<DeclaredMember>,
+    uses: StructUse,
+    /// The cost of its conflicts with neighbours, and the costliest of them.
+    outer_cost: f64,
+    costliest_outer: Option<(f64, Padded)>,
+    neighbours: Neighbours,
+    is_on_heap: bool,
+    distance: u64,
+    /// About how many objects were seen.
+    objects: f64,
+    length: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Types(Vec<TypeUse>);
+
+impl Types {
+    pub fn entry(&mut self, layout: &Layout, distance: u64) -> &mut TypeUse {
+        let position = self.position(layout).unwrap_or_else(|| {
+            self.0.push(TypeUse::new(layout));
+            self.0.len() - 1
+        });
+        let entry = &mut self.0[position];
+        entry.distance = entry.distance.max(distance);
+        entry
+    }
+
+    fn position(&self, layout: &Layout) -> Option<usize> {
+        self.0.iter().position(|it| it.layout == *layout)
+    }
+
+    /// Adds how some lines use the types that have been entered. Each of them
+    /// `stands_for` so many lines.
+    pub fn observe(&mut self, lines: &[Line], line_size: u64, stands_for: f64) {
+        self.0.iter_mut().for_each(|it| it.observe(lines, line_size, stands_for));
+    }
+
+    pub fn solve(self) -> Vec<Solution> {
+        self.0.into_iter().map(TypeUse::solve).collect()
+    }
+}
+
+impl TypeUse {
+    fn new(layout: &Layout) -> Self {
+        let members = layout.members();
+        let pairs = members.windows(2).enumerate();
+        let tied = pairs.filter(|(_, it)| it[0].is_bit_field && it[1].is_bit_field);
+        let uses = StructUse {
+            members: vec![MemberUse::default(); members.len()],
+            tied: tied.map(|(position, _)| [position, position + 1]).collect(),
+            ..StructUse::default()
+        };
+        let (outer_cost, costliest_outer, neighbours, is_on_heap, distance, objects, length) =
+            Default::default();
+        Self {
+            layout: layout.clone(),
+            members,
+            uses,
+            outer_cost,
+            costliest_outer,
+            neighbours,
+            is_on_heap,
+            distance,
+            objects,
+            length,
+        }
+    }
+
+    pub fn add_conflict(&mut self, [payers, rivals]: &[Vec<usize>; 2], cost: f64) {
+        let pairs = payers.iter().flat_map(|&a| rivals.iter().map(move |&b| [a, b]));
+        for pair in pairs.filter(|[a, b]| a != b) {
+            *self.uses.conflicts.entry(pair).or_default() +=
+                cost / (payers.len() * rivals.len()) as f64;
+        }
+    }
+
+    pub fn add_outer_conflict(&mut self, padded: &Padded, cost: f64) {
+        self.outer_cost += cost;
+        self.neighbours = self.neighbours.max(padded.neighbours);
+        let rank = |cost: f64, it: &Padded| (it.array.is_some(), cost);
+        if self
+            .costliest_outer
+            .as_ref()
+            .is_none_or(|(most, it)| rank(cost, padded) > rank(*most, it))
+        {
+            self.costliest_outer = Some((cost, padded.clone()));
+        }
+    }
+
+    fn observe(&mut self, lines: &[Line], line_size: u64, stands_for: f64) {
+        let mut objects = BTreeSet::new();
+        for line in lines {
+            let mut owners = Vec::new();
+            for (datum, place) in line.data() {
+                let Some(depth) = place.levels.iter().position(|it| it.layout == self.layout)
+                else {
+                    continue;
+                };
+                let level = &place.levels[depth];
+                self.is_on_heap |= place.global.is_none();
+                self.length = self.length.max(place.array_length(depth));
+                let line_start = line.location.map_or(0, |it| it.offset);
+                objects.insert(line_start.wrapping_add_signed(level.start().unwrap_or(0)));
+                let reached = place.members_in(level);
+                let weight = line.weight / reached.len() as f64;
+                for &position in &reached {
+                    let member = &mut self.uses.members[position];
+                    member.is_used = true;
+                    member.writes += weight * f64::from(datum.writes);
+                    member.owned_writes +=
+                        weight * f64::from(datum.writes) * f64::from(datum.owner.is_some());
+                    member.true_cost += weight * f64::from(datum.true_cost);
+                    owners.extend(datum.owner.map(|owner| (level.start(), position, owner)));
+                }
+                for (member, used) in self.members.iter().zip(&mut self.uses.members) {
+                    let start = level.start().map(|start| start + member.offset as i64);
+                    used.is_seen |= start
+                        .is_some_and(|it| it < line_size as i64 && it + member.size as i64 > 0);
+                }
+            }
+            for (a, b) in owners.iter().flat_map(|a| owners.iter().map(move |b| (a, b))) {
+                if a.0 == b.0 && a.1 < b.1 {
+                    *self.uses.same_owner.entry([a.1, b.1]).or_default() +=
+                        if a.2 == b.2 { 1 } else { -1 };
+                }
+            }
+        }
+        self.objects = self.objects.max(objects.len() as f64 * stands_for);
+    }
+
+    fn solve(self) -> Solution {
+        let inner_cost: f64 = self.uses.conflicts.values().sum();
+        let groups = match inner_cost > NOTABLE * self.outer_cost {
+            true => self.uses.divide(),
+            false => vec![None; self.members.len()],
+        };
+        let objects = self.length.unwrap_or(self.objects.round().max(1.0) as u64);
+        let neighbours = match self.outer_cost > NOTABLE * inner_cost {
+            true => self.neighbours,
+            // One object's last group must not come to lie beside the next one's first.
+            false if self.length.is_some_and(|it| it > 1) => Neighbours::Alike,
+            false => Neighbours::Harmless,
+        };
+        let (layout, distance, is_global) = (self.layout, self.distance, !self.is_on_heap);
+        let named = |group: usize| {
+            let own = self.members.iter().zip(&groups).zip(&self.uses.members);
+            let own = own.filter(|((_, it), used)| **it == Some(group) && used.is_used);
+            Vec::from_iter(own.filter_map(|((it, _), _)| {
+                Some(it.name.as_deref().or(it.layout.name())?.to_owned())
+            }))
+        };
+        let group_names = groups
+            .iter()
+            .flatten()
+            .max()
+            .map_or(Vec::new(), |&last| (0..=last).map(named).collect());
+        let has_outer = self.outer_cost > NOTABLE * inner_cost;
+        Solution {
+            partition: Partition {
+                layout,
+                groups,
+                neighbours,
+                crossing: None,
+                distance,
+                is_global,
+            },
+            group_names,
+            objects,
+            outer: self.costliest_outer.map(|it| it.1).filter(|_| has_outer),
+        }
+    }
+}
+
+/// The one change to a type.
+pub(super) struct Solution {
+    pub partition: Partition,
+    /// The members of each group that were seen in use.
+    group_names: Vec<Vec<String>>,
+    pub objects: u64,
+    /// Its costliest conflict with neighbours, if those count.
+    outer: Option<Padded>,
+}
+
+impl Solution {
+    pub fn parts(&self, [payers, rivals]: &[Vec<usize>; 2]) -> bool {
+        let group = |member: &usize| self.partition.groups[*member];
+        let are_apart = |a, b| group(a).zip(group(b)).is_some_and(|(a, b)| a != b);
+        !payers.is_empty()
+            && !rivals.is_empty()
+            && payers.iter().all(|a| rivals.iter().all(|b| are_apart(a, b)))
+    }
+
+    pub fn parts_neighbours(&self) -> bool {
+        self.outer.is_some()
+    }
+
+    /// The new layout, and the same for the advice.
+    pub fn describe(&self, language: Option<Language>) -> (NewLayout, Separation) {
+        let layout = new_layout(&self.partition, language);
+        let growth =
+            Growth { from: layout.before.size, to: layout.after.size, objects: self.objects };
+        let (type_name, is_padded) =
+            (layout.type_name.clone(), layout.after.alignment < self.partition.distance);
+        let separation = match self.partition.divides_members() {
+            true => {
+                let are_objects_apart = self.parts_neighbours();
+                Separation::Groups {
+                    type_name,
+                    groups: self.group_names.clone(),
+                    are_objects_apart,
+                    is_padded,
+                    growth,
+                }
+            }
+            false => Separation::Objects {
+                type_name,
+                array: self.outer.as_ref().and_then(|it| it.array.clone()),
+                is_own_type: self.partition.layout.is_struct(),
+                is_padded,
+                growth,
+            },
+        };
+        (layout, separation)
+    }
+}
+
+/// Lays a type out by what its language can be sure of without a look at the source.
+pub(super) fn new_layout(partition: &Partition, language: Option<Language>) -> NewLayout {
+    let layout = &partition.layout;
+    let rules = match layout.language().or(language) {
+        // Members are constructed in their order.
+        Some(Language::Cpp) => Rules { may_reorder: false, may_align: true },
+        Some(Language::Rust) => Rules { may_reorder: true, may_align: true },
+        Some(Language::Go | Language::Java) => Rules { may_reorder: true, may_align: false },
+        _ => Rules { may_reorder: true, may_align: partition.is_global },
+    };
+    // A library's type gets a wrapper, whose allocation is written anew. So does what crosses a line.
+    let may_align = rules.may_align
+        || partition.crossing.is_some()
+        || !layout.is_struct() && !matches!(language, Some(Language::Go | Language::Java));
+    NewLayout {
+        type_name: layout.name().unwrap_or("unnamed struct").into(),
+        declared: layout.declared().map(|place| format!("{}:{}", place.file, place.line)),
+        before: partition.today(),
+        after: partition.arrange(Rules { may_align, ..rules }),
+        partition: Some(partition.clone()),
+    }
+}
