@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::verdicts::conflicts::Rate;
+
 /// Of the cost on a type's lines, so much may stay inside a group: less is noise.
 const TOLERANCE: f64 = 0.03;
 /// Data that threads pass around together would each miss if they were parted. So a conflict
@@ -19,6 +21,8 @@ pub(super) struct MemberUse {
     pub writes: f64,
     /// The part of those by threads that have it to themselves.
     pub owned_writes: f64,
+    /// Whether a thread uses it that does not own it.
+    pub has_guests: bool,
     pub true_cost: f64,
 }
 
@@ -30,6 +34,8 @@ pub(super) struct StructUse {
     pub conflicts: BTreeMap<[usize; 2], f64>,
     /// On how many lines one thread owns both, less those on which two do.
     pub same_owner: BTreeMap<[usize; 2], i64>,
+    /// For some objects, how often each thread uses each member.
+    pub objects: Vec<Vec<(usize, Rate)>>,
     /// Members that share bytes, as bit-fields do.
     pub tied: Vec<[usize; 2]>,
 }
@@ -53,6 +59,7 @@ impl StructUse {
                 merge(&mut groups, a, b);
             }
         }
+        self.keep_private_reads(&mut groups);
         if groups.len() > 1 {
             // What was on no line that was looked at may be hot, so it must not slide onto a written one.
             let unseen =
@@ -68,10 +75,29 @@ impl StructUse {
         (0..self.members.len()).map(group_of).collect()
     }
 
-    /// Whether some members have more than a trifle of the writes.
-    pub fn is_written(&self, group: &[usize]) -> bool {
+    /// What only one thread reads stays behind a member that the same thread writes. It costs nothing
+    /// there, and its own writes may just be too rare to have been sampled.
+    fn keep_private_reads(&self, groups: &mut Vec<Group>) {
+        for (before, member) in (1..self.members.len()).map(|member| (member - 1, member)) {
+            let is_private = self.members[member].writes == 0.0 && !self.members[member].has_guests;
+            let has_same_owner = self.same_owner.get(&[before, member]).is_some_and(|&it| it > 0);
+            let group = groups.iter().position(|it| it.contains(&before) && self.is_written(it));
+            if let Some(group) =
+                group.filter(|&it| is_private && has_same_owner && self.is_owned(&groups[it]))
+                && !self.tied.as_flattened().contains(&member)
+            {
+                groups.iter_mut().for_each(|group| group.retain(|&it| it != member));
+                groups[group].push(member);
+            }
+        }
+        groups.retain(|group| !group.is_empty());
+    }
+
+    /// Whether some members have more than a trifle of the writes, or are one thread's own.
+    fn is_written(&self, group: &[usize]) -> bool {
         let all: f64 = self.members.iter().map(|member| member.writes).sum();
-        self.sum(group, |member| member.writes) > RARE_WRITES * all
+        let has_guests = group.iter().any(|&member| self.members[member].has_guests);
+        self.sum(group, |member| member.writes) > if has_guests { RARE_WRITES * all } else { 0.0 }
     }
 
     fn sum(&self, group: &[usize], amount: fn(&MemberUse) -> f64) -> f64 {
@@ -105,7 +131,34 @@ impl StructUse {
             (conflict <= limit)
                 .then(|| ((conflict.to_bits(), first[0].abs_diff(second[0])), (a, b)))
         });
-        merges.min().map(|(_, pair)| pair)
+        let mut merges = Vec::from_iter(merges);
+        merges.sort_unstable();
+        let tolerated = TOLERANCE * self.misses(&groups.concat());
+        merges.into_iter().map(|(_, pair)| pair).find(|&(a, b)| {
+            let (a, b) = (&groups[a][..], &groups[b][..]);
+            only_alike
+                || self.misses(&[a, b].concat()) - self.misses(a) - self.misses(b) <= tolerated
+        })
+    }
+
+    /// How often threads would miss on a line that held just these members, by their rates alone.
+    /// It counts the conflicts that are hidden today, behind a worse one or a line's end.
+    fn misses(&self, group: &[usize]) -> f64 {
+        let on_object = |rates: &Vec<(usize, Rate)>| {
+            // A thread comes to the line about as often as it uses its busiest member.
+            let mut visits = BTreeMap::<u64, [f32; 2]>::new();
+            for (_, rate) in rates.iter().filter(|(member, _)| group.contains(member)) {
+                let [uses, writes] = visits.entry(rate.thread).or_default();
+                (*uses, *writes) = (uses.max(rate.uses), writes.max(rate.writes));
+            }
+            let [all_uses, all_writes] =
+                [0, 1].map(|kind| visits.values().map(|it| it[kind]).sum::<f32>());
+            let misses = |&[uses, writes]: &[f32; 2]| {
+                uses.min(all_writes - writes).max(writes.min(all_uses - uses))
+            };
+            f64::from(visits.values().map(misses).sum::<f32>())
+        };
+        self.objects.iter().map(on_object).sum()
     }
 }
 

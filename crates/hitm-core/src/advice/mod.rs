@@ -20,6 +20,7 @@ use hitm_symbols::naming::{FieldKind, Language};
 
 use crate::context::Context;
 use crate::evidence::kept_access::ProcessAddress;
+use crate::findings::images::Images;
 use crate::names::data_names::Namer;
 use crate::report::{Advice, Finding, Fix, FixKind, SourceUse, Verdict};
 use crate::verdicts::conflicts::LineConflicts;
@@ -73,7 +74,7 @@ pub(crate) fn advise(
             remains: usage.true_share.unwrap_or(0.0),
             language: language(finding, case),
             distance: distance(context, finding),
-            is_shared: is_shared(context, finding, clues.line, case),
+            is_shared: is_shared(context, finding, clues.line),
             ..Fix::default()
         };
         let crossing = |fix: &mut Fix| {
@@ -224,8 +225,11 @@ fn is_lock(side: &Side) -> bool {
     side.is_lock || side.name().is_some_and(|name| name.kind == FieldKind::Lock)
 }
 
+/// Of the servers' cores, only Intel's are known to fetch the other line of a pair on each miss.
 fn distance(context: Context, finding: &Finding) -> u64 {
-    context.line_size << u8::from(finding.usage.pair_interference.is_some())
+    let cpuid = context.recording.machine().cpuid.as_deref();
+    let fetches_pairs = cpuid.is_some_and(|it| it.starts_with("GenuineIntel"));
+    context.line_size << u8::from(fetches_pairs && finding.usage.pair_interference.is_some())
 }
 
 /// That of its types, or else of its code.
@@ -243,15 +247,13 @@ fn language(finding: &Finding, case: &Case) -> Option<Language> {
 }
 
 /// Whether a layout's users may be other programs, now or later.
-fn is_shared(context: Context, finding: &Finding, line: ProcessAddress, case: &Case) -> bool {
+fn is_shared(context: Context, finding: &Finding, line: ProcessAddress) -> bool {
     let Some(mapping) = line.mapping(context) else { return false };
-    let is_global = case.lines.iter().flat_map(|line| &line.places).any(|it| it.global.is_some());
+    let is_program = Images::new(context.timeline).at(line).is_some();
     let is_file = finding.usage.mapping.as_deref().is_some_and(|path| {
         path.starts_with('/')
             && !["/dev/zero", "/anon_hugepage"].iter().any(|it| path.starts_with(it))
     });
     !hitm_recording::is_kernel(line.address)
-        && (mapping.shared
-            || finding.usage.pids.len() > 1
-            || is_file && !is_global && finding.variable.is_none())
+        && (mapping.shared || finding.usage.pids.len() > 1 || is_file && !is_program)
 }

@@ -1,5 +1,7 @@
 //! What must be apart in one type, and the smallest layout that achieves it.
 
+use std::collections::VecDeque;
+
 use hitm_symbols::naming::{DeclaredMember, Layout};
 
 use crate::report::{Arrangement, PlacedMember};
@@ -23,6 +25,8 @@ pub struct Partition {
     pub distance: u64,
     /// Whether all the objects that were seen are in global variables.
     pub is_global: bool,
+    /// For each member, whether it was seen in use.
+    pub(super) used: Vec<bool>,
 }
 
 /// The objects beside one that must stay off its lines.
@@ -88,8 +92,35 @@ impl Partition {
         }
         let movable = members.len() - usize::from(self.layout.is_open_ended());
         self.gather_groups(&mut members[..movable]);
-        let reordered = self.place(members, &declared, rules);
-        if reordered.size < in_order.size { reordered } else { in_order }
+        let mut spaced = members.clone();
+        self.space_groups(&mut spaced[..movable]);
+        let reordered = [members, spaced].map(|members| self.place(members, &declared, rules));
+        let smaller = |best: Arrangement, other: Arrangement| {
+            if other.size < best.size { other } else { best }
+        };
+        reordered.into_iter().fold(in_order, smaller)
+    }
+
+    /// Moves the members that are in no group between gathered groups, where they serve as padding.
+    /// The first stays first, since C programs cast between a struct and that.
+    fn space_groups(&self, members: &mut [PlacedMember]) {
+        let Some((first, others)) = members.split_first_mut() else { return };
+        let (mut free, grouped): (VecDeque<_>, VecDeque<_>) =
+            others.iter().cloned().partition(|it| it.group.is_none());
+        let (mut order, mut group) = (Vec::new(), first.group);
+        for member in grouped {
+            let mut gap = if group.is_some() && group != member.group { 0 } else { self.distance };
+            while gap < self.distance
+                && let Some(filler) = free.pop_front()
+            {
+                gap += filler.size;
+                order.push(filler);
+            }
+            group = member.group;
+            order.push(member);
+        }
+        order.extend(free);
+        others.clone_from_slice(&order);
     }
 
     /// Moves each member up to the first of its group. One without stays behind its predecessor.
@@ -146,7 +177,15 @@ impl Partition {
         let mut size = end.max(self.layout.size()).next_multiple_of(alignment);
         let mut padding_at_end = 0;
         if pads_neighbours && !self.layout.is_open_ended() {
-            let used = members.iter().filter(|member| !is_padding(&declared[member.position]));
+            let are_uses_known = self.divides_members();
+            let used = members
+                .iter()
+                .map(|it| (it, &declared[it.position]))
+                .filter(|(it, own)| match are_uses_known {
+                    true => self.used[it.position],
+                    false => !is_padding(own),
+                })
+                .map(|it| it.0);
             let first = used.clone().map(|it| it.offset).min().filter(|_| !pads_front);
             let last = used.map(|it| it.offset + it.size).max().unwrap_or(size);
             let needed = clear_of(last).saturating_sub(first.unwrap_or(0));

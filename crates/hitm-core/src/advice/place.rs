@@ -34,6 +34,11 @@ impl Level {
             && other.starts.start() <= self.starts.end()
     }
 
+    fn may_hold(&self, other: &Place) -> bool {
+        let bytes = *self.starts.start()..self.starts.end() + self.layout.size() as i64;
+        bytes.contains(&other.bytes.start.into())
+    }
+
     /// Whether the other can be another object of its type.
     fn may_differ(&self, other: &Self) -> bool {
         let reach = (self.starts.end() - other.starts.start())
@@ -139,6 +144,12 @@ impl Place {
         if is_whole { 1 } else { self.bytes.len() as u64 }
     }
 
+    /// The bytes of the lock that its type says it is.
+    pub fn lock(&self) -> Option<Range<i64>> {
+        let lock = self.levels.last().filter(|level| level.layout.kind() == FieldKind::Lock)?;
+        lock.start().map(|start| start..start + lock.layout.size() as i64)
+    }
+
     /// What the source calls the array that one of its levels is an element of.
     pub fn array_name(&self, depth: usize) -> Option<String> {
         let name = self.name.as_ref();
@@ -150,7 +161,7 @@ impl Place {
             Some(_) => variable.or(self.levels[0].layout.name()),
             None => variable.or_else(|| name?.holder.as_deref()),
         };
-        Some(field_path(owner, path)).filter(|it| !it.is_empty())
+        Some(field_path(owner, path).trim_end_matches("[]").to_owned()).filter(|it| !it.is_empty())
     }
 
     /// How many elements that array has, counting those of the arrays around it.
@@ -188,6 +199,12 @@ impl Place {
                     Relation::Elements(if a.is_element { self } else { other }, 0)
                 }
                 (None, None) => Relation::Unknown,
+                (Some(a), b) if a.may_hold(other) && b.is_none_or(|b| a.layout != b.layout) => {
+                    Relation::Unknown
+                }
+                (a, Some(b)) if b.may_hold(self) && a.is_none_or(|a| a.layout != b.layout) => {
+                    Relation::Unknown
+                }
                 _ => Relation::Neighbours,
             },
         }

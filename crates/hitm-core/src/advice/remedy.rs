@@ -1,11 +1,12 @@
 //! What would end each conflict on a line.
 
+use hashbrown::HashSet;
 use hitm_symbols::naming::{FieldKind, Global, Layout};
 
 use super::line::Line;
 use super::partition::Neighbours;
 use super::place::{Place, Relation};
-use crate::report::Finding;
+use crate::report::{Finding, Operation, Separation};
 
 /// Scalars are one for each thread or task only in an array with at most so many for each thread.
 const SCALARS_PER_THREAD: u64 = 8;
@@ -20,10 +21,8 @@ pub(super) enum Remedy {
     Objects(Vec<Padded>),
     /// Align two globals, each of which may be written.
     Globals([(Global, bool); 2]),
-    Blocks {
-        array: Option<String>,
-        is_owned: bool,
-    },
+    /// Change who uses which part of an array, or when.
+    Blocks(Separation),
     /// The types are unknown, or cannot be changed.
     Unknown,
 }
@@ -35,6 +34,8 @@ pub(super) struct Padded {
     /// The array that they are in, and its length.
     pub array: Option<String>,
     pub length: Option<u64>,
+    /// The size of the library's type that holds it.
+    pub wrapper_size: Option<u64>,
 }
 
 /// A finding's extent, which tells one scalar for each thread from runs of them.
@@ -43,13 +44,21 @@ pub(super) struct Extent {
     bytes: u64,
     lines: u64,
     threads: u64,
+    /// Whether its readers are other threads than its writers.
+    is_handed_on: bool,
 }
 
 impl Extent {
     pub fn of(finding: &Finding, line_size: u64) -> Self {
-        let tids = finding.usage.accesses.iter().flat_map(|access| &access.tids);
-        let threads = hashbrown::HashSet::<_>::from_iter(tids).len() as u64;
-        Self { bytes: finding.line_count * line_size, lines: finding.line_count, threads }
+        let threads = |is_one: fn(Operation) -> bool| {
+            let accesses = finding.usage.accesses.iter().filter(|it| is_one(it.operation));
+            HashSet::<_>::from_iter(accesses.flat_map(|access| &access.tids))
+        };
+        let (readers, writers) =
+            (threads(|it| it == Operation::Read), threads(|it| it != Operation::Read));
+        let (lines, threads) = (finding.line_count, readers.union(&writers).count() as u64);
+        let is_handed_on = !readers.is_empty() && readers.is_disjoint(&writers) && lines >= threads;
+        Self { bytes: lines * line_size, lines, threads, is_handed_on }
     }
 }
 
@@ -82,7 +91,7 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
                     true
                 } else if element.kind() == FieldKind::Lock {
                     false
-                } else if own_type(element).is_some() {
+                } else if element.kind() == FieldKind::Plain && !element.members().is_empty() {
                     let meet_only_at_ends = extent.lines < extent.threads;
                     is_swept
                         && is_owned
@@ -93,7 +102,8 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
                     is_swept || extent.lines > 1 && scalars > SCALARS_PER_THREAD * extent.threads
                 };
                 match needs_blocks {
-                    true => Remedy::Blocks { array, is_owned: is_owned || !is_swept },
+                    true if extent.is_handed_on => Remedy::Blocks(Separation::Batches { array }),
+                    true => Remedy::Blocks(Separation::Blocks { array, is_owned }),
                     false => Remedy::Objects(vec![Padded {
                         array,
                         length,
@@ -130,11 +140,11 @@ fn neighbours(places: [&Place; 2]) -> Remedy {
 }
 
 fn padded(layout: &Layout, neighbours: Neighbours) -> Padded {
-    let (layout, neighbours) = match own_type(layout) {
-        Some(inner) if inner != *layout => (inner, Neighbours::Any),
-        _ => (layout.clone(), neighbours),
+    let (layout, neighbours, wrapper_size) = match own_type(layout) {
+        Some(inner) if inner != *layout => (inner, Neighbours::Any, Some(layout.size())),
+        _ => (layout.clone(), neighbours, None),
     };
-    Padded { layout, neighbours, array: None, length: None }
+    Padded { layout, neighbours, array: None, length: None, wrapper_size }
 }
 
 /// The program's own struct that a type is, or that it wraps as `Mutex<T>` does.

@@ -56,25 +56,40 @@ pub(super) fn separate(
     } else {
         chosen = vec![Step::Unknown];
     }
-    let remedies = || remedies.iter().map(|it| &it.0);
     // The first step gives the kind.
     let mut words = Vec::from_iter(chosen.iter().rev().map(|&step| match step {
         Step::Type(position) => change_type(fix, &solutions[position]),
-        Step::Globals => align_globals(fix, remedies()),
+        Step::Globals => align_globals(fix, remedies.iter().map(|it| &it.0)),
         Step::Blocks => {
             fix.kind = FixKind::Blocks;
-            let blocks = remedies().find_map(|remedy| match remedy.clone() {
-                Remedy::Blocks { array, is_owned } => Some(Separation::Blocks { array, is_owned }),
+            let blocks = remedies.iter().filter_map(|(remedy, cost)| match remedy {
+                Remedy::Blocks(words) => Some((words, cost)),
                 _ => None,
             });
+            let cost_of = |words: &Separation| {
+                blocks.clone().filter(|it| *it.0 == *words).map(|it| it.1).sum::<f64>()
+            };
+            let mut kinds = Vec::from_iter(blocks.clone().map(|it| it.0));
+            kinds.dedup();
+            let blocks =
+                kinds.into_iter().max_by(|a, b| cost_of(a).total_cmp(&cost_of(b))).cloned();
             blocks.expect("a remedy called for blocks")
         }
         Step::Unknown => {
             fix.kind = FixKind::Separate;
-            let sides = sides.filter(|[a, b]| a.offset() != b.offset());
-            sides.map_or(Separation::Threads, |[a, b]| {
-                Separation::Accesses(a.describe(), b.describe())
-            })
+            match sides.map(|sides| sides.each_ref().map(Side::describe)) {
+                Some([a, b])
+                    if a != b
+                        && sides.is_some_and(|[a, b]| {
+                            a.function != b.function || a.name() != b.name()
+                        }) =>
+                {
+                    Separation::Accesses(a, b)
+                }
+                _ => Separation::Threads(
+                    sides.and_then(|[a, _]| a.name()?.variable_or_holder().map(String::from)),
+                ),
+            }
         }
     }));
     words.reverse();
@@ -96,16 +111,16 @@ fn steps_for(remedy: &Remedy, solutions: &[Solution]) -> Vec<Step> {
             types.iter().filter_map(|it| step(&it.layout, &Solution::parts_neighbours)).collect()
         }
         Remedy::Globals(_) => vec![Step::Globals],
-        Remedy::Blocks { .. } => vec![Step::Blocks],
+        Remedy::Blocks(_) => vec![Step::Blocks],
         Remedy::Unknown => vec![Step::Unknown],
     }
 }
 
 fn change_type(fix: &mut Fix, solution: &Solution) -> Separation {
-    let (layout, words) = solution.describe(fix.language);
+    let (layout, growth, words) = solution.describe(fix.language);
     let divides = solution.partition.divides_members();
     fix.kind = if divides { FixKind::Layout } else { FixKind::PadObjects };
-    fix.add_bytes(layout.after.size - layout.before.size, solution.objects);
+    fix.add_bytes(growth.to - growth.from, growth.objects);
     fix.layout.push(layout);
     words
 }

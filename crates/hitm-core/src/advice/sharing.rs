@@ -1,6 +1,7 @@
 //! The fixes for true sharing, and for data that no padding helps.
 
 use hitm_recording::timeline::Location;
+use hitm_symbols::brief;
 use hitm_symbols::naming::{DataName, FieldKind};
 
 use super::line::Line;
@@ -15,6 +16,8 @@ use crate::verdicts::conflicts::Datum;
 /// A shape must explain this share of a finding's writes.
 const MOST: f64 = 0.6;
 const MOST_CALLERS: usize = 3;
+/// A byte with so many sampled stores is stored to all the time.
+const AGAIN: u32 = 3;
 
 /// The share of the writes on a finding's lines that go to some kind of datum.
 fn writes_to(lines: &[Line], is_one: impl Fn(&Datum, &Place) -> bool) -> f64 {
@@ -34,7 +37,11 @@ fn writers(finding: &Finding, is_one: impl Fn(&AccessUse) -> bool) -> Vec<String
         }
     }
     sums.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-    sums.into_iter().take(MOST_CALLERS).map(|it| it.0.code.clone()).collect()
+    let label = |access: &AccessUse| {
+        let function = access.function_name();
+        format!("{}{}", brief(function), access.code.strip_prefix(function).unwrap_or_default())
+    };
+    sums.into_iter().take(MOST_CALLERS).map(|it| label(it.0)).collect()
 }
 
 /// The smart pointer that a name is the count of.
@@ -69,12 +76,18 @@ pub(super) fn test_before_store(
 ) -> Option<Advice> {
     let is_flag = |datum: &Datum| datum.is_only_set && datum.bytes.len() == 1;
     let share = writes_to(lines, |datum, _| is_flag(datum));
-    // A byte that one thread has to itself needs padding instead.
-    let set_by_several = writes_to(lines, |datum, _| is_flag(datum) && datum.owner.is_none());
-    (share >= MOST && 3.0 * set_by_several >= share).then(|| {
+    // A byte that one thread keeps to needs padding instead, and bytes that are written once, blocks.
+    let is_swept = lines.iter().any(|line| line.is_swept(|_, _| true));
+    let is_set_again =
+        |datum: &Datum| datum.owner.is_none() || is_swept && datum.write_samples >= AGAIN;
+    let set_again = writes_to(lines, |datum, _| is_flag(datum) && is_set_again(datum));
+    (share >= MOST && 3.0 * set_again >= share).then(|| {
         (fix.kind, fix.removes, fix.remains) =
             (FixKind::TestBeforeStore, share.min(1.0), fix.remains * (1.0 - share).max(0.0));
-        Advice::TestBeforeStore { set_in: writers(finding, |_| true), language: fix.language }
+        Advice::TestBeforeStore {
+            set_in: writers(finding, |it| it.operation == Operation::Write && it.size == Some(1)),
+            language: fix.language,
+        }
     })
 }
 
@@ -88,11 +101,10 @@ pub(super) fn align_crossing(
     let crossings = lines.iter().filter_map(|line| {
         let (datum, place) =
             line.data().find(|(datum, _)| datum.is_split_atomic).or_else(|| {
-                line.data()
-                    .find(|(datum, _)| other_half(line, datum, all_lines, line_size).is_some())
+                line.data().find(|it| other_half(line, *it, all_lines, line_size).is_some())
             })?;
         // Of two lines that each use moves, the cheaper one goes. A split atomic locks far more.
-        let saved = match other_half(line, datum, all_lines, line_size) {
+        let saved = match other_half(line, (datum, place), all_lines, line_size) {
             Some(other) => line.weight.min(other.weight) / (line.weight + other.weight),
             None => 1.0 - fix.remains / 2.0,
         };
@@ -116,6 +128,7 @@ pub(super) fn align_crossing(
                 crossing: place.members_in(level).first().copied(),
                 distance: line_size,
                 is_global: global.is_some(),
+                used: Vec::new(),
             };
             let layout = new_layout(&partition, fix.language);
             fix.add_bytes(layout.after.size - layout.before.size, 1);
@@ -136,11 +149,11 @@ pub(super) fn align_crossing(
 /// The contended line that holds the rest of a lock, if aligning the lock frees one of the two.
 fn other_half<'l>(
     line: &Line,
-    datum: &Datum,
+    (datum, place): (&Datum, &Place),
     all_lines: &[&'l Line],
     line_size: u64,
 ) -> Option<&'l Line<'l>> {
-    let (lock, location) = (datum.lock.as_ref()?, line.location?);
+    let (lock, location) = (place.lock().or(datum.lock.clone())?, line.location?);
     let step = if lock.start < 0 {
         -(line_size as i64)
     } else {
@@ -169,6 +182,9 @@ pub(super) fn shard(
     let is_lock = has_lock_side || writes_to(lines, is_lock) > 1.0 - MOST;
     let is_only_set =
         writes_to(lines, |datum, _| datum.is_only_set && datum.owner.is_none()) >= MOST;
+    let is_update = |it: &&AccessUse| matches!(it.operation, Operation::Atomic | Operation::Update);
+    let updates = finding.usage.accesses.iter().filter(is_update);
+    let is_updated = updates.map(|it| it.share).sum::<f64>() > MOST * finding.usage.share;
     *fix = Fix {
         kind: FixKind::Shard,
         remains: fix.remains,
@@ -180,6 +196,6 @@ pub(super) fn shard(
     let (writers, language) = (writers(finding, |_| true), fix.language);
     match is_lock {
         true => Advice::SplitLock { taken_in: writers },
-        false => Advice::Shard { written_in: writers, is_only_set, language },
+        false => Advice::Shard { written_in: writers, is_only_set, is_updated, language },
     }
 }

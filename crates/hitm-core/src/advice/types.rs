@@ -1,7 +1,8 @@
 //! Solves each type once, over all the lines and findings that it is in.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use hitm_recording::timeline::Memory;
 use hitm_symbols::naming::{DeclaredMember, Language, Layout};
 
 use super::groups::{MemberUse, StructUse};
@@ -9,15 +10,19 @@ use super::line::Line;
 use super::partition::{Neighbours, Partition, Rules};
 use super::remedy::Padded;
 use crate::report::{Growth, NewLayout, Separation};
+use crate::verdicts::conflicts::Rate;
 
 /// Conflicts with an object's neighbours count from this share of those in its type.
 const NOTABLE: f64 = 0.05;
+const RATED_OBJECTS: usize = 8;
 
 /// What is known of the use of one type.
 pub(super) struct TypeUse {
     pub layout: Layout,
     members: Vec<DeclaredMember>,
     uses: StructUse,
+    /// For the costliest objects, by their start.
+    rates: BTreeMap<(Option<Memory>, u64), Vec<(usize, Rate)>>,
     /// The cost of its conflicts with neighbours, and the costliest of them.
     outer_cost: f64,
     costliest_outer: Option<(f64, Padded)>,
@@ -74,6 +79,7 @@ impl TypeUse {
             layout: layout.clone(),
             members,
             uses,
+            rates: BTreeMap::new(),
             outer_cost,
             costliest_outer,
             neighbours,
@@ -118,17 +124,29 @@ impl TypeUse {
                 self.is_on_heap |= place.global.is_none();
                 self.length = self.length.max(place.array_length(depth));
                 let line_start = line.location.map_or(0, |it| it.offset);
-                objects.insert(line_start.wrapping_add_signed(level.start().unwrap_or(0)));
+                let start = level.start().map(|start| line_start.wrapping_add_signed(start));
+                objects.extend(start);
+                let owner = datum.owner.or(datum.only_reader);
                 let reached = place.members_in(level);
                 let weight = line.weight / reached.len() as f64;
                 for &position in &reached {
                     let member = &mut self.uses.members[position];
                     member.is_used = true;
+                    member.has_guests |= datum.rates.iter().any(|it| Some(it.thread) != owner);
+                    let object = start.map(|start| (line.location.map(|it| it.memory), start));
+                    if let Some(object) = object.filter(|it| {
+                        self.rates.len() < RATED_OBJECTS || self.rates.contains_key(it)
+                    }) {
+                        self.rates
+                            .entry(object)
+                            .or_default()
+                            .extend(datum.rates.iter().map(|&rate| (position, rate)));
+                    }
                     member.writes += weight * f64::from(datum.writes);
                     member.owned_writes +=
                         weight * f64::from(datum.writes) * f64::from(datum.owner.is_some());
                     member.true_cost += weight * f64::from(datum.true_cost);
-                    owners.extend(datum.owner.map(|owner| (level.start(), position, owner)));
+                    owners.extend(owner.map(|owner| (level.start(), position, owner)));
                 }
                 for (member, used) in self.members.iter().zip(&mut self.uses.members) {
                     let start = level.start().map(|start| start + member.offset as i64);
@@ -146,7 +164,8 @@ impl TypeUse {
         self.objects = self.objects.max(objects.len() as f64 * stands_for);
     }
 
-    fn solve(self) -> Solution {
+    fn solve(mut self) -> Solution {
+        self.uses.objects = self.rates.into_values().collect();
         let inner_cost: f64 = self.uses.conflicts.values().sum();
         let groups = match inner_cost > NOTABLE * self.outer_cost {
             true => self.uses.divide(),
@@ -156,7 +175,7 @@ impl TypeUse {
         let neighbours = match self.outer_cost > NOTABLE * inner_cost {
             true => self.neighbours,
             // One object's last group must not come to lie beside the next one's first.
-            false if self.length.is_some_and(|it| it > 1) => Neighbours::Alike,
+            false if objects > 1 => Neighbours::Alike,
             false => Neighbours::Harmless,
         };
         let (layout, distance, is_global) = (self.layout, self.distance, !self.is_on_heap);
@@ -181,6 +200,7 @@ impl TypeUse {
                 crossing: None,
                 distance,
                 is_global,
+                used: self.uses.members.iter().map(|it| it.is_used).collect(),
             },
             group_names,
             objects,
@@ -213,32 +233,30 @@ impl Solution {
     }
 
     /// The new layout, and the same for the advice.
-    pub fn describe(&self, language: Option<Language>) -> (NewLayout, Separation) {
+    pub fn describe(&self, language: Option<Language>) -> (NewLayout, Growth, Separation) {
         let layout = new_layout(&self.partition, language);
-        let growth =
-            Growth { from: layout.before.size, to: layout.after.size, objects: self.objects };
-        let (type_name, is_padded) =
-            (layout.type_name.clone(), layout.after.alignment < self.partition.distance);
-        let separation = match self.partition.divides_members() {
-            true => {
-                let are_objects_apart = self.parts_neighbours();
-                Separation::Groups {
-                    type_name,
-                    groups: self.group_names.clone(),
-                    are_objects_apart,
-                    is_padded,
-                    growth,
-                }
-            }
-            false => Separation::Objects {
-                type_name,
-                array: self.outer.as_ref().and_then(|it| it.array.clone()),
-                is_own_type: self.partition.layout.is_struct(),
-                is_padded,
-                growth,
-            },
+        let (mut from, mut to, distance) =
+            (layout.before.size, layout.after.size, self.partition.distance);
+        if let Some(wrapper) =
+            self.outer.as_ref().and_then(|it| it.wrapper_size).filter(|&it| it > from)
+        {
+            // The wrapper's own members get the line before.
+            (from, to) = (wrapper, to + distance);
+        }
+        let growth = Growth { from, to: to.max(from), objects: self.objects };
+        let type_name = self.partition.layout.name().map(String::from);
+        let is_padded = layout.after.alignment < distance;
+        let separation = if self.partition.divides_members() {
+            let (groups, are_objects_apart) = (self.group_names.clone(), self.parts_neighbours());
+            Separation::Groups { type_name, groups, are_objects_apart, is_padded, growth }
+        } else if layout.before.alignment >= distance {
+            Separation::Allocations { type_name }
+        } else {
+            let array = self.outer.as_ref().and_then(|it| it.array.clone());
+            let is_own_type = self.partition.layout.is_struct();
+            Separation::Objects { type_name, array, is_own_type, is_padded, growth }
         };
-        (layout, separation)
+        (layout, growth, separation)
     }
 }
 
@@ -255,6 +273,7 @@ pub(super) fn new_layout(partition: &Partition, language: Option<Language>) -> N
     // A library's type gets a wrapper, whose allocation is written anew. So does what crosses a line.
     let may_align = rules.may_align
         || partition.crossing.is_some()
+        || layout.alignment() >= partition.distance
         || !layout.is_struct() && !matches!(language, Some(Language::Go | Language::Java));
     NewLayout {
         type_name: layout.name().unwrap_or("unnamed struct").into(),

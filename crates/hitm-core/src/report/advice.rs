@@ -7,7 +7,7 @@ use hitm_support::text::wording::percent;
 use hitm_symbols::naming::Language;
 use serde::Deserialize;
 
-use super::separation::{Separation, aligner, listed};
+use super::separation::{Separation, alignment, listed};
 
 /// Less true sharing than this is not worth a word.
 const NOTABLE_REMAINDER: f64 = 0.05;
@@ -68,6 +68,8 @@ pub enum Advice {
         written_in: Vec<String>,
         /// Whether its writers store to it without reading it.
         is_only_set: bool,
+        /// Whether they change it in place, as they would a count.
+        is_updated: bool,
         /// Whose idiom to use.
         language: Option<Language>,
     },
@@ -138,12 +140,11 @@ impl fmt::Display for Advice {
                 };
                 let name =
                     name.as_ref().map_or(format!("this {kind}"), |it| format!("the {kind} `{it}`"));
-                let how =
-                    aligner(*language, *line).map(|it| format!(" ({it})")).unwrap_or_default();
+                let to = alignment(*language, *line);
                 return match is_lock {
                     true => write!(
                         f,
-                        "{name} lies across two lines, so {effect}. Align it to {line} bytes{how}. It stays one lock, so shard or batch it too."
+                        "{name} lies across two lines, so {effect}. Align it to {to}. It stays one lock, so shard or batch it too."
                     ),
                     false => write!(
                         f,
@@ -160,7 +161,7 @@ impl fmt::Display for Advice {
                 return write!(
                     f,
                     "test before storing{}, as in `{test}`. A store takes the line even if it changes nothing, so this helps as often as the value is already set.",
-                    places(" in", set_in)
+                    places(" in", set_in, "")
                 );
             }
             PassReference { pointer, copied_in } => {
@@ -172,31 +173,32 @@ impl fmt::Display for Advice {
                 return write!(
                     f,
                     "pass a reference (`{reference}`) and do not copy the `{pointer}`{}. Each copy and each drop writes its count; padding will not help.",
-                    places(" in", copied_in)
+                    places(" in", copied_in, "")
                 );
             }
-            Shard { written_in, is_only_set, language } => {
-                let how = match language {
-                    _ if *is_only_set => {
-                        "If the stores mostly change nothing, test before storing."
-                    }
-                    Some(Language::Java) => "For a count, use a `LongAdder`.",
-                    Some(Language::Go) => {
-                        "For a count, keep one in each goroutine and add them up."
-                    }
-                    _ => "For a count, keep one in each thread and add them up.",
-                };
-                return write!(
+            Shard { written_in, is_only_set, is_updated, language } => {
+                write!(
                     f,
-                    "padding will not help: shard or batch it, so that threads write it less often{}. {how}",
-                    places(" in", written_in)
-                );
+                    "padding will not help: shard or batch it, so that threads write it less often.{}",
+                    places(" It is written in", written_in, ".")
+                )?;
+                match language {
+                    _ if *is_only_set => {
+                        " If the stores mostly change nothing, test before storing."
+                    }
+                    _ if !is_updated => "",
+                    Some(Language::Java) => " For a count, use a `LongAdder`.",
+                    Some(Language::Go) => {
+                        " For a count, keep one in each goroutine and add them up."
+                    }
+                    _ => " For a count, keep one in each thread and add them up.",
+                }
             }
             SplitLock { taken_in } => {
                 return write!(
                     f,
                     "padding will not help: shard or batch it. Split the lock, or do more each time that it is held{}.",
-                    places(" in", taken_in)
+                    places(" in", taken_in, "")
                 );
             }
             AlignToPair => {
@@ -243,6 +245,6 @@ fn rounded(share: f64) -> String {
     }
 }
 
-fn places(preposition: &str, code: &[String]) -> String {
-    if code.is_empty() { String::new() } else { format!("{preposition} {}", listed(code)) }
+fn places(preposition: &str, code: &[String], end: &str) -> String {
+    if code.is_empty() { String::new() } else { format!("{preposition} {}{end}", listed(code)) }
 }

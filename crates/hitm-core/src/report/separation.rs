@@ -5,19 +5,21 @@ use hitm_symbols::naming::Language;
 
 /// So many names are spelt out.
 const MOST_NAMES: usize = 4;
+/// The JVM ignores the annotation outside its own classes, unless it is given the flag.
+const CONTENDED: &str = "`@Contended` (and run with `-XX:-RestrictContended`)";
 
 /// A way to get things onto different lines.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Separation {
-    /// Part each thread's bytes from the others'.
-    Threads,
+    /// Part each thread's bytes from the others', in a variable if that is known.
+    Threads(Option<String>),
     /// Part these two.
     Accesses(String, String),
     /// Lay a struct out in groups.
     Groups {
         /// The struct.
-        type_name: String,
+        type_name: Option<String>,
         /// The members of each that are in use.
         groups: Vec<Vec<String>>,
         /// Whether its objects must be apart from each other too.
@@ -30,7 +32,7 @@ pub enum Separation {
     /// Give each object of a type lines of its own.
     Objects {
         /// The type.
-        type_name: String,
+        type_name: Option<String>,
         /// The array that they are in.
         array: Option<String>,
         /// Whether the program can change the type. A scalar or a library's type needs a wrapper.
@@ -39,6 +41,16 @@ pub enum Separation {
         is_padded: bool,
         /// The price.
         growth: Growth,
+    },
+    /// Give a type the alignment that it already asks for.
+    Allocations {
+        /// The type.
+        type_name: Option<String>,
+    },
+    /// Hand an array's elements from writer to reader a line at a time.
+    Batches {
+        /// The array.
+        array: Option<String>,
     },
     /// Align globals.
     Globals {
@@ -72,63 +84,67 @@ pub struct Growth {
 impl Separation {
     pub(super) fn in_words(&self, line: u64, language: Option<Language>) -> String {
         use Language::*;
-        let aligned = aligner(language, line).unwrap_or_default();
+        let to = alignment(language, line);
+        let quoted = |name: &Option<String>, otherwise: &str| {
+            name.as_ref().map_or(otherwise.into(), |it| format!("`{it}`"))
+        };
         match self {
-            Self::Threads => format!(
-                "keep what each thread writes here at least {line} bytes from what the others use."
-            ),
+            Self::Threads(variable) => {
+                let place = variable.as_ref().map_or("here".into(), |it| format!("in `{it}`"));
+                format!(
+                    "keep what each thread writes {place} at least {line} bytes from what the others use."
+                )
+            }
             Self::Accesses(a, b) => format!("keep {a} and {b} at least {line} bytes apart."),
             Self::Groups { type_name, groups, are_objects_apart, is_padded, growth } => {
                 let spelt = groups.iter().map(|names| match &names[..] {
                     [] => "the rest".into(),
                     _ => format!("{{{}}}", few(names).join(", ")),
                 });
+                let last = if *are_objects_apart { " and after the last" } else { "" };
                 let how = match language {
                     Some(Java) => format!(
-                        "Mark the written ones `@Contended` (it needs `-XX:-RestrictContended`), or keep them in superclasses with {line} bytes of `long` fields between"
+                        "Mark each written group {CONTENDED}, or part the groups by superclasses with {line} bytes of `long` fields"
                     ),
-                    Some(Go) => "Put a `_ [N]byte` between the groups".into(),
-                    Some(Rust) => format!("Put each written group in a struct with {aligned}"),
-                    _ if *is_padded => {
-                        "Pad between the groups, since `malloc` aligns to no line".into()
+                    Some(Go) => format!("Put `_ [{}]byte` between the groups{last}", line - 8),
+                    Some(Rust) => {
+                        format!("Put each written group in a struct that is aligned to {to}")
                     }
-                    _ => format!("Start each group with {aligned}"),
+                    _ if *is_padded => {
+                        format!("Pad between the groups{last}, since `malloc` aligns to no line")
+                    }
+                    _ => format!("Align the first of each group to {to}"),
                 };
-                let apart =
-                    if *are_objects_apart && *is_padded { ", and after the last" } else { "" };
-                let spelt = Vec::from_iter(spelt).join(" | ");
-                format!(
-                    "split `{type_name}` over lines as `{spelt}`. {how}{apart}. {}",
-                    growth.in_words()
-                )
+                let (name, spelt) =
+                    (quoted(type_name, "this struct"), Vec::from_iter(spelt).join(" | "));
+                format!("split {name} over lines as `{spelt}`. {how}. {}", growth.in_words())
             }
             Self::Objects { type_name, array, is_own_type, is_padded, growth } => {
                 let added = growth.to - growth.from;
                 let how = match (language, is_own_type) {
-                    (Some(Java), true) => {
-                        "mark the class `@Contended` (it needs `-XX:-RestrictContended`)".into()
+                    (Some(Java), true) => format!("mark the class {CONTENDED}"),
+                    (Some(Java), false) => {
+                        format!("use one element in {}", line.div_ceil(growth.from.max(1)))
                     }
-                    (Some(Java), false) => format!(
-                        "use only every {}th element",
-                        line.div_ceil(growth.from.max(1)).max(4)
-                    ),
                     (Some(Go), true) => format!("end it with `_ [{added}]byte`"),
                     (Some(Go), false) => {
                         format!("wrap it in a struct that ends with `_ [{added}]byte`")
                     }
-                    (Some(Rust), false) => {
-                        format!("wrap it in a struct with {aligned}, such as `CachePadded`")
-                    }
-                    (_, false) => format!("wrap it in a struct with {aligned}"),
+                    (_, false) => format!("wrap it in a struct that is aligned to {to}"),
                     (_, true) if *is_padded => "pad it, since `malloc` aligns to no line".into(),
-                    (_, true) => format!("give the type {aligned}"),
+                    (_, true) => format!("align the type to {to}"),
                 };
                 let within = array.as_ref().map(|it| format!(" in `{it}`")).unwrap_or_default();
                 format!(
-                    "give each `{type_name}`{within} a line of its own: {how}. {}",
+                    "give each {}{within} a line of its own: {how}. {}",
+                    quoted(type_name, "struct"),
                     growth.in_words()
                 )
             }
+            Self::Allocations { type_name } => format!(
+                "{} asks for an alignment that its allocation does not give. Allocate it with `aligned_alloc`, or with the `new` of C++17.",
+                quoted(type_name, "this struct")
+            ),
             Self::Globals { written, read, bytes } => {
                 let all = [&written[..], read].concat();
                 let how = match language {
@@ -136,28 +152,33 @@ impl Separation {
                         "Put {} in a struct with `_ [{line}]byte` at both ends",
                         listed(written)
                     ),
-                    Some(Rust) => format!("Wrap {} in a struct with {aligned}", listed(written)),
-                    _ if all.len() == 2 => format!("Align both with {aligned}"),
-                    _ => format!("Align each with {aligned}"),
+                    Some(Rust) => {
+                        format!("Wrap {} in a struct that is aligned to {to}", listed(written))
+                    }
+                    _ => format!("Align {} to {to}", if all.len() == 2 { "both" } else { "each" }),
                 };
                 format!(
-                    "only the linker put {} on one line. {how}. That adds at most {}.",
+                    "only the linker put {} on one line. {how}. That adds about {}.",
                     listed(&all),
                     size(*bytes)
                 )
             }
             Self::Blocks { array, is_owned } => {
-                let array = array.as_ref().map_or("this array".into(), |it| format!("`{it}`"));
+                let array = quoted(array, "this array");
                 let worker = if language == Some(Go) { "goroutine" } else { "thread" };
                 match is_owned {
                     true => format!(
-                        "give each {worker} one block of {array} that starts and ends on a multiple of {line} bytes, or a private copy to merge at the end. That needs hardly any more memory."
+                        "give each {worker} one block of {array} that starts and ends on a multiple of {line} bytes, or a private copy to merge at the end. Blocks need hardly any more memory."
                     ),
                     false => format!(
                         "give each {worker} a private copy of {array}, and merge the copies at the end."
                     ),
                 }
             }
+            Self::Batches { array } => format!(
+                "the reader of {} follows its writer within a line. Hand elements over in batches of {line} bytes or more.",
+                quoted(array, "this array")
+            ),
         }
     }
 }
@@ -179,14 +200,13 @@ impl Growth {
     }
 }
 
-/// How a language asks for an alignment, if it can.
-pub(super) fn aligner(language: Option<Language>, line: u64) -> Option<String> {
+/// An alignment, and how a language asks for it if it can.
+pub(super) fn alignment(language: Option<Language>, line: u64) -> String {
     match language {
-        Some(Language::Go | Language::Java) => None,
-        Some(Language::Rust) => Some(format!("`#[repr(align({line}))]`")),
-        Some(Language::Cpp) => Some(format!("`alignas({line})`")),
-        Some(_) => Some(format!("`_Alignas({line})`")),
-        None => Some(format!("an alignment of {line}")),
+        Some(Language::Rust) => format!("{line} bytes (`#[repr(align({line}))]`)"),
+        Some(Language::Cpp) => format!("{line} bytes (`alignas({line})`)"),
+        Some(Language::C) => format!("{line} bytes (`_Alignas({line})`)"),
+        _ => format!("{line} bytes"),
     }
 }
 

@@ -26,6 +26,8 @@ const RIVALS: usize = 4;
 const SEARCHED: usize = 48;
 /// So many of a datum's instructions get the chance to name it.
 const SITES: usize = 4;
+const AMPLE_READS: u32 = 16;
+const MOST_THREADS: usize = 8;
 /// A datum is a thread's own if the thread makes this share of its writes.
 const OWN: f32 = 0.9;
 
@@ -39,8 +41,14 @@ pub(crate) struct Datum {
     pub sites: Vec<(Option<ModuleAddress>, ProcessAddress)>,
     /// Its share of the line's writes.
     pub writes: f32,
-    /// The thread that makes nearly all of them.
+    /// How often its busiest threads use it.
+    pub rates: Vec<Rate>,
+    /// How many samples wrote it.
+    pub write_samples: u32,
+    /// The thread that makes nearly all of its writes.
     pub owner: Option<u64>,
+    /// The one thread that uses it, if ample samples show no other, and no write.
+    pub only_reader: Option<u64>,
     /// Whether they are plain stores, by threads that hardly read it.
     pub is_only_set: bool,
     pub is_atomic: bool,
@@ -50,6 +58,14 @@ pub(crate) struct Datum {
     pub is_split_atomic: bool,
     /// The share of the line's cost that it pays as true sharing.
     pub true_cost: f32,
+}
+
+/// How many accesses one thread's samples of a datum stand for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rate {
+    pub thread: u64,
+    pub uses: f32,
+    pub writes: f32,
 }
 
 /// How often something happens between two of a line's data.
@@ -139,7 +155,7 @@ impl LineConflicts {
             numbers[position] = number;
         }
         let events = Events { history, numbers: &numbers };
-        events.count_writes(&mut data);
+        events.count_uses(&mut data);
         let (conflicts, successions) = (events.conflicts(&false_costs), events.successions());
         Self { data, conflicts, successions, ..Self::default() }
     }
@@ -157,29 +173,41 @@ impl Events<'_> {
         self.numbers[usize::from(event.site)]
     }
 
-    fn count_writes(&self, data: &mut [Datum]) {
-        let mut writes = BTreeMap::<(usize, u16), f32>::new();
-        for event in self.history.events.iter().filter(|event| event.writes) {
-            *writes.entry((self.datum(event), event.thread)).or_default() += event.weight;
-        }
-        let all: f32 = writes.values().sum();
-        writes.iter().for_each(|(&(datum, _), &weight)| data[datum].writes += weight / all);
-        for (&(datum, thread), &weight) in &writes {
-            if weight / all >= OWN * data[datum].writes {
-                data[datum].owner = Some(self.history.tid(thread));
-            }
-        }
-        // Its plain stores, and all else that its writers do to it.
-        let mut uses = vec![[0.0; 2]; data.len()];
+    fn count_uses(&self, data: &mut [Datum]) {
+        // With each rate go the plain stores among its writes.
+        let mut rates = BTreeMap::<(usize, u16), (Rate, f32)>::new();
+        let mut samples = vec![0; data.len()];
         for event in &self.history.events {
             let (datum, site) = (self.datum(event), &self.history.sites[usize::from(event.site)]);
-            if writes.contains_key(&(datum, event.thread)) {
-                uses[datum][usize::from(site.reads || site.is_atomic || !site.writes)] +=
-                    event.weight;
-            }
+            let (rate, stores) = rates.entry((datum, event.thread)).or_default();
+            rate.uses += event.weight;
+            rate.writes += event.weight * f32::from(event.writes);
+            *stores += event.weight * f32::from(event.writes && !site.reads && !site.is_atomic);
+            samples[datum] += 1;
+            data[datum].write_samples += u32::from(event.writes);
         }
-        for (datum, [stores, others]) in data.iter_mut().zip(uses) {
-            datum.is_only_set = datum.has_size && stores > 4.0 * others;
+        let all_writes: f32 = rates.values().map(|(rate, _)| rate.writes).sum();
+        for (number, datum) in data.iter_mut().enumerate() {
+            let own = rates.range((number, 0)..(number + 1, 0));
+            let rate = |(&(_, thread), &(rate, _)): (&(usize, u16), &(Rate, f32))| Rate {
+                thread: self.history.tid(thread),
+                ..rate
+            };
+            datum.rates = own.clone().map(rate).collect();
+            let writers = || datum.rates.iter().filter(|rate| rate.writes > 0.0);
+            let writes: f32 = writers().map(|rate| rate.writes).sum();
+            let stores: f32 = own.map(|(_, (_, stores))| stores).sum();
+            datum.writes = part(writes, all_writes);
+            datum.owner = writers().find(|it| it.writes >= OWN * writes).map(|it| it.thread);
+            datum.is_only_set =
+                datum.has_size && stores > 0.8 * writers().map(|it| it.uses).sum::<f32>();
+            if let ([only], 0, AMPLE_READS..) =
+                (&datum.rates[..], datum.write_samples, samples[number])
+            {
+                datum.only_reader = Some(only.thread);
+            }
+            datum.rates.sort_by(|a, b| b.uses.total_cmp(&a.uses));
+            datum.rates.truncate(MOST_THREADS);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Runs the `hitm` command as its users do, on recordings that the tests build.
 
+mod advice;
 mod c2c;
 mod changing;
 mod containers;
