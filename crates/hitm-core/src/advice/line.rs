@@ -37,7 +37,9 @@ impl<'a> Line<'a> {
         let best = uses.data.iter().map(|datum| {
             let own = rest.split_off(..datum.sites.len()).unwrap_or_default();
             // The name with the largest object tells the most.
-            let size = |named: &&Named| Some(named.name.as_ref()?.layout.as_ref()?.size());
+            let size = |named: &&Named| {
+                named.name.as_ref()?.layout.as_ref().map(|it| (it.size(), it.is_struct()))
+            };
             own.iter().rev().max_by_key(size).expect("a datum has a site")
         });
         let best = Vec::from_iter(best);

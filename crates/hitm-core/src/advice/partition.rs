@@ -1,6 +1,6 @@
 //! What must be apart in one type, and the smallest layout that achieves it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hitm_symbols::naming::{DeclaredMember, Layout};
 
@@ -8,6 +8,8 @@ use crate::report::{Arrangement, PlacedMember};
 
 /// `malloc` ignores any greater alignment.
 const ALLOCATOR_ALIGNMENT: u64 = 16;
+/// Other orders are tried in structs of at most so many members.
+const MOST_REORDERED: usize = 256;
 
 /// What must not share a line, in the objects of one type.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,109 +62,88 @@ impl Partition {
 
     /// The layout as it is.
     pub fn today(&self) -> Arrangement {
-        let place = |(position, member): (usize, DeclaredMember)| PlacedMember {
-            name: member
-                .name
-                .or(member.layout.name().map(String::from))
-                .unwrap_or("unnamed".into()),
-            position,
-            offset: member.offset,
-            size: member.size,
-            group: self.groups[position],
-            ..PlacedMember::default()
-        };
-        let mut members = Vec::from_iter(self.layout.members().into_iter().enumerate().map(place));
-        members.sort_by_key(|member| member.offset);
+        let declared = self.layout.members();
+        let members =
+            by_offset(&declared).into_iter().map(|it| self.member(&declared, it)).collect();
         let (size, alignment) = (self.layout.size(), self.layout.alignment());
-        Arrangement { size, alignment, members, padding_at_end: 0 }
+        named(Arrangement { size, alignment, members, padding_at_end: 0 }, &declared)
     }
 
     /// The smallest layout that the rules allow. If it [divides members](Self::divides_members), it
     /// has them in the order of their declarations, as C does, unless another order is smaller.
     pub fn arrange(&self, rules: Rules) -> Arrangement {
-        let (declared, mut members) = (self.layout.members(), self.today().members);
-        if !self.divides_members() && self.crossing.is_none() {
-            return self.place(members, &declared, rules);
-        }
-        members.sort_by_key(|member| member.position);
-        let in_order = self.place(members.clone(), &declared, rules);
-        let is_plain = |it: &DeclaredMember| it.name.is_some() && !it.is_bit_field;
-        if !rules.may_reorder || !declared.iter().all(is_plain) {
-            return in_order;
-        }
-        let movable = members.len() - usize::from(self.layout.is_open_ended());
-        self.gather_groups(&mut members[..movable]);
-        let mut spaced = members.clone();
-        self.space_groups(&mut spaced[..movable]);
-        let reordered = [members, spaced].map(|members| self.place(members, &declared, rules));
-        let smaller = |best: Arrangement, other: Arrangement| {
-            if other.size < best.size { other } else { best }
+        let declared = self.layout.members();
+        let mut order = match self.divides_members() || self.crossing.is_some() {
+            true => Vec::from_iter(0..declared.len()),
+            false => by_offset(&declared),
         };
-        reordered.into_iter().fold(in_order, smaller)
-    }
-
-    /// Moves the members that are in no group between gathered groups, where they serve as padding.
-    /// The first stays first, since C programs cast between a struct and that.
-    fn space_groups(&self, members: &mut [PlacedMember]) {
-        let Some((first, others)) = members.split_first_mut() else { return };
-        let (mut free, grouped): (VecDeque<_>, VecDeque<_>) =
-            others.iter().cloned().partition(|it| it.group.is_none());
-        let (mut order, mut group) = (Vec::new(), first.group);
-        for member in grouped {
-            let mut gap = if group.is_some() && group != member.group { 0 } else { self.distance };
-            while gap < self.distance
-                && let Some(filler) = free.pop_front()
-            {
-                gap += filler.size;
-                order.push(filler);
+        let is_plain = |it: &DeclaredMember| it.name.is_some() && !it.is_bit_field;
+        let may_reorder =
+            rules.may_reorder && declared.len() <= MOST_REORDERED && declared.iter().all(is_plain);
+        let mut best = self.place(&order, &declared, rules);
+        let groups = BTreeSet::from_iter(
+            self.groups.iter().flatten().filter(|_| may_reorder && self.divides_members()),
+        );
+        for &group in groups {
+            for other in self.moves(&order.clone(), group) {
+                let arrangement = self.place(&other, &declared, rules);
+                if arrangement.size < best.size {
+                    (order, best) = (other, arrangement);
+                }
             }
-            group = member.group;
-            order.push(member);
         }
-        order.extend(free);
-        others.clone_from_slice(&order);
+        named(best, &declared)
     }
 
-    /// Moves each member up to the first of its group. One without stays behind its predecessor.
-    fn gather_groups(&self, members: &mut [PlacedMember]) {
-        members.sort_by_cached_key(|member| {
-            let group = self.groups[..=member.position].iter().rev().find(|it| it.is_some());
-            group.and_then(|group| self.groups.iter().position(|other| other == group))
-        });
+    /// The orders that have a group's busy members together, at each place among the others. That
+    /// finds a hole for them, or cold members to serve as padding. The first member stays first,
+    /// since C programs cast between a struct and that.
+    fn moves(&self, order: &[usize], group: usize) -> impl Iterator<Item = Vec<usize>> + use<> {
+        let flexible = usize::from(self.layout.is_open_ended());
+        let is_moved = |&member: &usize| {
+            self.groups[member] == Some(group)
+                && self.used[member]
+                && member + flexible < order.len()
+        };
+        let (moved, others): (Vec<_>, Vec<_>) = order.iter().copied().partition(is_moved);
+        let places = if moved.contains(&0) { 0..1 } else { 1..others.len() + 1 - flexible };
+        places.map(move |at| [&others[..at], &moved, &others[at..]].concat())
     }
 
-    fn place(
-        &self,
-        mut members: Vec<PlacedMember>,
-        declared: &[DeclaredMember],
-        Rules { may_align, .. }: Rules,
-    ) -> Arrangement {
-        let alignment = self.layout.alignment().max(if may_align { self.distance } else { 1 });
-        let step = if may_align { self.distance } else { alignment.min(ALLOCATOR_ALIGNMENT) };
+    fn member(&self, declared: &[DeclaredMember], position: usize) -> PlacedMember {
+        let (DeclaredMember { offset, size, .. }, group) =
+            (&declared[position], self.groups[position]);
+        PlacedMember { position, offset: *offset, size: *size, group, ..PlacedMember::default() }
+    }
+
+    fn place(&self, order: &[usize], declared: &[DeclaredMember], rules: Rules) -> Arrangement {
+        let alignment =
+            self.layout.alignment().max(if rules.may_align { self.distance } else { 1 });
+        let step = if rules.may_align { self.distance } else { alignment.min(ALLOCATOR_ALIGNMENT) };
         // The first offset that is on a later line than the bytes before `end`, wherever they lie.
         let clear_of = |end: u64| end.saturating_sub(1) / step * step + self.distance;
-        let pads_neighbours = !may_align && self.neighbours != Neighbours::Harmless;
+        let pads_neighbours = !rules.may_align && self.neighbours != Neighbours::Harmless;
         let pads_front =
             pads_neighbours && (self.neighbours == Neighbours::Any || self.layout.is_open_ended());
-        let (mut end, mut shift) = (0_u64, 0_u64);
-        // Where each group ends so far.
-        let mut ends = Vec::<(usize, u64)>::new();
         let mut front = pads_front.then_some(self.distance.saturating_sub(step));
+        let (is_packed, has_overlap) = (self.layout.is_packed(), self.layout.has_overlap());
+        let (mut end, mut shift, mut last_group) = (0_u64, 0_u64, None);
+        let mut group_ends = BTreeMap::<usize, u64>::new();
+        let mut members = Vec::from_iter(order.iter().map(|&it| self.member(declared, it)));
         for member in &mut members {
             let own = &declared[member.position];
-            let is_packed = own.is_bit_field || own.is_implicit || self.layout.is_packed();
-            let alignment = if is_packed { 1 } else { own.layout.alignment() };
-            let natural = match is_packed || self.layout.has_overlap() {
+            let is_tied = own.is_bit_field || own.is_implicit || is_packed;
+            let alignment = if is_tied { 1 } else { own.layout.alignment() };
+            let natural = match is_tied || has_overlap {
                 true => own.offset.wrapping_add(shift),
                 false => end.next_multiple_of(alignment),
             };
-            let others = ends.iter().filter(|it| member.group.is_some_and(|own| own != it.0));
-            let clear = others.map(|it| clear_of(it.1)).max().unwrap_or(0);
-            let clear = clear.max(front.take_if(|_| !own.is_implicit).unwrap_or(0));
-            let starts_group =
-                ends.last().is_some_and(|it| member.group.is_some_and(|own| own != it.0));
-            member.is_aligned = may_align
-                && (starts_group && natural <= clear || self.crossing == Some(member.position));
+            let is_other = |group: usize| member.group.is_some_and(|own| own != group);
+            let others = group_ends.iter().filter(|it| is_other(*it.0)).map(|it| clear_of(*it.1));
+            let clear = others.chain(front.take_if(|_| !own.is_implicit)).max().unwrap_or(0);
+            member.is_aligned = rules.may_align
+                && (last_group.is_some_and(is_other) && natural <= clear
+                    || self.crossing == Some(member.position));
             member.offset = match member.is_aligned {
                 true => natural.next_multiple_of(self.distance),
                 false => natural.max(clear.next_multiple_of(alignment)),
@@ -172,30 +153,38 @@ impl Partition {
             }
             (end, shift) =
                 (end.max(member.offset + own.size), member.offset.wrapping_sub(own.offset));
-            ends.extend(member.group.map(|group| (group, end)));
+            group_ends.extend(member.group.map(|group| (group, end)));
+            last_group = member.group.or(last_group);
         }
-        let mut size = end.max(self.layout.size()).next_multiple_of(alignment);
-        let mut padding_at_end = 0;
-        if pads_neighbours && !self.layout.is_open_ended() {
-            let are_uses_known = self.divides_members();
-            let used = members
-                .iter()
-                .map(|it| (it, &declared[it.position]))
-                .filter(|(it, own)| match are_uses_known {
-                    true => self.used[it.position],
-                    false => !is_padding(own),
-                })
-                .map(|it| it.0);
-            let first = used.clone().map(|it| it.offset).min().filter(|_| !pads_front);
-            let last = used.map(|it| it.offset + it.size).max().unwrap_or(size);
-            let needed = clear_of(last).saturating_sub(first.unwrap_or(0));
-            if needed > size {
-                size = needed.next_multiple_of(alignment);
-                padding_at_end = size - if members.is_empty() { self.layout.size() } else { end };
-            }
+        let end = if members.is_empty() { self.layout.size() } else { end };
+        let size = end.max(self.layout.size()).next_multiple_of(alignment);
+        let are_uses_known = self.divides_members();
+        let busy = members.iter().filter(|member| match are_uses_known {
+            true => self.used[member.position],
+            false => !is_padding(&declared[member.position]),
+        });
+        let first = busy.clone().map(|it| it.offset).min().filter(|_| !pads_front).unwrap_or(0);
+        let last = busy.map(|it| it.offset + it.size).max().unwrap_or(end);
+        let needed = clear_of(last).saturating_sub(first).next_multiple_of(alignment);
+        match pads_neighbours && !self.layout.is_open_ended() && needed > size {
+            true => Arrangement { size: needed, alignment, members, padding_at_end: needed - end },
+            false => Arrangement { size, alignment, members, padding_at_end: 0 },
         }
-        Arrangement { size, alignment, members, padding_at_end }
     }
+}
+
+fn by_offset(declared: &[DeclaredMember]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..declared.len());
+    order.sort_by_key(|&position| declared[position].offset);
+    order
+}
+
+fn named(mut arrangement: Arrangement, declared: &[DeclaredMember]) -> Arrangement {
+    for member in &mut arrangement.members {
+        let own = &declared[member.position];
+        member.name = own.name.as_deref().or(own.layout.name()).unwrap_or("unnamed").into();
+    }
+    arrangement
 }
 
 fn is_padding(member: &DeclaredMember) -> bool {

@@ -248,7 +248,11 @@ impl Solution {
         let is_padded = layout.after.alignment < distance;
         let separation = if self.partition.divides_members() {
             let (groups, are_objects_apart) = (self.group_names.clone(), self.parts_neighbours());
-            Separation::Groups { type_name, groups, are_objects_apart, is_padded, growth }
+            let moved = layout.after.members.windows(2).filter(|pair| {
+                self.partition.used[pair[1].position] && pair[0].position + 1 != pair[1].position
+            });
+            let moves = moved.map(|pair| [1, 0].map(|it| pair[it].name.clone())).collect();
+            Separation::Groups { type_name, groups, moves, are_objects_apart, is_padded, growth }
         } else if layout.before.alignment >= distance {
             Separation::Allocations { type_name }
         } else {

@@ -115,7 +115,7 @@ impl fmt::Display for Advice {
                     let also = if number > 0 { "Also " } else { "" };
                     write!(f, "{also}{} ", step.in_words(*distance, *language))?;
                 }
-                write!(f, "That should remove {} of the cost", rounded(*removes))?;
+                write!(f, "That should end {} of the contention", rounded(*removes))?;
                 if *remains >= NOTABLE_REMAINDER {
                     write!(f, "; {} is true sharing, and remains", percent(*remains))?;
                 }

@@ -22,6 +22,8 @@ pub enum Separation {
         type_name: Option<String>,
         /// The members of each that are in use.
         groups: Vec<Vec<String>>,
+        /// Busy members that change places, each with the one that it then follows.
+        moves: Vec<[String; 2]>,
         /// Whether its objects must be apart from each other too.
         are_objects_apart: bool,
         /// Whether it takes padding, for want of alignment.
@@ -96,7 +98,7 @@ impl Separation {
                 )
             }
             Self::Accesses(a, b) => format!("keep {a} and {b} at least {line} bytes apart."),
-            Self::Groups { type_name, groups, are_objects_apart, is_padded, growth } => {
+            Self::Groups { type_name, groups, moves, are_objects_apart, is_padded, growth } => {
                 let spelt = groups.iter().map(|names| match &names[..] {
                     [] => "the rest".into(),
                     _ => format!("{{{}}}", few(names).join(", ")),
@@ -117,6 +119,14 @@ impl Separation {
                 };
                 let (name, spelt) =
                     (quoted(type_name, "this struct"), Vec::from_iter(spelt).join(" | "));
+                let moves = Vec::from_iter(
+                    moves.iter().map(|[member, before]| format!("`{member}` after `{before}`")),
+                );
+                let how = match (few(&moves).join(", "), *is_padded && growth.from == growth.to) {
+                    (moves, _) if moves.is_empty() || matches!(language, Some(Java | Rust)) => how,
+                    (moves, true) => format!("Move {moves}"),
+                    (moves, false) => format!("Move {moves}. {how}"),
+                };
                 format!("split {name} over lines as `{spelt}`. {how}. {}", growth.in_words())
             }
             Self::Objects { type_name, array, is_own_type, is_padded, growth } => {

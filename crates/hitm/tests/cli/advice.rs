@@ -70,7 +70,11 @@ fn on_the_heap_a_c_struct_is_padded_for_any_address_and_its_cold_members_serve()
         program.read(2, "get_limit", LINE + 8),
     ];
     let finding = &findings(&program, &accesses)[0];
-    assert_advises(finding, "layout", "`{hot, warm} | {limit}`. Pad between the groups");
+    assert_advises(
+        finding,
+        "layout",
+        "`{hot, warm} | {limit}`. Move `warm` after `hot`, `limit` after `name`.",
+    );
     assert_eq!(
         new_offsets(finding),
         json!([["hot", 0], ["warm", 8], ["name", 16], ["limit", 120], ["later", 128]])
@@ -213,7 +217,8 @@ fn a_type_in_shared_memory_says_that_its_users_must_follow() {
     let jobs = |at| {
         [1, 2].map(|thread| update(&program, thread, "set_steps", at + 16 * u64::from(thread)))
     };
-    let synth = program.start().map(PID, Mapping::shared("/dev/shm/jobs", SHARED, 4096));
+    let synth =
+        program.start().map(PID, Mapping::named("/dev/shm/jobs", SHARED, 4096).inode(7).shared());
     let synth = synth.repeat(40, jobs(SHARED).as_flattened());
     assert_advises(&report(&synth)["findings"][0], "pad-objects", "rebuild every program");
     assert_eq!(findings(&program, jobs(LINE).as_flattened())[0]["fix"]["is_shared"], false);

@@ -45,7 +45,7 @@ fn the_example_has_its_pictures_and_advice() {
         "<td>peer cluster</td>",
         "Transfers over time",
         "home: node 0",
-        "move flags off this line",
+        "over lines as",
     ] {
         assert!(page.contains(part), "no {part} in {page}");
     }

@@ -42,10 +42,13 @@ fn a_field_that_fits_a_hole_on_another_line_is_moved_there() {
         json!([finding["type"], finding["fields"], finding["inferred"]]),
         json!(["conn", ["flags", "refs"], true])
     );
-    assert_eq!(
-        advice(&finding),
-        "move flags off this line. It fits the hole at byte 76, so the size stays the same."
+    assert!(
+        advice(&finding).contains("Move `flags` after `peer`. Its size stays the same."),
+        "{}",
+        advice(&finding)
     );
+    let after = &finding["fix"]["layout"][0]["after"]["members"];
+    assert_eq!(each(after, "name"), json!(["refs", "peer", "flags", "state", "id"]));
     let layout = &finding["layout"];
     assert_eq!(
         [each(layout, "field"), each(layout, "readers"), each(layout, "writers")],
@@ -79,10 +82,7 @@ fn without_a_hole_the_advice_states_the_growth() {
         json!([finding["what"], finding["variable"], finding["inferred"]]),
         json!(["stats: hits / misses", "stats", false])
     );
-    assert!(
-        advice(&finding).ends_with("aligned to 64 bytes. That adds 112 bytes to its 16."),
-        "{finding}"
-    );
+    assert!(advice(&finding).contains("It grows from 16 to 128 bytes."), "{finding}");
 }
 
 #[test]
@@ -92,10 +92,10 @@ fn array_elements_are_aligned_at_a_stated_price() {
     let finding =
         program.finding(&[line(program.at("slots")), line(program.at("slots") + 64)].concat());
     assert_eq!(json!([finding["what"], finding["line_count"]]), json!(["slots[], 2 lines", 2]));
-    assert!(advice(&finding).starts_with("align each element of slots to "), "{finding}");
+    assert!(advice(&finding).starts_with("give each `long int` in `slots` a line"), "{finding}");
     let alone = program.finding(&line(program.at("slots")));
     assert!(
-        advice(&alone).ends_with("Each grows from 8 to 64 bytes, which adds 896 bytes in all."),
+        advice(&alone).contains("Each grows from 8 to 64 bytes, which adds 896 bytes for 16."),
         "{alone}"
     );
 }
