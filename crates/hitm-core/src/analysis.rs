@@ -2,6 +2,8 @@
 //!
 //! Each stage is a folder: `evidence`, `verdicts`, `findings`, `names`, `advice` and `outcome`.
 
+use std::sync::Arc;
+
 use hitm_recording::timer::Timer;
 use hitm_recording::{Error, Recording, Result, no_memory_samples};
 
@@ -13,6 +15,7 @@ use crate::findings::listing::{Listing, Score};
 use crate::findings::ranking::Candidates;
 use crate::findings::{attribution, causes};
 use crate::names::data_names::Namer;
+use crate::names::sightings::Sightings;
 use crate::names::{describe, profile, unnamed};
 use crate::options::ReportOptions;
 use crate::outcome::caveats;
@@ -62,6 +65,9 @@ impl<'a> Analysis<'a> {
             let locks = Locks::find(context, &gathered.survey, &mut namer);
             let mut judged = judge::judge(context, gathered, &locks)?;
             namer.allow(judged.code_costs.sums().map(|(at, cost)| (at, cost.0)), 4);
+            let listed = || judged.lines.listed();
+            namer.sightings =
+                Arc::new(Sightings::collect(context, gathered, listed, &judged.candidates)?);
             let candidates =
                 attribution::attribute(context, &mut namer, &judged.candidates, gathered.time)?;
             let causes = causes::Causes::find(context, candidates, &mut judged.lines)?;

@@ -5,9 +5,11 @@
 
 use std::collections::BTreeSet;
 
+use hitm_recording::is_kernel;
 use hitm_symbols::naming::is_library_type;
 
-use super::library::{is_in_library_file, is_library_function};
+use crate::names::idioms::{is_wrapper, without_private_members};
+use crate::names::library::{handles_lock, is_called_lock, is_library_binary, is_library_function};
 use crate::report::{AccessUse, Finding, Operation, Verdict};
 
 /// The names of one kind in a finding.
@@ -40,11 +42,17 @@ impl Names {
 }
 
 fn data_name(access: &AccessUse) -> Option<String> {
-    let own_type = access.type_name.as_ref().filter(|name| !is_library_type(name));
-    let owner = own_type.or(access.variable.as_ref())?;
-    let field = without_indices(access.field.as_deref().unwrap_or_default());
+    let is_own =
+        |name: &&String| is_wrapper(name) || !(is_library_type(name) || is_called_lock(name));
+    let owner = access.type_name.as_ref().filter(is_own).or(access.variable.as_ref())?;
+    let path = without_private_members(access.field.as_deref().unwrap_or_default());
+    let field = without_indices(path);
     // Whether a struct is known to be an element depends on what the recorder found.
     Some(format!("{owner} {}", field.strip_prefix("[].").unwrap_or(&field)))
+}
+
+fn is_in_library_file(access: &AccessUse) -> bool {
+    access.module.as_deref().is_some_and(is_library_binary)
 }
 
 fn without_indices(path: &str) -> String {
@@ -56,16 +64,34 @@ fn without_indices(path: &str) -> String {
     path.chars().filter(keep).collect()
 }
 
-/// The innermost function that is the program's own.
+/// The innermost function that is the program's own, be it a caller.
 fn function_name(access: &AccessUse) -> Option<String> {
     let frames = std::iter::once(&access.frame).chain(&access.inlined_into);
     let functions = frames.filter_map(|frame| frame.function.as_deref());
     // The report has passed over those that it knows as a library's by their source file.
-    let mut outwards = functions.skip_while(|&name| name != access.function_name());
-    let name = outwards.find(|name| !is_library_function(name) && !is_in_library_file(access))?;
+    let outwards = functions.skip_while(|&name| name != access.function_name());
+    let own = access.own_frame.iter().filter_map(|frame| frame.function.as_deref());
+    let chain = access.callers.iter().take(1).flat_map(|callers| &callers.chain);
+    let mut names = own
+        .chain(outwards.filter(|_| !is_in_library_file(access)))
+        .chain(chain.filter_map(|label| function_in(label)));
+    let in_kernel = is_kernel(access.ip.0);
+    // All locks of a program may go through the same few wrappers of its own.
+    let is_own = |name: &&str| {
+        !is_library_function(name, in_kernel) && (access.callers.is_empty() || !handles_lock(name))
+    };
+    let name = names.find(is_own)?;
     // Compilers number the copies of a function that they specialise, as in `work.constprop.0`.
     let marks = [" [clone ", ".cold", ".constprop", ".isra", ".llvm.", ".lto_priv", ".part."];
     Some(name[..marks.iter().filter_map(|mark| name.find(mark)).min().unwrap_or(name.len())].into())
+}
+
+/// The function in `work main.c:12`, unless the label is a mere offset.
+fn function_in(label: &str) -> Option<&str> {
+    let is_place =
+        |place: &str| place.rsplit_once(':').is_some_and(|it| it.1.parse::<u32>().is_ok());
+    let function = label.rsplit_once(' ').filter(|it| is_place(it.1)).map_or(label, |it| it.0);
+    (!function.contains("+0x") && !function.starts_with("0x")).then_some(function)
 }
 
 /// Without symbols, code is named by its offset, which holds for one build only.

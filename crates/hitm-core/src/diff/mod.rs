@@ -8,7 +8,6 @@ mod change;
 mod coverage;
 mod identity;
 mod judge;
-mod library;
 mod matching;
 mod run;
 

@@ -182,6 +182,11 @@ impl ProcessAddress {
     }
 
     #[inline]
+    pub fn line(self, context: Context) -> Location {
+        context.timeline.locate(self.space, self.address, self.time).aligned(context.line_size)
+    }
+
+    #[inline]
     pub fn mapping(self, context: Context<'_>) -> Option<&Mapping> {
         context.timeline.mapping(self.space, self.address, self.time)
     }

@@ -20,9 +20,13 @@ enum Owner {
 impl CodeKey {
     pub fn of(cursor: &mut MappingCursor, code: ProcessAddress) -> Self {
         match code.module_address_by(cursor) {
-            Some(at) => Self { owner: Owner::Module(at.module), offset: at.offset },
+            Some(at) => Self::in_module(at),
             None => Self { owner: Owner::Space(code.space), offset: code.address },
         }
+    }
+
+    pub fn in_module(at: ModuleAddress) -> Self {
+        Self { owner: Owner::Module(at.module), offset: at.offset }
     }
 
     /// Two words that no other key has. The first is far below the highest.

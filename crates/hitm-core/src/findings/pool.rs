@@ -8,7 +8,7 @@ use std::ops::AddAssign;
 use hashbrown::HashMap;
 use hitm_support::tables::shared_sums::{Adder, SharedSums};
 
-use super::cause_key::{Attributed, CauseKey};
+use super::cause_key::{Attributed, CauseKey, Subject};
 use crate::evidence::cost::Cost;
 use crate::verdicts::judged::Judged;
 
@@ -39,8 +39,8 @@ pub(crate) struct Pooled {
     /// The lines' say in the split, and their true shares, each times its say.
     say: u64,
     true_parts: u64,
-    /// The conflicts of its best line, and that line's two sides.
-    best: (u32, u64),
+    /// The conflicts of its best line, and what that line is about.
+    best: (u32, Subject),
 }
 
 impl Pooled {
@@ -67,7 +67,10 @@ impl AddAssign for Pooled {
 
 pub(crate) type PoolSums = SharedSums<u64, Pooled>;
 
-pub(crate) fn add(sums: &mut Adder<u64, Pooled>, Attributed { line, sides, .. }: &Attributed) {
+pub(crate) fn add(
+    sums: &mut Adder<u64, Pooled>,
+    Attributed { line, sides, subject, .. }: &Attributed,
+) {
     if line.conflicts == 0 && line.weighed == 0 {
         return;
     }
@@ -83,7 +86,7 @@ pub(crate) fn add(sums: &mut Adder<u64, Pooled>, Attributed { line, sides, .. }:
         weighed,
         say,
         true_parts: say * u64::from(line.true_share),
-        best: (line.conflicts, CauseKey::pair(*sides)),
+        best: (line.conflicts, *subject),
     };
     sums.add(sides[0], pooled);
     if sides[1] != sides[0] {
@@ -110,20 +113,19 @@ impl Pool {
     /// A line's final verdict and, if it belongs in a finding, its cause.
     pub fn settle(
         &self,
-        Attributed { line, sides, .. }: &Attributed,
+        Attributed { line, sides, subject, .. }: &Attributed,
     ) -> (Judged, Option<CauseKey>) {
-        let own_pair = CauseKey::pair(*sides);
         let Some(pooled) = self.0.get(&sides[0]).filter(|_| line.may_join()) else {
             let line = line.cleared();
-            return (line, line.is_notable().then(|| CauseKey::new(line.verdict(), own_pair)));
+            return (line, line.is_notable().then(|| CauseKey::new(line.verdict(), *subject)));
         };
-        let (true_share, pair) = match line.weighed {
+        let (true_share, subject) = match line.weighed {
             OWN_SPLIT.. if u64::from(line.conflicts) >= FEWEST_CONFLICTS => {
-                (Some(line.true_share), own_pair)
+                (Some(line.true_share), *subject)
             }
             _ => (pooled.true_share_with(line), pooled.best.1),
         };
         let line = line.contended(true_share);
-        (line, Some(CauseKey::new(line.verdict(), pair)))
+        (line, Some(CauseKey::new(line.verdict(), subject)))
     }
 }

@@ -1,25 +1,26 @@
 //! Turns a profile's rows into the report's accesses, and names them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 use hitm_recording::{Nanos, Pid, Tid};
 use hitm_support::tables::tally::Tally;
-use hitm_symbols::Code;
 use hitm_symbols::module::ModuleAddress;
 use hitm_symbols::naming::DataName;
 
-use super::callers::Chains;
-use super::data_names::{FieldKey, Named, Namer, name_by_neighbours};
-use super::label::label_of;
+use super::callers::{LockUse, Reached, takers};
+use super::data_names::{FieldKey, Named, Namer};
+use super::idioms::is_lock;
+use super::label::CodeNames;
 use super::profile::{Row, RowKey};
+use super::tenants::share_names;
 use crate::context::Context;
 use crate::evidence::cost::{Cost, TRANSFER_CYCLES};
 use crate::evidence::instructions::Instructions;
 use crate::findings::code_key::CodeKey;
 use crate::findings::remote::{CodeUse, Loads, RemoteUse};
-use crate::report::{AccessUse, Address, Callers};
+use crate::report::{AccessUse, Address, Taker};
 
 const MOST_THREAD_NAMES: usize = 8;
 
@@ -33,7 +34,9 @@ pub(crate) struct Entry {
     /// Whether it is the first, and the second, of the two accesses that explain a finding.
     pub is_side: [bool; 2],
     pub named: Option<Named>,
-    callers: Vec<Callers>,
+    pub(super) reached: Reached,
+    /// Whether its memory held something else when the costliest access was made.
+    pub is_other_tenant: bool,
     /// Those of the entries that were joined to it.
     other_offsets: Vec<u64>,
 }
@@ -71,31 +74,27 @@ impl Entries {
         }
     }
 
-    /// Keeps the causes, and then the costliest.
+    /// Keeps the causes, and then the costliest. Stores cost nothing themselves, but are what the
+    /// loads wait for, so the last few places are for the busiest of those.
     pub fn keep(&mut self, most: usize) {
         self.list.sort_unstable_by_key(|entry| (!entry.is_cause(), entry.rank(), entry.offset));
         let most = most.max(2);
+        if self.list.len() > most {
+            self.list[most - most / 4..].sort_by_key(|entry| Reverse(entry.row.stores));
+        }
         self.omitted += self.list.len().saturating_sub(most) as u64;
         self.list.truncate(most);
     }
 
     pub fn name(&mut self, context: Context, namer: &mut Namer) {
-        let line_of = |entry: &Entry| {
-            entry.row.data().map(|data| {
-                context
-                    .timeline
-                    .locate(data.space, data.address, data.time)
-                    .aligned(context.line_size)
-            })
-        };
+        let line_of = |entry: &Entry| entry.row.data().map(|data| data.line(context));
         self.list.sort_unstable_by_key(|entry| (line_of(entry), entry.offset, entry.key));
+        for entry in &mut self.list {
+            entry.named = entry.row.data().map(|data| namer.name(entry.exact_code(), data));
+        }
+        self.mark_other_tenants();
         for entries in self.list.chunk_by_mut(|a, b| line_of(a) == line_of(b)) {
-            entries.iter_mut().for_each(|entry| {
-                entry.named = entry.row.data().map(|data| namer.name(entry.exact_code(), data))
-            });
-            name_by_neighbours(&mut Vec::from_iter(
-                entries.iter_mut().filter_map(|entry| entry.named.as_mut()),
-            ));
+            share_names(context, entries);
             let named = entries.iter_mut().filter_map(|it| it.row.visits().zip(it.named.as_mut()));
             namer.name_by_objects(named);
         }
@@ -110,6 +109,7 @@ impl Entries {
                 && next.field_key().is_some_and(|key| Some(key) == kept.field_key());
             if is_same {
                 kept.row += std::mem::take(&mut next.row);
+                kept.reached.absorb(&mut next.reached);
                 kept.other_offsets.extend(next.offsets());
                 kept.is_side = [0, 1].map(|side| kept.is_side[side] || next.is_side[side]);
             }
@@ -117,8 +117,32 @@ impl Entries {
         });
     }
 
-    pub fn instructions(&self) -> impl Iterator<Item = ModuleAddress> {
-        self.list.iter().filter_map(|entry| entry.key.module_address())
+    /// Their instructions, and the calls that led to those.
+    pub fn code(&self) -> impl Iterator<Item = CodeKey> {
+        self.list.iter().flat_map(|entry| entry.reached.calls().chain([entry.key]))
+    }
+
+    /// The fields that cost more than `least`, costliest first.
+    pub fn costly_names(&self, least: Cost) -> Vec<&DataName> {
+        let mut fields = BTreeMap::new();
+        for entry in &self.list {
+            if let Some((key, name)) = entry.field_key().zip(entry.name()) {
+                fields.entry(key).or_insert((Cost(0), name)).0 += entry.row.cost;
+            }
+        }
+        let mut fields = Vec::from_iter(fields.into_values().filter(|(cost, _)| *cost > least));
+        fields.sort_by_key(|(cost, _)| Reverse(*cost));
+        fields.into_iter().map(|(_, name)| name).collect()
+    }
+
+    /// Who takes the locks among them.
+    pub fn takers(&self, context: Context, names: &CodeNames, time: Cost) -> Vec<Taker> {
+        let uses = self.list.iter().filter(|entry| entry.is_lock(names)).map(|entry| LockUse {
+            code: entry.key,
+            reached: &entry.reached,
+            share: entry.row.cost.share_of(time),
+        });
+        takers(context, names, uses)
     }
 
     /// Puts them in the order of their data.
@@ -132,18 +156,22 @@ impl Entries {
     pub fn to_report(
         &self,
         context: Context,
+        instructions: &Instructions,
         names: &CodeNames,
         time: Cost,
         is_one_line: bool,
     ) -> Vec<AccessUse> {
-        self.list.iter().map(|entry| entry.to_report(context, names, time, is_one_line)).collect()
+        self.list
+            .iter()
+            .map(|entry| entry.to_report(context, instructions, names, time, is_one_line))
+            .collect()
     }
 }
 
 impl Entry {
     fn new(key: CodeKey, offset: Option<u64>, ip: u64, row: Row) -> Self {
-        let (is_side, named, callers, other_offsets) = Default::default();
-        Self { key, offset, ip, row, is_side, named, callers, other_offsets }
+        let (is_side, named, reached, is_other_tenant, other_offsets) = Default::default();
+        Self { key, offset, ip, row, is_side, named, reached, is_other_tenant, other_offsets }
     }
 
     /// Where in their lines its accesses are.
@@ -164,21 +192,13 @@ impl Entry {
         self.named.as_ref()?.name.as_deref()
     }
 
-    pub fn set_callers(&mut self, namer: &mut Namer, chains: &Chains) {
-        self.callers = chains.commonest.iter().map(|(_, callers)| callers.clone()).collect();
-        // Callers that are not listed may have passed something else.
-        let has_all = chains.are_all(self.row.loads + self.row.stores);
-        // A helper's name for its parameter says less than its caller knows.
-        let is_named =
-            self.name().is_some_and(|it| it.type_name.is_some() || it.variable.is_some());
-        if let (true, false, Some(code), Some(data)) =
-            (has_all, is_named, self.exact_code(), self.row.data())
-            && let Some(named) = &mut self.named
-        {
-            named.name = namer
-                .name_by_callers(code, chains.commonest.iter().map(|(call, _)| *call), data.address)
-                .or(named.name.take());
-        }
+    pub(super) fn is_named_lock(&self) -> bool {
+        self.name().is_some_and(is_lock)
+    }
+
+    fn is_lock(&self, names: &CodeNames) -> bool {
+        let is_unknown = self.offset.is_some() && self.name().is_none_or(|it| it.layout.is_none());
+        self.is_named_lock() || (is_unknown && self.reached.is_in_lock(self.key, names))
     }
 
     pub fn field_key(&self) -> Option<FieldKey> {
@@ -190,20 +210,20 @@ impl Entry {
         self.row.cycles + u64::from(TRANSFER_CYCLES) * self.row.stores
     }
 
-    fn rank(&self) -> (Reverse<(u64, Cost, u64)>, CodeKey) {
-        (Reverse((self.cost(), self.row.cost, self.row.loads)), self.key)
+    pub(super) fn rank(&self) -> (Reverse<(Cost, u64, u64)>, CodeKey) {
+        (Reverse((self.row.cost, self.cost(), self.row.loads)), self.key)
     }
 
     fn to_report(
         &self,
         context: Context,
+        instructions: &Instructions,
         names: &CodeNames,
         time: Cost,
         is_one_line: bool,
     ) -> AccessUse {
         let (row, at) = (&self.row, self.key.module_address());
-        let operand =
-            self.exact_code().and_then(|at| names.instructions.operand(at, row.loads > 0));
+        let operand = self.exact_code().and_then(|at| instructions.operand(at, row.loads > 0));
         let mut tids =
             Vec::from_iter(row.tids.iter().filter_map(|tid| tid.known()).map(Tid::as_recorded));
         // Only the idle threads, which all become 0, can be out of order.
@@ -216,7 +236,7 @@ impl Entry {
             thread_names.extend(context.timeline.thread_name(tid, Nanos::UNKNOWN));
         }
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
-        let frames = at.map_or(&[][..], |at| &names.code[&at].frames);
+        let (frames, own) = (names.frames(self.key), self.reached.own_level(self.key, names));
         let name = self.name();
         let module = at.map(|at| context.timeline.module(at.module));
         AccessUse {
@@ -241,8 +261,11 @@ impl Entry {
             place: at,
             frame: frames.first().cloned().unwrap_or_default(),
             inlined_into: frames.iter().skip(1).cloned().collect(),
-            code: label_of(context, self.key, frames),
-            callers: self.callers.clone(),
+            code: own.unwrap_or_else(|| names.shown(self.key)).label(context),
+            own_frame: own.and_then(|level| level.frame.cloned()),
+            code_inferred: self.reached.is_inferred && own.is_some_and(|it| it.code != self.key),
+            callers: self.reached.commonest(context, self.key, names),
+            is_lock: self.is_lock(names),
             variable: name.and_then(|name| name.variable_or_holder().map(String::from)),
             type_name: name.and_then(|name| name.type_name.clone()),
             field: name.and_then(|name| {
@@ -252,26 +275,6 @@ impl Entry {
                 .filter(|name| name.type_name.is_some() && !name.has_unknown_index)
                 .map(|name| name.offset),
             inferred: name.is_some_and(|name| name.inferred),
-        }
-    }
-}
-
-/// The source of every instruction that the report shows.
-pub(crate) struct CodeNames<'a> {
-    code: HashMap<ModuleAddress, Code>,
-    instructions: &'a Instructions<'a>,
-}
-
-impl<'a> CodeNames<'a> {
-    pub fn of(
-        context: Context,
-        instructions: &'a Instructions<'a>,
-        shown: impl Iterator<Item = ModuleAddress>,
-    ) -> Self {
-        let shown = Vec::from_iter(shown);
-        Self {
-            code: shown.iter().copied().zip(context.symbols.code(&shown)).collect(),
-            instructions,
         }
     }
 }

@@ -1,168 +1,167 @@
-//! Who calls the code that touches a line, from call chains or from a timer's stacks.
+//! The user's code behind an access that a library makes, and who takes a lock.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 
-use hashbrown::HashMap;
-use hitm_recording::container::field;
-use hitm_recording::timeline::{Location, MappingCursor};
-use hitm_recording::timer::{CALLERS, Scope, Timer, TimerSample};
-use hitm_recording::{Access, Result, Sample};
-use hitm_support::parallel::merge_sums;
-use hitm_symbols::module::ModuleAddress;
-
-use super::label::label_of;
+use super::label::{CodeNames, Level};
+use super::library::{handles_lock, releases};
+use super::sightings::Site;
 use crate::context::Context;
-use crate::evidence::gathered::Gathered;
-use crate::evidence::hardware::gather::is_usable;
-use crate::evidence::kept_access::{KeptAccess, ProcessAddress};
 use crate::findings::code_key::CodeKey;
-use crate::report::{Callers, Evidence};
+use crate::report::{Callers, Taker};
 
 const CHAINS_PER_ACCESS: usize = 3;
+/// A chain is longer only to reach the user's code.
+const CALLERS_SHOWN: usize = 4;
+const MOST_TAKERS: usize = 8;
 
-/// A timer beside hardware samples stands for a row's callers if it saw the row this often.
-const AMPLE_SIGHTINGS: u64 = 8;
-
-/// The callers of one row.
-#[derive(Default)]
-pub(crate) struct Chains {
-    /// Each with the last byte of the call that starts it.
-    pub commonest: Vec<(Option<ModuleAddress>, Callers)>,
-    /// How often a timer beside hardware samples saw the row, with callers or without.
-    sightings: Option<u64>,
+/// The ways in which one row's instruction was reached.
+#[derive(Clone, Default)]
+pub(crate) struct Reached {
+    /// With their samples.
+    sites: Vec<(Site, u64)>,
+    /// Whether they are those of like accesses, as no sample showed its own.
+    pub is_inferred: bool,
 }
 
-impl Chains {
-    /// Whether no other caller is likely, for a row of so many samples.
-    pub fn are_all(&self, samples: u64) -> bool {
-        let listed: u64 = self.commonest.iter().map(|(_, callers)| callers.samples).sum();
-        listed == self.sightings.map_or(samples, |sightings| sightings.max(AMPLE_SIGHTINGS))
+/// The sums of equal keys, greatest first.
+fn ranked<K: Ord, V: Copy + Default + AddAssign + Ord>(
+    parts: impl Iterator<Item = (K, V)>,
+) -> Vec<(K, V)> {
+    let mut sums = BTreeMap::<K, V>::new();
+    parts.for_each(|(key, value)| *sums.entry(key).or_default() += value);
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_by_key(|(_, sum)| Reverse(*sum));
+    sums
+}
+
+impl Reached {
+    pub fn seen(sites: impl Iterator<Item = (Site, u64)>) -> Self {
+        Self { sites: sites.collect(), is_inferred: false }
     }
-}
 
-type Chain = [Option<CodeKey>; CALLERS];
-
-/// The row of a report that shows an access, by the number of its line or finding, its instruction
-/// and its offset. A lock's or an atomic's function has other callers at each offset.
-type Rows = HashMap<(usize, CodeKey, u64), usize>;
-
-/// Which samples show callers.
-#[derive(Clone, Copy)]
-pub(crate) enum Source<'a> {
-    MemorySamples,
-    Timer(&'a Timer<'a>),
-}
-
-impl<'a> Source<'a> {
-    pub fn of(context: Context, gathered: &'a Gathered) -> Option<Self> {
-        let recording = context.recording;
-        let mut events = recording.events().iter();
-        let has_own = context.evidence == Evidence::Hardware
-            && !recording.has_spe()
-            && events.any(|it| recording.is_memory_event(it) && it.attr.samples(field::CALLCHAIN));
-        has_own.then_some(Self::MemorySamples).or(gathered.timer.as_ref().map(Self::Timer))
+    pub fn inferred(site: Site) -> Self {
+        Self { sites: vec![(site, 1)], is_inferred: true }
     }
-}
 
-type Counts = HashMap<(usize, Chain), u64>;
+    pub fn borrowed(&self) -> Self {
+        Self { is_inferred: true, ..self.clone() }
+    }
 
-struct Counter<'a> {
-    context: Context<'a>,
-    wanted: &'a HashMap<Location, Vec<usize>>,
-    rows: &'a Rows,
-}
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
 
-impl Counter<'_> {
-    fn add(&self, counts: &mut Counts, access: &Access, returns: impl Iterator<Item = u64>) {
-        let (context, access) = (self.context, KeptAccess::of(self.context, access));
-        let Some(numbers) = self.wanted.get(&access.line(context)) else { return };
-        let mut cursor = MappingCursor::new(context.timeline);
-        let mut code =
-            |address| CodeKey::of(&mut cursor, ProcessAddress { address, ..access.data() });
-        // A call is just before its return address.
-        let mut calls = returns.filter_map(|address| address.checked_sub(1));
-        let mut chain: Chain = std::array::from_fn(|_| calls.next().map(&mut code));
-        let (own, offset) = (code(access.ip), access.offset(context));
-        // Beyond the program's outermost function, a runtime only starts the thread.
-        let frames = [Some(own)].into_iter().chain(chain).flatten().enumerate();
-        if let Some((last, _)) = frames.filter(|it| !is_runtime(context, it.1)).last() {
-            chain[last..].fill(None);
-        }
-        for &number in numbers {
-            if let Some(&row) = self.rows.get(&(number, own, offset)) {
-                *counts.entry((row, chain)).or_default() += 1;
-            }
+    pub fn absorb(&mut self, other: &mut Self) {
+        self.sites.append(&mut other.sites);
+    }
+
+    /// Keeps the commonest, since each has to be named.
+    pub fn keep(&mut self, most: usize) {
+        self.sites = ranked(self.sites.drain(..));
+        self.sites.truncate(most);
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = CodeKey> {
+        self.sites.iter().flat_map(|(site, _)| site.calls())
+    }
+
+    /// The frames of each way, innermost first, and its samples.
+    pub fn stacks<'n>(&self, code: CodeKey, names: &'n CodeNames) -> Vec<(Vec<Level<'n>>, u64)> {
+        let stack = |calls: &mut dyn Iterator<Item = CodeKey>| {
+            std::iter::once(code).chain(calls).flat_map(|code| names.levels(code)).collect()
+        };
+        match self.is_empty() {
+            true => vec![(stack(&mut std::iter::empty()), 1)],
+            false => self.sites.iter().map(|(site, n)| (stack(&mut site.calls()), *n)).collect(),
         }
     }
 
-    fn count(&self, source: Source) -> Result<Counts> {
-        const STAGE: &str = "reading callers";
-        let of_memory = |counts: &mut Counts, sample: Sample| {
-            if let (Sample::Record(record), Some(access)) =
-                (sample, sample.access().filter(is_usable))
-            {
-                // The chain starts with the sample's own address.
-                self.add(counts, &access, record.call_chain().filter(|&it| it != 0).skip(1));
-            }
+    /// The first frame in the user's own source, on the ways that have most samples in common.
+    pub fn own_level<'n>(&self, code: CodeKey, names: &'n CodeNames) -> Option<Level<'n>> {
+        let shown = names.shown(code);
+        if shown.is_own {
+            return Some(shown);
+        }
+        let own_calls = self.sites.iter().filter_map(|(site, samples)| {
+            Some((site.calls().find(|&call| names.shown(call).is_own)?, *samples))
+        });
+        Some(names.shown(ranked(own_calls).first()?.0))
+    }
+
+    pub fn commonest(&self, context: Context, code: CodeKey, names: &CodeNames) -> Vec<Callers> {
+        let chains = self.sites.iter().filter(|_| !self.is_inferred).map(|(site, samples)| {
+            let mut calls = Vec::from_iter(site.calls());
+            let is_own =
+                Vec::from_iter([code].iter().chain(&calls).map(|&it| names.shown(it).is_own));
+            // Beyond the user's outermost function, a runtime only starts the thread.
+            calls.truncate(is_own.iter().rposition(|&it| it).unwrap_or(usize::MAX));
+            calls.truncate(is_own.iter().position(|&it| it).unwrap_or(0).max(CALLERS_SHOWN));
+            (calls, *samples)
+        });
+        let commonest = ranked(chains.filter(|(calls, _)| !calls.is_empty()));
+        let describe = |(calls, samples): (Vec<CodeKey>, u64)| Callers {
+            samples,
+            chain: calls.into_iter().map(|call| names.shown(call).label(context)).collect(),
         };
-        let of_timer = |counts: &mut Counts, sample: TimerSample| {
-            for (access, returns) in sample.accesses.iter().zip(sample.callers) {
-                self.add(counts, access, returns.iter().copied());
-            }
-        };
-        let (workers, _) = match source {
-            Source::MemorySamples => self.context.recording.scan(STAGE, Counts::new, of_memory)?,
-            Source::Timer(timer) => timer.scan(STAGE, Scope::Callers, Counts::new, of_timer)?,
-        };
-        let mut counts = Counts::new();
-        workers.into_iter().for_each(|worker| merge_sums(&mut counts, worker));
-        Ok(counts)
+        commonest.into_iter().take(CHAINS_PER_ACCESS).map(describe).collect()
+    }
+
+    /// Whether the library code that makes the access is a lock's.
+    pub fn is_in_lock(&self, code: CodeKey, names: &CodeNames) -> bool {
+        let stacks = self.stacks(code, names);
+        let in_library = stacks[0].0.iter().take_while(|level| !level.is_own);
+        in_library.filter_map(Level::function).any(handles_lock)
     }
 }
 
-pub(super) fn is_runtime(context: Context, code: CodeKey) -> bool {
-    const RUNTIMES: [&str; 5] = ["libc.so", "libc-2.", "libpthread", "libstdc++", "ld-musl"];
-    let name = || context.timeline.module_path(code.module_address()?.module).file_name()?.to_str();
-    name().is_some_and(|name| RUNTIMES.iter().any(|runtime| name.starts_with(runtime)))
+/// One access to a lock, and its part of all sampled time.
+pub(crate) struct LockUse<'a> {
+    pub code: CodeKey,
+    pub reached: &'a Reached,
+    pub share: f64,
 }
 
-/// The commonest callers of each of `rows`. Their numbers are those that `wanted` gives to lines.
-pub(crate) fn collect(
+/// The user's functions that take a lock, with the cost of both taking and releasing it.
+pub(crate) fn takers<'a>(
     context: Context,
-    source: Source,
-    wanted: &HashMap<Location, Vec<usize>>,
-    rows: &Rows,
-) -> Result<BTreeMap<usize, Chains>> {
-    if rows.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    let mut counts = Vec::from_iter(Counter { context, wanted, rows }.count(source)?);
-    let mut callers = BTreeMap::<_, Chains>::new();
-    if context.evidence == Evidence::Hardware && matches!(source, Source::Timer(_)) {
-        for &((row, _), count) in &counts {
-            *callers.entry(row).or_default().sightings.get_or_insert(0) += count;
+    names: &CodeNames,
+    uses: impl Iterator<Item = LockUse<'a>>,
+) -> Vec<Taker> {
+    let mut parts = Vec::new();
+    for LockUse { code, reached, share } in uses {
+        let stacks = reached.stacks(code, names);
+        let all: u64 = stacks.iter().map(|(_, samples)| samples).sum();
+        for (stack, samples) in stacks {
+            // A program's own wrappers say no more of who takes the lock than a library does.
+            let is_taker = |it: &Level| it.is_own && !it.function().is_some_and(handles_lock);
+            let outermost = stack.iter().rposition(|level| level.is_own);
+            let Some(depth) = stack.iter().position(is_taker).or(outermost) else { continue };
+            let is_release = stack[..depth].iter().filter_map(Level::function).any(releases);
+            let level = stack[depth];
+            parts.push((
+                level,
+                level.label(context),
+                is_release,
+                share * samples as f64 / all as f64,
+            ));
         }
     }
-    counts.retain(|((_, chain), _)| chain[0].is_some());
-    counts.sort_unstable_by_key(|&((row, chain), count)| (row, Reverse(count), chain));
-    let by_row = counts.chunk_by(|a, b| a.0.0 == b.0.0);
-    let commonest = Vec::from_iter(by_row.flat_map(|chains| chains.iter().take(CHAINS_PER_ACCESS)));
-
-    let places: Vec<ModuleAddress> = commonest
-        .iter()
-        .flat_map(|((_, chain), _)| chain)
-        .filter_map(|code| code.as_ref()?.module_address())
-        .collect();
-    let names: HashMap<_, _> = places.iter().zip(context.symbols.code(&places)).collect();
-    let label = |code: CodeKey| {
-        label_of(context, code, code.module_address().map_or(&[], |at| &names[&at].frames))
+    let function = |part: &(Level, String, bool, f64)| {
+        part.0.function().map_or_else(|| part.1.clone(), String::from)
     };
-    for &((row, chain), samples) in commonest {
-        callers.entry(row).or_default().commonest.push((
-            chain[0].and_then(CodeKey::module_address),
-            Callers { samples, chain: chain.into_iter().flatten().map(label).collect() },
-        ));
-    }
-    Ok(callers)
+    parts.sort_by_cached_key(|part| (function(part), part.1.clone()));
+    let by_function = parts.chunk_by(|a, b| function(a) == function(b)).filter_map(|parts| {
+        let sum = |parts: &[(Level, String, bool, f64)]| parts.iter().map(|it| it.3).sum::<f64>();
+        let takes = |parts: &[(Level, String, bool, f64)]| parts.iter().all(|it| !it.2);
+        let lines = parts.chunk_by(|a, b| a.1 == b.1);
+        let best = lines.max_by(|a, b| takes(a).cmp(&takes(b)).then(sum(a).total_cmp(&sum(b))))?;
+        let (level, code, ..) = best[0].clone();
+        Some(Taker { code, frame: level.frame.cloned().unwrap_or_default(), share: sum(parts) })
+    });
+    let mut takers = Vec::from_iter(by_function);
+    takers.sort_by(|a, b| b.share.total_cmp(&a.share));
+    takers.truncate(MOST_TAKERS);
+    takers
 }

@@ -6,9 +6,12 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 use hitm_recording::PAGE_SIZE;
 use hitm_symbols::module::ModuleAddress;
-use hitm_symbols::naming::{DataName, DataNames, FieldKind, Global, Layout};
+use hitm_symbols::naming::{ArrayElement, DataName, DataNames, FieldKind, Global, Layout};
 
+use super::by_callers::Answers;
+use super::idioms::{is_specific, is_wrapper, plain};
 use super::objects::{KnownObjects, Visits};
+use super::sightings::Sightings;
 use crate::context::Context;
 use crate::evidence::instructions::Instructions;
 use crate::evidence::kept_access::ProcessAddress;
@@ -38,6 +41,10 @@ impl FieldKey {
         let owner = name.type_name.as_deref().or(name.variable_or_holder())?;
         Some(Self { owner: owner.into(), path: name.field_pattern.clone() })
     }
+
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
 }
 
 /// An object that overlaps a line.
@@ -58,17 +65,61 @@ impl Named {
     }
 
     /// Its field's bytes, counted from the start of the line.
-    fn field_bytes(&self) -> Option<Range<u64>> {
+    fn field_bytes(&self) -> Option<Range<i64>> {
         let name = self.name.as_ref()?;
-        let in_line = |offset: u64| offset.wrapping_sub(name.offset).wrapping_add(self.offset);
+        let in_line =
+            |offset: u64| offset.wrapping_sub(name.offset).wrapping_add(self.offset) as i64;
         Some(in_line(name.field_bytes.start)..in_line(name.field_bytes.end))
+    }
+
+    /// What it tells of another access to its line: one to the same lock or atomic, or to the
+    /// same element of an array whose index is unknown.
+    fn name_for(&self, other: &Self) -> Option<DataName> {
+        let name = self.name.as_deref().filter(|name| name.inferred)?;
+        let distance = other.offset as i64 - self.offset as i64;
+        let offset = name.offset.checked_add_signed(distance)?;
+        let in_element = |array: &ArrayElement| array.offset.checked_add_signed(distance);
+        let mut array = name.array.clone();
+        if let Some(array) = &mut array {
+            array.offset = in_element(array).filter(|&it| it < array.element.size())?;
+        }
+        if name.kind != FieldKind::Plain && name.field_bytes.contains(&offset) {
+            return Some(DataName { offset, array, ..name.clone() });
+        }
+        let layout = name.layout.as_ref().filter(|_| name.has_unknown_index && array.is_some())?;
+        let found = layout.name_at(offset, other.size)?;
+        let (variable, holder) = (name.variable.clone(), name.holder.clone());
+        let (field, has_unknown_index, inferred) = (found.field_pattern.clone(), true, true);
+        let array = found.array.clone().map(|mut array| {
+            array.index = None;
+            array
+        });
+        Some(DataName { variable, holder, field, has_unknown_index, inferred, array, ..found })
+    }
+}
+
+impl Object {
+    fn name_of(&self, access: &Named) -> Option<DataName> {
+        let offset = Some(access.offset as i64).filter(|it| self.bytes.contains(it))?;
+        let name = self.layout.name_at((offset - self.bytes.start) as u64, access.size)?;
+        Some(plain(DataName { inferred: true, ..name }))
+    }
+
+    /// Whether an access takes some of its bytes for a struct that it has no room for.
+    fn is_contradicted_by(&self, access: &Named) -> bool {
+        let own = access.name.as_deref().filter(|it| it.variable.is_none() && is_specific(it));
+        own.zip(self.name_of(access)).is_some_and(|(own, implied)| {
+            let is_in_buffer = implied.array.as_ref().is_some_and(|it| it.element.size() == 1);
+            !is_in_buffer && !implied.holds(own) && !own.holds(&implied)
+        })
     }
 }
 
 /// The outermost objects that some accesses to one line imply. Objects that contradict each
 /// other, as when memory was reused, are left out.
 pub(crate) fn objects<'a>(accesses: impl Iterator<Item = &'a Named>) -> Vec<Object> {
-    let mut all = Vec::from_iter(accesses.filter_map(Named::object));
+    let accesses = Vec::from_iter(accesses);
+    let mut all = Vec::from_iter(accesses.iter().filter_map(|access| access.object()));
     all.sort_by_key(|object| (object.bytes.start, std::cmp::Reverse(object.bytes.end)));
     all.dedup_by(|inner, outer| match inner.bytes == outer.bytes {
         true => inner.layout == outer.layout,
@@ -77,7 +128,9 @@ pub(crate) fn objects<'a>(accesses: impl Iterator<Item = &'a Named>) -> Vec<Obje
     let overlapping = |a: &Object| {
         all.iter().filter(|b| a.bytes.start < b.bytes.end && b.bytes.start < a.bytes.end).count()
     };
-    let is_clear = Vec::from_iter(all.iter().map(|object| overlapping(object) == 1));
+    let is_clear = Vec::from_iter(all.iter().map(|object| {
+        overlapping(object) == 1 && !accesses.iter().any(|it| object.is_contradicted_by(it))
+    }));
     all.into_iter()
         .zip(is_clear)
         .filter_map(|(object, is_clear)| is_clear.then_some(object))
@@ -89,21 +142,14 @@ pub(crate) fn objects<'a>(accesses: impl Iterator<Item = &'a Named>) -> Vec<Obje
 /// A lock is taken in a library that knows nothing of the struct around it, and a list's code sees
 /// only its own node. The program's accesses to the same line tell the rest.
 pub(crate) fn name_by_neighbours(accesses: &mut [&mut Named]) {
-    for Object { bytes, layout } in objects(accesses.iter().map(|access| &**access)) {
-        for access in accesses.iter_mut().filter(|access| bytes.contains(&(access.offset as i64))) {
-            let Some(name) =
-                layout.name_at((access.offset as i64 - bytes.start) as u64, access.size)
-            else {
-                continue;
-            };
-            let implied = Named {
-                name: Some(Arc::new(DataName { inferred: true, ..name })),
-                ..access.clone()
-            };
+    name_by_fields(accesses);
+    for object in objects(accesses.iter().map(|access| &**access)) {
+        for access in accesses.iter_mut() {
+            let Some(name) = object.name_of(access) else { continue };
+            let (implied, layout) =
+                (Named { name: Some(Arc::new(name)), ..access.clone() }, &object.layout);
             let is_better = match access.name.as_deref() {
-                Some(own) if own.variable.is_some() || own.layout.as_ref() == Some(&layout) => {
-                    false
-                }
+                Some(own) if own.variable.is_some() || own.layout.as_ref() == Some(layout) => false,
                 Some(own) if own.type_name.is_some() => {
                     access.field_bytes() == implied.field_bytes()
                 }
@@ -112,6 +158,28 @@ pub(crate) fn name_by_neighbours(accesses: &mut [&mut Named]) {
             if is_better {
                 **access = implied;
             }
+        }
+    }
+}
+
+/// Names accesses by others to the same field or element, where all those agree.
+fn name_by_fields(accesses: &mut [&mut Named]) {
+    let merit = |access: &Named| {
+        let name = access.name.as_deref().filter(|name| FieldKey::of(name).is_some())?;
+        Some((is_specific(name), name.type_name.as_deref().is_some_and(is_wrapper)))
+    };
+    let mut known =
+        Vec::from_iter(accesses.iter().filter_map(|it| Some((merit(it)?, (**it).clone()))));
+    known.dedup_by(|a, b| (a.1.offset, &a.1.name) == (b.1.offset, &b.1.name));
+    known.sort_by_key(|(merit, _)| std::cmp::Reverse(*merit));
+    for access in accesses {
+        let own = merit(access);
+        let better =
+            known.iter().filter(|(merit, _)| Some(*merit) > own && own < Some((true, false)));
+        let mut names = better.filter_map(|(merit, other)| Some((merit, other.name_for(access)?)));
+        let Some((best, name)) = names.next() else { continue };
+        if names.all(|(merit, other)| merit < best || FieldKey::of(&other) == FieldKey::of(&name)) {
+            access.name = Some(Arc::new(name));
         }
     }
 }
@@ -129,6 +197,8 @@ pub(crate) struct Namer<'a> {
     pub(super) names: DataNames<'a>,
     pub(super) images: Images<'a>,
     pub(super) objects: KnownObjects,
+    pub sightings: Arc<Sightings>,
+    pub(super) answers: Answers,
     allowed: HashSet<ModuleAddress>,
     inferred: HashMap<(ModuleAddress, u64), Option<Arc<DataName>>>,
 }
@@ -139,6 +209,8 @@ impl<'a> Namer<'a> {
             context,
             instructions,
             names: DataNames::new(context.symbols),
+            sightings: Arc::default(),
+            answers: Answers::default(),
             images: Images::new(context.timeline),
             objects: KnownObjects::new(),
             allowed: HashSet::new(),
@@ -172,9 +244,8 @@ impl<'a> Namer<'a> {
         let size = operand.and_then(|operand| operand.size);
         let global =
             self.images.at(data).and_then(|image| self.names.global(image, data.address, size));
-        let name = global
-            .map(Arc::new)
-            .or_else(|| self.infer(code.filter(|_| operand.is_some())?, data.address));
+        let name =
+            global.map(Arc::new).or_else(|| self.infer(code.filter(|_| operand.is_some())?, data));
         Named { offset: data.address % self.context.line_size, size, name }
     }
 
@@ -190,27 +261,8 @@ impl<'a> Namer<'a> {
         pair
     }
 
-    /// Names an access by what its callers passed, if they all agree.
-    pub fn name_by_callers(
-        &mut self,
-        code: ModuleAddress,
-        calls: impl Iterator<Item = Option<ModuleAddress>>,
-        address: u64,
-    ) -> Option<Arc<DataName>> {
-        self.allowed.get(&code)?;
-        let mut names = calls.map(|call| {
-            let call = call?;
-            self.names.infer_from_caller(
-                code,
-                ModuleAddress { offset: call.offset + 1, ..call },
-                address,
-            )
-        });
-        let first = names.next()??;
-        let key = FieldKey::of(&first)?;
-        names
-            .all(|name| name.as_ref().and_then(FieldKey::of).is_some_and(|other| other == key))
-            .then(|| Arc::new(first))
+    pub(super) fn is_global(&mut self, data: ProcessAddress) -> bool {
+        self.images.at(data).is_some_and(|it| self.names.global(it, data.address, None).is_some())
     }
 
     /// The lock that an address is in, if a global's type says so.
@@ -241,10 +293,16 @@ impl<'a> Namer<'a> {
             .unwrap_or_default()
     }
 
-    fn infer(&mut self, code: ModuleAddress, address: u64) -> Option<Arc<DataName>> {
+    fn infer(&mut self, code: ModuleAddress, data: ProcessAddress) -> Option<Arc<DataName>> {
         self.allowed.get(&code)?;
         // An inference depends on no more of the address than its offset in a page.
-        let name = self.inferred.entry((code, address % PAGE_SIZE));
-        name.or_insert_with(|| self.names.infer(code, address).map(Arc::new)).clone()
+        let key = (code, data.address % PAGE_SIZE);
+        let own = self.inferred.get(&key).cloned().unwrap_or_else(|| {
+            let name = self.names.infer(code, data.address);
+            let name = name.map(|name| Arc::new(self.as_users_say(name, &[code])));
+            self.inferred.insert(key, name.clone());
+            name
+        });
+        self.name_by_callers(code, data, own.as_deref()).or(own)
     }
 }

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use hitm_recording::line_filter::BUCKETS;
 use hitm_recording::timeline::{Location, Mapping, MappingCursor};
 use hitm_recording::{Node, Result, is_kernel};
 use hitm_support::text::wording::field_path;
 use rayon::prelude::*;
 
-use super::accesses::{CodeNames, Entries};
+use super::accesses::Entries;
 use super::data_names::{Named, Namer};
+use super::label::CodeNames;
 use super::objects::Visits;
 use super::picture::LineSamples;
 use super::profile::{Profile, Profiles};
-use super::{callers, home, layout, title};
+use super::{home, layout, reach, title};
 use crate::advice::{Clues, Side, advise};
 use crate::context::Context;
 use crate::evidence::cost::Cost;
@@ -25,14 +25,14 @@ use crate::findings::causes::Cause;
 use crate::findings::code_key::CodeKey;
 use crate::findings::ranking::{ListedCause, Ranking, Subject};
 use crate::findings::remote::{Area, RemoteUse};
-use crate::report::{Address, Advice, Finding, Operation, Usage, Verdict};
+use crate::report::{Address, Advice, Finding, Operation, Taker, Usage, Verdict};
 use crate::verdicts::conflicts::LineConflicts;
 use crate::verdicts::judged::Judged;
 
 /// Rows of one field at different offsets merge once they are named, so more are named than kept.
 const NAMED_PER_KEPT: usize = 8;
-/// Callers are counted on no more lines than this.
-const MOST_LINES_WITH_CALLERS: usize = 1 << 20;
+/// A field is in the title if it has one part in so many of the finding's cost.
+const COSTLY_PART: u64 = 8;
 
 /// A line or a finding on its way into the report.
 struct Draft {
@@ -46,6 +46,7 @@ struct Draft {
     line_count: u64,
     line: Option<Arc<LineSamples>>,
     cause: Option<Box<ListedCause>>,
+    takers: Vec<Taker>,
     /// For remote memory: the loads that each node's own memory served.
     local_loads: Vec<(Node, u64)>,
 }
@@ -76,19 +77,27 @@ pub(crate) fn describe(
         drafts[finding_count + line].usage.finding = Some(finding);
     }
 
+    let mut sighted = reach::sighted_lines(&namer.sightings, &ranking, finding_count)?;
+    sighted.extend(lines.iter().map(|line| vec![line.location()]));
+    let with_lines = drafts.par_iter_mut().zip(sighted);
+    let sightings = &*namer.sightings;
+    with_lines.for_each(|(draft, lines)| draft.entries.add_sightings(context, sightings, &lines));
     name_data(context, namer, &mut drafts, finding_count);
-    if let Some(source) = callers::Source::of(context, gathered) {
-        add_callers(context, source, namer, &mut drafts, &ranking, lines)?;
-    }
-    let shown = drafts.iter().flat_map(|draft| draft.entries.instructions());
-    let names = CodeNames::of(context, &gathered.instructions, shown);
-    drafts.par_iter_mut().for_each(|Draft { usage, entries, line_count, cost, .. }| {
-        usage.share = cost.share_of(time);
-        entries.sort(*line_count == 1);
-        usage.accesses = entries.to_report(context, &names, time, *line_count == 1);
-        usage.omitted_accesses = entries.omitted;
-        usage.pids = entries.pids.iter().copied().collect();
-    });
+    add_callers(context, namer, &mut drafts, finding_count);
+    let names = CodeNames::of(context, drafts.iter().flat_map(|draft| draft.entries.code()));
+    drafts.par_iter_mut().for_each(
+        |Draft { usage, entries, line_count, cost, cause, takers, .. }| {
+            usage.share = cost.share_of(time);
+            entries.sort(*line_count == 1);
+            usage.accesses =
+                entries.to_report(context, &gathered.instructions, &names, time, *line_count == 1);
+            if cause.is_some() {
+                *takers = entries.takers(context, &names, time);
+            }
+            usage.omitted_accesses = entries.omitted;
+            usage.pids = entries.pids.iter().copied().collect();
+        },
+    );
     home::infer(context, drafts.iter_mut().map(|draft| (&mut draft.usage, draft.location)))?;
 
     let lines = drafts
@@ -131,36 +140,14 @@ fn name_data(context: Context, namer: &mut Namer, drafts: &mut [Draft], finding_
     }
 }
 
-fn add_callers(
-    context: Context,
-    source: callers::Source,
-    namer: &mut Namer,
-    drafts: &mut [Draft],
-    ranking: &Ranking,
-    lines: &[Judged],
-) -> Result<()> {
-    let mut wanted = HashMap::<Location, Vec<usize>>::new();
-    for bucket in 0..BUCKETS {
-        if wanted.len() < MOST_LINES_WITH_CALLERS {
-            ranking.listed_lines(bucket, |location, finding| {
-                wanted.entry(location).or_default().push(finding)
-            })?;
-        }
+fn add_callers(context: Context, namer: &mut Namer, drafts: &mut [Draft], finding_count: usize) {
+    drafts.par_iter_mut().for_each(|draft| draft.entries.keep_commonest_ways(context));
+    let (findings, lines) = drafts.split_at_mut(finding_count);
+    findings.iter_mut().for_each(|draft| draft.entries.infer_ways(context, namer, None));
+    for line in lines {
+        let finding = line.usage.finding.map(|position| &findings[position].entries);
+        line.entries.infer_ways(context, namer, finding);
     }
-    for (number, line) in (drafts.len() - lines.len()..).zip(lines) {
-        wanted.entry(line.location()).or_default().push(number);
-    }
-    let entries = drafts.iter_mut().enumerate().flat_map(|(number, draft)| {
-        draft.entries.list.iter_mut().map(move |entry| (number, entry))
-    });
-    let mut entries = Vec::from_iter(entries);
-    let rows = entries.iter().enumerate().flat_map(|(row, (number, entry))| {
-        entry.offsets().map(move |offset| ((*number, entry.key, offset), row))
-    });
-    for (row, chains) in callers::collect(context, source, &wanted, &rows.collect())? {
-        entries[row].1.set_callers(namer, &chains);
-    }
-    Ok(())
 }
 
 impl Draft {
@@ -205,6 +192,7 @@ impl Draft {
             line_count: 1,
             line: profile.line,
             cause: None,
+            takers: Vec::new(),
             local_loads: Vec::new(),
         }
     }
@@ -264,7 +252,7 @@ impl Draft {
             .entries
             .list
             .iter()
-            .filter(|_| is_one_line)
+            .filter(|entry| is_one_line && !entry.is_other_tenant)
             .filter_map(|entry| entry.named.as_ref());
         let users = self.entries.list.iter().zip(&self.usage.accesses);
         let Some(line) = &self.line else { return };
@@ -314,11 +302,19 @@ impl Draft {
             Some(Side {
                 named,
                 writes: access.operation != Operation::Read,
-                is_lock: self.cause.as_ref()?.costliest.is_lock[number] != 0,
+                is_lock: access.is_lock || self.cause.as_ref()?.costliest.is_lock[number] != 0,
                 function: access.function_name().into(),
             })
         };
-        Some([side(0, first)?, side(1, second)?])
+        // What had the memory at another time explains nothing.
+        let is_gone =
+            |number| self.entries.list.iter().any(|it| it.is_side[number] && it.is_other_tenant);
+        let [first, second] = match [0, 1].map(is_gone) {
+            [false, true] => [(0, first.clone()), (0, first)],
+            [true, false] => [(1, second.clone()), (1, second)],
+            _ => [(0, first), (1, second)],
+        };
+        Some([side(first.0, first.1)?, side(second.0, second.1)?])
     }
 
     /// Its advice is given last, for all findings together.
@@ -348,8 +344,15 @@ impl Draft {
             field_path(owner, name.field_pattern.as_deref())
         }));
         let declared = typed.or(names().next()).and_then(|name| name.declared.as_ref());
+        let subject = title::Subject {
+            sides: side_list,
+            costly: self.entries.costly_names(Cost(self.cost.0 / COSTLY_PART)),
+            variable: variable.as_deref(),
+            line_count: self.line_count,
+        };
         let finding = Finding {
-            what: title::title(&self.usage, side_list, variable.as_deref(), self.line_count),
+            what: subject.title(&self.usage),
+            takers: self.takers,
             variable,
             type_name: typed.and_then(|name| name.type_name.clone()),
             fields: fields.into_iter().filter(|field| !field.is_empty()).collect(),

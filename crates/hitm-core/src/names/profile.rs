@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use hitm_recording::line_filter::BUCKETS;
 use hitm_recording::timeline::{Location, MappingCursor, Space};
-use hitm_recording::{AccessKind, Error, Nanos, Pid, Result, Tid};
+use hitm_recording::{AccessKind, Error, Nanos, Pid, Result, Tid, TimeSpan};
 use hitm_support::parallel::{merge_sums, share_tasks};
 use hitm_support::tables::latencies::Latencies;
 use hitm_support::tables::tally::Tally;
@@ -36,6 +36,7 @@ pub(crate) struct Row {
     pub first: Option<(ProcessAddress, u64)>,
     /// When it last went to the address of that one.
     pub last_time: u64,
+    pub span: TimeSpan,
     pub loads: u64,
     pub stores: u64,
     pub atomics: u64,
@@ -86,6 +87,7 @@ impl Row {
         {
             *first = (access.data(), access.ip);
         }
+        self.span.add(access.time);
         self.loads += u64::from(!access.kind.is(AccessKind::STORE));
         self.stores += u64::from(access.kind.is(AccessKind::STORE));
         self.atomics += u64::from(access.kind.is(AccessKind::ATOMIC));
@@ -105,6 +107,7 @@ impl AddAssign for Row {
         }
         other.data().into_iter().for_each(|data| self.extend_time(data, other.last_time));
         self.first = self.first.min(other.first.or(self.first));
+        self.span = self.span.union(other.span);
         self.loads += other.loads;
         self.stores += other.stores;
         self.atomics += other.atomics;

@@ -4,54 +4,134 @@ use std::collections::BTreeSet;
 
 use hitm_support::text::wording::{count, field_path, nodes};
 use hitm_symbols::naming::DataName;
+use hitm_symbols::{brief, shorten};
 
+use super::idioms::{container_of, is_wrapper};
 use crate::advice::Side;
 use crate::report::{Usage, Verdict};
 
-/// The finding in a few words. `variable` is the one global that all its lines are in.
-pub(crate) fn title(
-    usage: &Usage,
-    sides: &[Side],
-    variable: Option<&str>,
-    line_count: u64,
-) -> String {
-    if usage.verdict == Verdict::RemoteMemory {
-        return remote_title(usage);
-    }
-    let mut sides = Vec::from_iter(sides);
-    sides.sort_by_key(|side| (side.name().map(|name| name.offset), side.offset()));
-    let names = Vec::from_iter(sides.iter().filter_map(|side| side.name()));
-    let owner = |name: &DataName| match (variable, &name.variable, &name.type_name) {
-        (Some(variable), ..) => Some(variable.to_owned()),
-        (_, Some(variable), _) if line_count == 1 => Some(variable.clone()),
-        (_, _, Some(type_name)) => Some(match &name.holder {
-            Some(holder) => format!("struct {type_name} in {holder}"),
-            None => format!("struct {type_name}"),
-        }),
-        _ => name.variable_or_holder().map(String::from),
-    };
-    let field = |name: &DataName| {
-        if line_count == 1 { name.field.clone() } else { name.field_pattern.clone() }
-    };
-    let whole = |side: &&Side| match side.name().and_then(|name| Some((owner(name)?, field(name))))
-    {
-        Some((owner, Some(field))) if owner.starts_with("struct ") => format!("{owner}: {field}"),
-        Some((owner, field)) => field_path(Some(&owner), field.as_deref()),
-        None => side.function.clone(),
-    };
-    let neighbours = match names[..] {
-        [a, b] if owner(a) == owner(b) && field(a) != field(b) => (owner(a), field(a), field(b)),
-        _ => (None, None, None),
-    };
-    let subject = match neighbours {
-        (Some(owner), Some(a), Some(b)) => format!("{owner}: {a} / {b}"),
-        _ => {
-            let mut parts = Vec::from_iter(sides.iter().map(whole));
-            parts.dedup();
-            parts.join(" / ")
+/// The most fields in a title.
+const MOST_FIELDS: usize = 3;
+/// Longer names of types lose their arguments.
+const LONGEST_NAME: usize = 40;
+
+/// What a title is made of.
+pub(crate) struct Subject<'a> {
+    pub sides: &'a [Side],
+    /// The other data on which much of the time is lost, costliest first.
+    pub costly: Vec<&'a DataName>,
+    /// The one global that all its lines are in.
+    pub variable: Option<&'a str>,
+    pub line_count: u64,
+}
+
+/// The object that some data is part of.
+#[derive(PartialEq)]
+enum Owner {
+    /// A variable, whose fields follow as they do in source code.
+    Variable(String),
+    Type(String),
+    /// Its members mean nothing to the user.
+    Whole(String),
+}
+
+impl Subject<'_> {
+    /// The finding in a few words.
+    pub fn title(&self, usage: &Usage) -> String {
+        if usage.verdict == Verdict::RemoteMemory {
+            return remote_title(usage);
         }
-    };
-    if line_count > 1 { format!("{subject}, {}", count(line_count, "line")) } else { subject }
+        let mut sides = Vec::from_iter(self.sides);
+        sides.sort_by_key(|side| (side.name().map(|name| name.offset), side.offset()));
+        // In true sharing both use the same data, so one name serves.
+        if usage.verdict == Verdict::TrueSharing
+            && sides.iter().any(|it| self.owner_of(it).is_some())
+        {
+            sides.retain(|side| self.owner_of(side).is_some());
+        }
+        let mut parts = Vec::from_iter(sides.iter().map(|side| self.part(side)));
+        let is_lock = |side: &&Side| side.is_lock && self.owner_of(side).is_none();
+        if let (Verdict::TrueSharing, Some(side)) = (usage.verdict, sides.into_iter().find(is_lock))
+        {
+            parts = vec![self.part(side)];
+        }
+        parts.dedup();
+        let subject = match &parts[..] {
+            [(a, first), (b, second)] if a == b && first.is_some() && second.is_some() => {
+                self.fields_of(a, [first, second].into_iter().flatten().cloned().collect())
+            }
+            [(owner, Some(field))] => self.fields_of(owner, vec![field.clone()]),
+            _ => Vec::from_iter(parts.iter().map(|(owner, field)| owner.with(field.as_deref())))
+                .join(" / "),
+        };
+        match self.line_count {
+            0 | 1 => subject,
+            lines => format!("{subject}, {}", count(lines, "line")),
+        }
+    }
+
+    fn fields_of(&self, owner: &Owner, mut fields: Vec<String>) -> String {
+        let others = self.costly.iter().filter(|name| self.owner(name).as_ref() == Some(owner));
+        for field in others.filter_map(|name| self.field(name)) {
+            if self.line_count > 1 && fields.len() < MOST_FIELDS && !fields.contains(&field) {
+                fields.push(field);
+            }
+        }
+        match (owner, &fields[..]) {
+            (_, [only]) => owner.with(Some(only)),
+            (Owner::Variable(name), _) if fields[0].starts_with('[') => {
+                Vec::from_iter(fields.iter().map(|it| field_path(Some(name), Some(it)))).join(" / ")
+            }
+            (Owner::Variable(name) | Owner::Type(name), _) => {
+                format!("{name}: {}", fields.join(" / "))
+            }
+            (Owner::Whole(name), _) => name.clone(),
+        }
+    }
+
+    fn part(&self, side: &Side) -> (Owner, Option<String>) {
+        let function = || brief(&side.function);
+        match self.owner_of(side) {
+            Some(owner @ Owner::Whole(_)) => (owner, None),
+            Some(owner) => (owner, side.name().and_then(|name| self.field(name))),
+            None if side.is_lock => (Owner::Whole(format!("a lock in {}", function())), None),
+            None => (Owner::Whole(function()), None),
+        }
+    }
+
+    fn owner_of(&self, side: &Side) -> Option<Owner> {
+        self.owner(side.name()?)
+    }
+
+    fn owner(&self, name: &DataName) -> Option<Owner> {
+        let own_variable = name.variable.as_deref().filter(|_| self.line_count == 1);
+        if let Some(variable) = self.variable.or(own_variable) {
+            return Some(Owner::Variable(variable.into()));
+        }
+        let Some(type_name) = &name.type_name else {
+            return Some(Owner::Variable(name.variable_or_holder()?.into()));
+        };
+        if let Some(container) = container_of(type_name) {
+            return Some(Owner::Whole(format!("nodes of a {container}")));
+        }
+        let keyword = if is_wrapper(type_name) { "" } else { "struct " };
+        let place = name.holder.as_ref().map(|holder| format!(" in {holder}")).unwrap_or_default();
+        Some(Owner::Type(format!("{keyword}{}{place}", shorten(type_name, LONGEST_NAME))))
+    }
+
+    fn field(&self, name: &DataName) -> Option<String> {
+        if self.line_count == 1 { name.field.clone() } else { name.field_pattern.clone() }
+    }
+}
+
+impl Owner {
+    fn with(&self, field: Option<&str>) -> String {
+        match (self, field) {
+            (Self::Variable(name), _) => field_path(Some(name), field),
+            (Self::Type(name), Some(field)) => format!("{name}: {field}"),
+            (Self::Type(name) | Self::Whole(name), _) => name.clone(),
+        }
+    }
 }
 
 fn remote_title(usage: &Usage) -> String {

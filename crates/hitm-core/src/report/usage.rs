@@ -34,6 +34,9 @@ pub struct Finding {
     pub inferred: bool,
     /// How many lines it covers.
     pub line_count: u64,
+    /// If it is about a lock, the functions that take it, costliest first.
+    #[serde(default)]
+    pub takers: Vec<Taker>,
     /// What to change.
     pub advice: Advice,
     /// The same as data, with its gain and its price. Reports saved before it was added lack it.
@@ -136,6 +139,19 @@ pub struct FieldUse {
     pub accesses: Vec<usize>,
 }
 
+/// A function of the user's that takes a lock.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Taker {
+    /// The function and the line at which it does so, in a few words.
+    pub code: String,
+    /// The same in full.
+    #[serde(flatten)]
+    pub frame: Frame,
+    /// What its taking and releasing cost, as [`Usage::share`].
+    pub share: f64,
+}
+
 /// One way in which some code was reached.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -208,8 +224,18 @@ pub struct AccessUse {
     pub frame: Frame,
     /// The functions that it was inlined into, innermost first.
     pub inlined_into: Vec<Frame>,
-    /// The best short name for the code: the innermost frame that is not the language's library.
+    /// The best short name for the code: the first frame in the user's own source, be that one of
+    /// the instruction's or of its commonest caller's.
     pub code: String,
+    /// That frame, if there is one and it has a name.
+    #[serde(default)]
+    pub own_frame: Option<Frame>,
+    /// Whether that is the caller of like accesses, as no sample showed this one's.
+    #[serde(default)]
+    pub code_inferred: bool,
+    /// Whether the data is a lock.
+    #[serde(default)]
+    pub is_lock: bool,
     /// Its commonest callers, if the samples have call chains.
     pub callers: Vec<Callers>,
     /// The global variable.
@@ -228,7 +254,7 @@ pub struct AccessUse {
 impl AccessUse {
     /// [`Self::code`] without its file and line.
     pub fn function_name(&self) -> &str {
-        let frames = std::iter::once(&self.frame).chain(&self.inlined_into);
+        let frames = self.own_frame.iter().chain([&self.frame]).chain(&self.inlined_into);
         let named = frames
             .filter_map(|frame| frame.function.as_deref())
             .filter(|name| self.code.starts_with(name));

@@ -48,7 +48,7 @@ const SURVEYED_BYTES: u64 = 16 << 20;
 /// The idle task of every CPU.
 const IDLE: Tid = Tid(0);
 /// How many callers are found: enough to get out of a lock's or a container's own functions.
-pub const CALLERS: usize = 4;
+pub const CALLERS: usize = 6;
 
 /// One timer sample.
 #[non_exhaustive]

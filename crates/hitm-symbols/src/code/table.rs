@@ -192,6 +192,22 @@ impl SymbolTable {
         Some(start..start.saturating_add(symbol.size))
     }
 
+    /// The stored name of the function that the stub at an address jumps to.
+    pub(crate) fn stub_name(&self, address: u64) -> Option<&[u8]> {
+        let rows = self.stated(self.groups_before(address).next()?);
+        let stub = rows.iter().find(|it| it.kind == SymbolKind::Plt && it.address == address)?;
+        Some(self.stored_name(stub))
+    }
+
+    /// Where each version of the function with a stored name starts.
+    pub(crate) fn functions_named(&self, name: &[u8]) -> Vec<u64> {
+        let functions = self.source.entries.iter().filter(|it| it.kind == SymbolKind::Function);
+        let has_name = |it: &&TableRow| {
+            matches!(self.stored_name(it).strip_prefix(name), Some([] | [b'@', ..]))
+        };
+        functions.filter(has_name).map(|it| it.address).collect()
+    }
+
     /// The variables that overlap some addresses, in order. Labels are left out.
     pub(crate) fn variables(&self, addresses: Range<u64>) -> Vec<Variable> {
         let first = self.groups_before(addresses.start).last().unwrap_or(0);

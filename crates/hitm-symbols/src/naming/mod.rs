@@ -3,6 +3,7 @@
 //! A global is found by its address. For the heap, the stack and shared memory, the type is
 //! inferred from the instruction that made the access.
 
+mod callers;
 mod flow;
 mod holder;
 mod live;
@@ -17,7 +18,8 @@ use hashbrown::HashMap;
 use crate::binary::Binary;
 use crate::lookup::Symbols;
 use crate::module::{ModuleAddress, ModuleId, ModuleKind};
-use flow::{Accesses, Argument, ArgumentAccesses, Base, TracedAccess, argument_accesses, gcd};
+use callers::Callees;
+use flow::{Accesses, Base, TracedAccess, gcd};
 pub use live::Pointer;
 pub use name::{ArrayElement, DataName};
 use sources::{Catalog, symbols_in};
@@ -61,7 +63,7 @@ pub struct DataNames<'a> {
     catalogs: HashMap<ModuleId, Option<Catalog<'a>>>,
     /// By the function's entry point.
     functions: HashMap<(ModuleId, u64), Option<Accesses>>,
-    callees: HashMap<(ModuleId, u64), Option<ArgumentAccesses>>,
+    callees: Callees,
 }
 
 impl<'a> DataNames<'a> {
@@ -114,36 +116,9 @@ impl<'a> DataNames<'a> {
         self.name_touched(code, Some(address))
     }
 
-    /// Like [`Self::infer`], for code that works on an argument whose type only its caller knows:
-    /// a lock function, or the helper that AArch64 compilers call for each atomic operation.
-    /// There is none unless `return_address` follows a direct call to that very function.
-    pub fn infer_from_caller(
-        &mut self,
-        code: ModuleAddress,
-        return_address: ModuleAddress,
-        address: u64,
-    ) -> Option<DataName> {
-        let (symbols, argument) = (self.symbols, self.argument(code)?);
-        let caller = symbols.binary(return_address.module)?;
-        let after = caller.address(return_address.offset)?;
-        let passed = self.accesses_around(return_address.module, after.checked_sub(1)?)?;
-        let (callee, passed) = passed.passed.get(&(after, argument.register))?;
-        let (called, running) = (caller.table().find(*callee)?, symbols.symbol(code)?);
-        let at = passed.at.shifted(argument.offset);
-        let traced = TracedAccess { at, size: symbols.operand(code)?.size, ..passed.clone() };
-        let is_callee = called.offset == 0 && bare(called.name) == bare(running.name);
-        self.name(return_address.module, &traced, Some(address)).filter(|_| is_callee)
-    }
-
     /// The type and field that the instruction at `code` touches, with no address to check it by.
     pub fn accessed_by(&mut self, code: ModuleAddress) -> Option<DataName> {
         self.name_touched(code, None)
-    }
-
-    /// How far into its function's first argument the instruction at `code` accesses.
-    pub fn offset_in_first_argument(&mut self, code: ModuleAddress) -> Option<u64> {
-        let first = self.symbols.binary(code.module)?.image()?.architecture()?.arguments()[0];
-        self.argument(code).filter(|it| it.register == first)?.offset.try_into().ok()
     }
 
     fn name_touched(&mut self, code: ModuleAddress, address: Option<u64>) -> Option<DataName> {
@@ -157,15 +132,6 @@ impl<'a> DataNames<'a> {
         let catalog = self.catalogs.get_mut(&module)?.as_mut()?;
         let analyse = || Accesses::of(&catalog.source.function(code)?, catalog);
         self.functions.entry((module, entry)).or_insert_with(analyse).as_ref()
-    }
-
-    fn argument(&mut self, code: ModuleAddress) -> Option<Argument> {
-        let binary = self.symbols.binary(code.module)?;
-        let address = binary.address(code.offset)?;
-        let function = binary.table().function(address)?;
-        let accesses = self.callees.entry((code.module, function.start));
-        let accesses = accesses.or_insert_with(|| argument_accesses(binary.image()?, function));
-        accesses.as_ref()?.get(&address).copied()
     }
 
     fn name(
@@ -202,11 +168,6 @@ impl<'a> DataNames<'a> {
         let open = || Catalog::new(self.symbols.binary(module)?);
         self.catalogs.entry(module).or_insert_with(open).as_mut()
     }
-}
-
-/// A function's name without its version, the mark of a stub, or the underscores of an alias.
-fn bare(function: &str) -> Option<&str> {
-    function.trim_start_matches('_').split('@').next()
 }
 
 /// Most addresses are in no image, and are told so without reading its symbols.

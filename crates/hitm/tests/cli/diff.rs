@@ -162,7 +162,8 @@ fn two_locks_are_not_one_for_sharing_a_librarys_code_or_type() {
         json!({"function": "<alloc::sync::Arc<T> as core::clone::Clone>::clone"}),
         json!({"function": "sync.(*Mutex).lockSlow", "type": "sync.Mutex", "field": "state"}),
         json!({"function": "runtime.chansend", "type": "runtime.hchan", "field": "lock"}),
-        json!({"function": "native_queued_spin_lock_slowpath", "type": "qspinlock"}),
+        json!({"function": "native_queued_spin_lock_slowpath", "type": "qspinlock",
+            "ip": "0xffffffff81000000"}),
         json!({"operation": "atomic"}),
     ];
     for code in &libraries {

@@ -205,11 +205,11 @@ fn a_helper_without_types_is_named_by_what_its_caller_passed() {
     let synth = program
         .load(Synth::x86().events(events))
         .repeat(10, &[program.read(1, "peek", LINE + 8), write]);
-    assert_eq!(report(&synth)["findings"][0]["fields"], json!(["lock", "word"]));
+    assert_eq!(report(&synth)["findings"][0]["fields"], json!(["lock"]));
 }
 
 #[test]
-fn a_timer_beside_hardware_samples_names_a_helpers_data_once_it_has_seen_enough() {
+fn a_timer_beside_hardware_samples_names_a_helpers_data_once_it_has_seen_the_address() {
     let program = Program::with_flags(&["-g", "-fno-semantic-interposition"]);
     let timer = Event::timer(if IS_ARM { Arch::Aarch64 } else { Arch::X86_64 });
     let events = [Event::loads(), Event::stores(), timer.with(STACK_USER).without(DATA_SRC)];
@@ -223,7 +223,7 @@ fn a_timer_beside_hardware_samples_names_a_helpers_data_once_it_has_seen_enough(
         let synth = synth.clone().accesses(vec![in_helper.clone(); samples]);
         report(&synth)["findings"][0]["fields"].clone()
     };
-    assert_eq!([fields(5), fields(8)], [json!(["word"]), json!(["lock", "word"])]);
+    assert_eq!([fields(0), fields(1)], [json!(["word"]), json!(["lock"])]);
 }
 
 #[test]

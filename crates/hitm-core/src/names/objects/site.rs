@@ -5,8 +5,7 @@ use hitm_recording::timeline::MappingCursor;
 use crate::context::Context;
 use crate::evidence::kept_access::ProcessAddress;
 use crate::findings::code_key::CodeKey;
-use crate::names::callers::is_runtime;
-use crate::names::label::{is_library, label_of};
+use crate::names::label::CodeNames;
 use crate::report::Frame;
 
 /// The label and the frame of each, innermost first, given the return addresses in some process.
@@ -15,21 +14,14 @@ pub(super) fn own_code(
     process: ProcessAddress,
     returns: &[u64],
 ) -> Vec<(String, Option<Frame>)> {
-    let (mut cursor, mut own) = (MappingCursor::new(context.timeline), Vec::new());
+    let mut cursor = MappingCursor::new(context.timeline);
     // A call is just before its return address.
     let calls = returns.iter().map(|it| ProcessAddress { address: it.wrapping_sub(1), ..process });
-    for call in calls.map(|call| CodeKey::of(&mut cursor, call)) {
-        let Some(at) = call.module_address().filter(|_| !is_runtime(context, call)) else {
-            continue;
-        };
-        let frames = context.symbols.code(&[at]).swap_remove(0).frames;
-        if frames.is_empty() {
-            own.push((label_of(context, call, &[]), None));
-        }
-        for frame in frames.into_iter().filter(|frame| !is_library(frame)) {
-            own.push((label_of(context, call, std::slice::from_ref(&frame)), Some(frame)));
-        }
-    }
+    let calls = calls.map(|call| CodeKey::of(&mut cursor, call));
+    let calls = Vec::from_iter(calls.filter(|call| call.module_address().is_some()));
+    let names = CodeNames::of(context, calls.iter().copied());
+    let levels = calls.iter().flat_map(|&call| names.levels(call)).filter(|level| level.is_own);
+    let mut own = Vec::from_iter(levels.map(|level| (level.label(context), level.frame.cloned())));
     // Code without source is a library's, if its callers have some.
     let has_source = |frame: &Option<Frame>| frame.as_ref().is_some_and(|it| it.file.is_some());
     if own.iter().any(|(_, frame)| has_source(frame)) {

@@ -1,64 +1,103 @@
-//! Accesses through an argument, as the functions of locks and atomics make them. These need no
-//! debug information: the caller's says what was passed.
+//! What a function does with its arguments, as the functions of locks and atomics access them and
+//! pass them on. This needs no debug information, and no symbols: the caller's say what was passed.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 
-use super::graph::{Decoded, Graph};
 use super::state::RESULTS;
-use crate::elf::Elf;
+use crate::binary::Binary;
 use crate::instruction::{Effect, Flow, Register, Step, Sum};
 
-/// Real functions settle in a few.
-const MOST_ROUNDS: usize = 32;
+/// The largest lock functions take a tenth of this.
+const MOST_STEPS: usize = 1 << 15;
 
 /// A register's value at the function's entry, plus a constant.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Argument {
     pub register: Register,
-    pub offset: i64,
+    pub offset: i32,
+}
+
+impl Argument {
+    pub fn shifted(self, by: i64) -> Option<Self> {
+        Some(Self { offset: self.offset.checked_add(by.try_into().ok()?)?, ..self })
+    }
 }
 
 type Held = [Option<Argument>; Register::COUNT];
 
-/// The instructions that touch a fixed offset from an argument, by their address.
-pub(crate) type ArgumentAccesses = HashMap<u64, Argument>;
+/// The uses of arguments in a function, and in those that it ends by jumping to.
+#[derive(Default)]
+pub(crate) struct ArgumentUses {
+    /// The instructions that touch a fixed offset from one, by their address.
+    pub touched: HashMap<u64, Argument>,
+    /// Those that a call is given, by its return address and the register.
+    pub passed: BTreeMap<(u64, Register), Argument>,
+}
 
-pub(crate) fn argument_accesses(image: &Elf, code: Range<u64>) -> Option<ArgumentAccesses> {
-    let graph = Graph::new(image, &[code])?;
-    let mut entry = [None; Register::COUNT];
-    for &register in image.architecture()?.arguments() {
-        entry[usize::from(register.0)] = Some(Argument { register, offset: 0 });
-    }
-    let order = graph.order();
-    let mut ends: Vec<Option<Held>> = vec![None; order.len()];
-    for _ in 0..MOST_ROUNDS {
-        let (mut accesses, mut is_settled) = (Vec::new(), true);
-        for &index in &order {
-            let block = &graph.blocks[index];
-            let incoming = block.predecessors.iter().filter_map(|&from| ends[from]);
-            let incoming = incoming.chain((index == graph.entry).then_some(entry));
-            let agreed =
-                |a: Held, b: Held| std::array::from_fn(|it| a[it].filter(|_| a[it] == b[it]));
-            let Some(mut held) = incoming.reduce(agreed) else { continue };
-            for Decoded { address, step } in &graph.instructions[block.instructions.clone()] {
-                let access = step.access.filter(|access| access.segment.is_none());
-                accesses.extend(access.and_then(|it| Some((*address, value(it.address?, &held)?))));
-                held = after(step, &held);
+impl ArgumentUses {
+    pub fn of(binary: &Binary, entry: u64) -> Option<Self> {
+        let arguments = binary.image()?.architecture()?.arguments();
+        let mut uses = Self::default();
+        for (address, (step, held)) in settle(binary, entry)? {
+            let access = step.access.filter(|access| access.segment.is_none());
+            uses.touched.extend(access.and_then(|it| Some((address, value(it.address?, &held)?))));
+            if let Flow::Call(_) = step.flow {
+                let next = address.wrapping_add(step.length.into());
+                let passed = |&to: &Register| Some(((next, to), held[usize::from(to.0)]?));
+                uses.passed.extend(arguments.iter().filter_map(passed));
             }
-            is_settled &= ends[index].replace(held) == Some(held);
         }
-        if is_settled {
-            return Some(HashMap::from_iter(accesses));
-        }
+        Some(uses)
+    }
+}
+
+/// Each instruction that direct jumps lead to, and what the registers hold on every way there.
+fn settle(binary: &Binary, entry: u64) -> Option<HashMap<u64, (Step, Held)>> {
+    let image = binary.image()?;
+    let architecture = image.architecture()?;
+    let mut first = [None; Register::COUNT];
+    for &register in architecture.arguments() {
+        first[usize::from(register.0)] = Some(Argument { register, offset: 0 });
+    }
+    let (mut known, mut open) = (HashMap::<u64, (Step, Held)>::new(), vec![(entry, first)]);
+    for _ in 0..MOST_STEPS {
+        let Some((address, arriving)) = open.pop() else { return Some(known) };
+        let (step, held) = match known.entry(address) {
+            Entry::Occupied(place) => {
+                let (step, held) = place.into_mut();
+                let agreed =
+                    std::array::from_fn(|it| held[it].filter(|_| held[it] == arriving[it]));
+                if std::mem::replace(held, agreed) == agreed {
+                    continue;
+                }
+                (*step, agreed)
+            }
+            Entry::Vacant(place) => {
+                let step = image.bytes_at(address).and_then(|it| architecture.step(it, address));
+                let Some(step) = step else { continue };
+                *place.insert((step, arriving))
+            }
+        };
+        let next = step.flow.continues().then(|| address.wrapping_add(step.length.into()));
+        // What follows a call that never returns may be another function, with a frame of its own.
+        let is_call = matches!(step.flow, Flow::Call(_));
+        let next =
+            next.filter(|&it| !is_call || binary.frame_rule(it) == binary.frame_rule(address));
+        let target = match step.flow {
+            Flow::Jump(target) | Flow::Branch(target) => Some(target),
+            _ => None,
+        };
+        let held = after(&step, &held);
+        open.extend(target.into_iter().chain(next).map(|address| (address, held)));
     }
     None
 }
 
 fn value(sum: Sum, held: &Held) -> Option<Argument> {
-    let base = held[usize::from(sum.base?.0)].filter(|_| sum.index.is_none())?;
-    Some(Argument { offset: base.offset.checked_add(sum.constant)?, ..base })
+    held[usize::from(sum.base?.0)].filter(|_| sum.index.is_none())?.shifted(sum.constant)
 }
 
 fn after(step: &Step, before: &Held) -> Held {

@@ -80,12 +80,14 @@ impl<'m, 'a> Machine<'m, 'a> {
             self.apply_stated(index, state);
             if let Some(found) = &mut found {
                 found.touched.extend(self.traced(index, state).map(|traced| (*address, traced)));
-                if let Flow::Call(Some(callee)) = step.flow {
+                if let Flow::Call(_) = step.flow {
                     let after = address.wrapping_add(step.length.into());
-                    let passed = self.passed(state);
-                    found
-                        .passed
-                        .extend(passed.map(|(register, it)| ((after, register), (callee, it))));
+                    found.returns.push(after);
+                    // Go's first argument is in RAX.
+                    for &register in self.architecture.arguments().iter().chain(&RESULTS[..1]) {
+                        let passed = self.object_at(state[register], *address, state);
+                        found.passed.extend(passed.map(|it| ((after, register), it)));
+                    }
                 }
             }
             self.execute(index, state);
@@ -108,13 +110,6 @@ impl<'m, 'a> Machine<'m, 'a> {
                 state[register] = *self.refined.entry((found, stated)).or_insert_with(refine);
             }
         }
-    }
-
-    fn passed(&self, state: &State) -> impl Iterator<Item = (Register, TracedAccess)> {
-        self.architecture.arguments().iter().filter_map(move |&register| {
-            let at @ Value { base: Base::Object(ty), .. } = state[register] else { return None };
-            Some((register, TracedAccess { ty, at, variable: None, size: None }))
-        })
     }
 
     /// The object that an instruction's access lies in.

@@ -19,7 +19,7 @@ use super::sources::{Catalog, Function};
 use super::types::{Fuel, TypeId};
 use crate::code::Variable;
 use crate::instruction::Register;
-pub(super) use arguments::{Argument, ArgumentAccesses, argument_accesses};
+pub(super) use arguments::{Argument, ArgumentUses};
 use graph::Graph;
 use machine::Machine;
 use state::State;
@@ -47,8 +47,10 @@ pub(crate) struct TracedAccess {
 pub(crate) struct Accesses {
     /// By the address of the instruction.
     pub touched: HashMap<u64, TracedAccess>,
-    /// The callee of a direct call and a pointer that it is passed, by return address and register.
-    pub passed: HashMap<(u64, Register), (u64, TracedAccess)>,
+    /// The pointers that calls are passed, by return address and register.
+    pub passed: HashMap<(u64, Register), TracedAccess>,
+    /// The return address of each call.
+    pub returns: Vec<u64>,
 }
 
 impl Accesses {

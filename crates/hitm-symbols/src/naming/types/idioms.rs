@@ -79,6 +79,12 @@ pub(crate) fn recognise(ty: &mut Type, name: &str) -> bool {
 
 /// Hides the members of a new record that its users never write.
 pub(crate) fn adapt(record: &mut Type, members: &mut [Member]) {
+    for member in members.iter_mut() {
+        let is_users = member.name.as_deref().is_some_and(|name| !is_reserved(name));
+        if is_users && member.ty.role == Role::Ordinary && has_only_private_members(&member.ty) {
+            Arc::make_mut(&mut member.ty).role = Role::Sealed;
+        }
+    }
     let Some(name) = record.name.clone() else { return };
     let (stem, is_generic) = stem(&name);
     let is_data = |member: &Member| matches!(member.name.as_deref(), Some("data" | "value"));
@@ -106,6 +112,15 @@ pub(crate) fn adapt(record: &mut Type, members: &mut [Member]) {
     } else if members.len() <= 1 || lists(LOCKS, stem) {
         recognise(record, &name);
     }
+}
+
+/// Whether it is a class of libstdc++ or libc++, whose members are `_M_size` or `__size_`.
+fn has_only_private_members(ty: &Type) -> bool {
+    let is_private = |member: &Member| match member.name.as_deref() {
+        Some(name) => name.starts_with("_M_") || (name.starts_with("__") && name.ends_with('_')),
+        None => has_only_private_members(&member.ty),
+    };
+    matches!(&ty.shape, Shape::Record(members) if !members.is_empty() && members.iter().all(is_private))
 }
 
 fn is_slice(name: &str, members: &[Member]) -> bool {

@@ -163,7 +163,8 @@ fn from_caller(program: &Program, caller: &str, callee: &str) -> Vec<String> {
     let mut names = DataNames::new(&symbols);
     let (returns, accesses) = (program.all_of(caller), program.all_of(callee));
     let pairs = returns.iter().flat_map(|&after| accesses.iter().map(move |&at| (at, after)));
-    let named = pairs.filter_map(|(at, after)| names.infer_from_caller(at, after, 0x7000_0010));
+    let named = pairs
+        .filter_map(|(at, after)| names.infer_from_callers(at, &[after], 0x7000_0010, |_| false));
     let mut named: Vec<_> = named.map(|name| text(&name)).collect();
     named.dedup();
     named
