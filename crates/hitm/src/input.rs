@@ -104,6 +104,11 @@ impl Input {
         self.path() == Path::new("-")
     }
 
+    /// Whether it names a regular file.
+    pub fn is_file(&self) -> bool {
+        !self.is_stdin() && self.path().is_file()
+    }
+
     /// What to call the recording in output.
     pub fn name(&self) -> String {
         if self.is_stdin() {

@@ -7,6 +7,7 @@ mod fatal;
 mod files;
 mod html;
 mod input;
+mod markdown;
 mod other_flags;
 mod phrases;
 mod saved;

@@ -4,8 +4,8 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::UTF_8;
-use hitm_core::printable;
 use hitm_core::report::{Report, SCHEMA};
+use hitm_core::{LineSize, printable};
 use serde_json::Value;
 
 use crate::input::Input;
@@ -29,6 +29,7 @@ pub fn report(input: &mut Input) -> Result<Option<Report>> {
     }
     make_printable(&mut value);
     let report: Report = serde_json::from_value(value).context(NOT_A_REPORT)?;
+    report.recording.line_size.try_into().ok().and_then(LineSize::new).context(NOT_A_REPORT)?;
     let filter = input.filter();
     ensure!(
         filter.is_empty() || report.recording.filter == Some(filter.to_string()),

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::run;
-use crate::report::{Finding, Usage, Verdict};
+use crate::report::{Address, Finding, Usage, Verdict};
 
 /// What became of one cause.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -53,6 +53,9 @@ pub struct Side {
     pub samples: u64,
     /// How many of the report's findings it stands for.
     pub findings: usize,
+    /// The [`Usage::address`] of the costliest, by which its report gives the rest.
+    #[serde(skip)]
+    pub address: Address,
 }
 
 impl Side {
@@ -71,6 +74,7 @@ impl Side {
                 .map(|it| run::evidence(&it.usage))
                 .fold(0, u64::saturating_add),
             findings: findings.len(),
+            address: costliest.usage.address,
         })
     }
 }

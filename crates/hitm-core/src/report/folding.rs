@@ -31,10 +31,15 @@ pub struct Parties<'a> {
 }
 
 impl Usage {
-    /// A fold for each field and function, in the order of the accesses.
+    /// A fold for each field and function, by offset and then by cost.
     pub fn folds(&self) -> Vec<Fold<'_>> {
-        let singles = self.accesses.iter().map(|access| Fold(vec![access]));
-        merged(singles, |a, b| a.function_name() == b.function_name() && is_same_data(a, b))
+        let singles = self.accesses.iter().map(Fold::from);
+        let mut folds =
+            merged(singles, |a, b| is_same_data(a, b) && a.function_name() == b.function_name());
+        for of_field in folds.chunk_by_mut(|a, b| is_same_data(a.costliest(), b.costliest())) {
+            of_field.sort_by(|a, b| b.share().total_cmp(&a.share()));
+        }
+        folds
     }
 
     /// The `most` costliest folds, and those that cause the cost. Busy writers fill what room is
@@ -154,7 +159,18 @@ pub fn merged_path(paths: &[&str]) -> Option<String> {
     Some(parts.collect())
 }
 
+impl<'a> From<&'a AccessUse> for Fold<'a> {
+    fn from(access: &'a AccessUse) -> Self {
+        Self(vec![access])
+    }
+}
+
 impl<'a> Fold<'a> {
+    /// A fold for each field that some accesses touch, whatever their functions.
+    pub fn by_field(accesses: impl Iterator<Item = &'a AccessUse>) -> Vec<Self> {
+        merged(accesses.map(Fold::from), is_same_data)
+    }
+
     /// Its accesses, costliest first.
     pub fn accesses(&self) -> &[&'a AccessUse] {
         &self.0

@@ -7,9 +7,11 @@ use hitm_core::diff::Diff;
 use hitm_core::report::Report;
 use hitm_support::text::wording::percent;
 
+use super::page_file::PageFlags;
 use crate::input::{Input, ReadFlags};
+use crate::phrases::changes::Comparison;
 use crate::terminal::output;
-use crate::{saved, text};
+use crate::{html, markdown, saved, text};
 
 /// How many of a recording's findings are compared.
 const FINDINGS: usize = 1000;
@@ -28,6 +30,11 @@ pub struct Args {
     /// Print the comparison as JSON
     #[arg(long)]
     json: bool,
+    /// Print the comparison as Markdown, for a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    #[command(flatten)]
+    page: PageFlags,
     /// Exit with status 3 if new or worse contention exceeds this share of the sampled cost
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_above: Option<f64>,
@@ -43,17 +50,23 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut inputs = [self.before, self.after].map(|file| Input::new(file, self.flags.clone()));
+        let page = self.page.prepare(&inputs.each_ref())?;
         let reports = [report(&mut inputs[0])?, report(&mut inputs[1])?];
         let names = inputs.map(|input| input.name());
         let diff = Diff::between(&reports[0], &reports[1])
             .with_context(|| format!("cannot compare {} with {}", names[0], names[1]))?;
-        let printed = match self.json {
-            true => output::json(&diff),
-            false => output::text(|out| text::diff::write(out, &names, &reports, &diff)),
+        let comparison = Comparison { names, reports, diff };
+        let printed = match page {
+            Some(page) => page.write(|sources| html::diff::page(&comparison, sources)),
+            None if self.json => output::json(&comparison.diff),
+            None if self.markdown => {
+                output::plain(|out| out.write_all(markdown::diff(&comparison).as_bytes()))
+            }
+            None => output::text(|out| text::diff::write(out, &comparison)),
         };
         // The gate comes first: a reader that closes the pipe early must not make it pass.
         match self.fail_above {
-            Some(limit) if !passes(&diff, limit)? => Ok(OVER_THRESHOLD.into()),
+            Some(limit) if !passes(&comparison.diff, limit)? => Ok(OVER_THRESHOLD.into()),
             _ => printed.map(|()| ExitCode::SUCCESS),
         }
     }

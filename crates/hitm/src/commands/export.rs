@@ -46,7 +46,7 @@ impl Args {
 
     fn target(&self, table: &str) -> Result<Target> {
         let path = self.output.join(format!("{table}.{}", self.format.extension()));
-        Target::made_from(self.input.stored().as_ref(), &path, self.format.kind(), self.force)
+        Target::made_from(&[self.input.stored()], &path, self.format.kind(), self.force)
     }
 
     /// Returns the warnings, and what was written.

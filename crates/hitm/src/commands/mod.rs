@@ -11,6 +11,7 @@ pub mod export;
 pub mod info;
 pub mod man;
 pub mod mem;
+mod page_file;
 pub mod record;
 mod record_as_perf;
 mod record_session;

@@ -33,6 +33,15 @@ impl Readers {
         })
     }
 
+    /// Those who are among both.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Everyone, fewer) | (fewer, Self::Everyone) => fewer,
+            (Self::Group(a), Self::Group(b)) if a == b => self,
+            _ => Self::Owner,
+        }
+    }
+
     /// Gives a new file the mode and group of the one that it replaces, or else the usual mode,
     /// less what would open it to others than these.
     pub fn confine(self, file: &File, replaced: Option<&Metadata>) -> io::Result<()> {

@@ -35,21 +35,25 @@ impl Target {
         Ok(Self { path, kind, force, readers: Readers::Everyone })
     }
 
-    /// For a file that tells what `input` holds. Without one, as for a pipe, it is private.
+    /// For a file that tells what the `inputs` hold. If one is no file, as for a pipe, it is private.
     pub fn made_from(
-        input: Option<&File>,
+        inputs: &[Option<File>],
         path: &Path,
         kind: FileKind,
         force: bool,
     ) -> Result<Self> {
         let identity = |found: io::Result<Metadata>| found.ok().map(|it| (it.dev(), it.ino()));
         let earlier = identity(path.metadata());
-        ensure!(
-            earlier.is_none() || earlier != input.and_then(|input| identity(input.metadata())),
-            "{} is the recording that is being read; name another file to write",
-            path.display()
-        );
-        let readers = input.map_or(Ok(Readers::Owner), Readers::of)?;
+        let mut readers = Readers::Everyone;
+        for input in inputs {
+            ensure!(
+                earlier.is_none()
+                    || earlier != input.as_ref().and_then(|it| identity(it.metadata())),
+                "{} is the recording that is being read; name another file to write",
+                path.display()
+            );
+            readers = readers.and(input.as_ref().map_or(Ok(Readers::Owner), Readers::of)?);
+        }
         Ok(Self { readers, ..Self::public(path, kind, force)? })
     }
 }

@@ -14,7 +14,8 @@ use crate::phrases::{subject, tables};
 const MOST_ROUTES: usize = 256;
 
 pub fn bar(fraction: f64) -> Markup {
-    html! { span.bar { i style=(format!("width:{:.1}%", fraction * 100.0)) {} } }
+    let width = format!("width:{:.1}%", fraction.min(1.0) * 100.0);
+    html! { span.bar { @if fraction > 0.0 { i style=(width) {} } } }
 }
 
 pub fn sources(sources: &[SourceUse]) -> Markup {
@@ -85,7 +86,7 @@ pub fn routes(usage: &Usage) -> Markup {
     let find = |ends| routes.iter().find(|route| (route.user_node, route.home_node) == ends);
     html! {
         @if users.iter().chain(&homes).any(Option::is_some) {
-            figure.routes.scrolls {
+            figure.routes {
                 figcaption { "Samples by node" }
                 table {
                     thead { tr {

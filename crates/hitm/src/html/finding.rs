@@ -1,43 +1,58 @@
-//! One finding, which opens and closes.
+//! One finding: its story first, and then the evidence.
 
 use hitm_core::report::{Finding, Report};
 use maud::{Markup, html};
 
-use super::text::{self, Clipped, remarks};
-use super::{charts, line};
-use crate::phrases::{subject, tables};
+use super::source::Sources;
+use super::text::{self, Name, Prose, remarks};
+use super::{charts, layout, line};
+use crate::phrases::{story, subject, tables};
+
+/// How many of a finding's costliest accesses are listed.
+const ROWS: usize = 10;
+
+/// The way from a row of the table to its section.
+pub fn link(number: usize, name: Name) -> Markup {
+    html! { a href={ "#finding-" (number) } { (name) } }
+}
 
 pub fn section(
     number: usize,
+    status: Markup,
     finding @ Finding { usage, .. }: &Finding,
     report: &Report,
+    sources: &mut Sources,
 ) -> Markup {
+    let (it, (main, rest)) = (finding.into(), usage.main_folds(ROWS));
+    let has_latency = main.iter().any(|fold| fold.costliest().p50_cycles.is_some());
     html! {
-        details.card.finding open[number == 1] {
-            summary {
-                h2 {
-                    span.faint { "#" (number) }
-                    span.what { (Clipped(&finding.what)) }
-                    (text::verdict(usage.verdict))
+        section.card.finding id={ "finding-" (number) } {
+            .lead {
+                header {
+                    h2 { span.faint { "#" (number) " " } (Name(&finding.what)) }
+                    span.badges { (status) (text::verdict(usage)) }
                     span.share { (subject::cost(usage)) " " small.faint { (tables::share_heading(report.evidence)) } }
+                    a.back href={ "#row-" (number) } { "↑ table" }
+                }
+                @if let Some(story) = story::tell(it) { p.story { (Prose(&story.text)) } }
+                (remarks([subject::advice(finding)].into_iter().chain(subject::patch(finding))))
+            }
+            (line::picture(it, report.recording.line_size))
+            (layout::old_and_new(finding))
+            @if !main.is_empty() {
+                figure.accesses {
+                    figcaption { "Accesses" small { "by field and function" @if has_latency { "; p50/p99 is the costliest one's latency in cycles" } } }
+                    (text::table(&tables::accesses(it, &main, report.evidence, true)))
+                    @if let Some(omitted) = subject::omitted(usage, &rest) { p.fact { (omitted) } }
                 }
             }
-            // A browser opens a closed finding to reach a link's target inside it.
-            .body id={ "finding-" (number) } {
-                p.faint { (Clipped(&subject::whereabouts(finding.into()))) }
-                (remarks([subject::advice(finding)].into_iter().chain(subject::qualifications(usage, report.evidence))))
-                (line::picture(finding.into(), report.recording.line_size))
-                figure.scrolls {
-                    figcaption { "Accesses" }
-                    (text::table(&tables::accesses(finding.into(), report.evidence)))
-                    @if let Some(omitted) = subject::omitted(usage) { p.faint { (omitted) } }
-                }
-                (remarks(subject::callers(usage)))
-                .charts {
-                    (charts::sources(&usage.sources))
-                    (charts::over_time(&usage.over_time, report.recording.seconds))
-                    (charts::routes(usage))
-                }
+            (sources.excerpts(it, &main))
+            (remarks(subject::facts(it, report)))
+            (line::owners(it, report.recording.seconds))
+            .charts {
+                (charts::sources(&usage.sources))
+                (charts::over_time(&usage.over_time, report.recording.seconds))
+                @if report.recording.nodes.len() != 1 { (charts::routes(usage)) }
             }
         }
     }

@@ -1,23 +1,36 @@
-//! Names, remarks and tables. Each is escaped, and has a largest size.
+//! Names, sentences and tables. Each is escaped, and has a largest size.
 
-use hitm_core::report::Verdict;
-use maud::{Markup, Render, html};
+use hitm_core::report::Usage;
+use maud::{Markup, PreEscaped, Render, html};
 
-use crate::phrases::{Remark, Tone};
+use crate::phrases::{Remark, Tone, clipped, parts, subject};
 use crate::terminal::table::{Column, Table};
+use crate::terminal::wrap::parts_of_name;
 
-/// Longer text is cut. Escaping makes it at most six times as long.
-const LONGEST_TEXT: usize = 2000;
 const MOST_REMARKS: usize = 100;
 
-/// Text that may come from a recording or a binary.
-pub struct Clipped<'a>(pub &'a str);
+/// A name from a recording or a binary. A line breaks first where its parts meet.
+pub struct Name<'a>(pub &'a str);
 
-impl Render for Clipped<'_> {
+impl Render for Name<'_> {
     fn render_to(&self, page: &mut String) {
-        let (kept, rest) = self.0.split_at(self.0.floor_char_boundary(LONGEST_TEXT));
-        kept.render_to(page);
-        page.extend((!rest.is_empty()).then_some('…'));
+        for (position, part) in parts_of_name(&clipped(self.0)).enumerate() {
+            PreEscaped(if position > 0 { "<wbr>" } else { "" }).render_to(page);
+            part.render_to(page);
+        }
+    }
+}
+
+/// A sentence, with what stands between backticks set as code.
+pub struct Prose<'a>(pub &'a str);
+
+impl Render for Prose<'_> {
+    fn render(&self) -> Markup {
+        html! {
+            @for (part, is_code) in parts(&clipped(self.0)) {
+                @if is_code { code { (Name(part)) } } @else { (part) }
+            }
+        }
     }
 }
 
@@ -30,8 +43,8 @@ pub fn remarks(remarks: impl IntoIterator<Item = Remark>) -> Markup {
     };
     html! {
         .remarks {
-            @for Remark { label, tone, text } in remarks.iter().take(MOST_REMARKS) {
-                p.(class(*tone)) { b { (label) ": " } (Clipped(text)) }
+            @for remark in remarks.iter().take(MOST_REMARKS) {
+                p.(class(remark.tone)) { b { (remark.lead()) } (Prose(&remark.text)) }
             }
             @if remarks.len() > MOST_REMARKS {
                 p.fact { "and " (remarks.len() - MOST_REMARKS) " more, which " code { "--json" } " has" }
@@ -40,40 +53,57 @@ pub fn remarks(remarks: impl IntoIterator<Item = Remark>) -> Markup {
     }
 }
 
-pub fn verdict(verdict: Verdict) -> Markup {
-    html! { span.verdict.(verdict.to_string().replace(' ', "-")) { (verdict.to_string()) } }
+/// A verdict or a status, in its colour.
+pub fn badge(word: impl ToString) -> Markup {
+    let word = word.to_string();
+    html! { span.badge.(word.replace(' ', "-")) { (word) } }
 }
 
-/// The class and text of a row's cells, without the columns that are left out.
-pub fn cells<'a>(
-    table: &'a Table,
+pub fn verdict(usage: &Usage) -> Markup {
+    html! { (badge(usage.verdict)) @if subject::is_weak(usage) { " " (badge("weak")) } }
+}
+
+/// The cells of a row, each with its heading for screens too narrow for columns. `dress` may
+/// give other content for a cell, by its heading and its text.
+pub fn cells(
+    table: &Table,
     row: usize,
-    widths: &'a [usize],
-) -> impl Iterator<Item = (Option<&'static str>, Clipped<'a>)> {
-    table.cells(row, widths).map(|(cell, column, _)| {
-        let class = match column {
-            Column::Left => None,
-            Column::Right => Some("number"),
-            Column::Names => Some("name"),
-        };
-        (class, Clipped(&cell.0))
-    })
+    widths: &[usize],
+    dress: impl Fn(&str, Name) -> Option<Markup>,
+) -> Markup {
+    html! {
+        @for ((cell, column, _), (heading, ..)) in table.cells(row, widths).zip(table.cells(0, widths)) {
+            td class=[class(column)] data-heading=(heading.0) {
+                @match dress(&heading.0, Name(&cell.0)) {
+                    Some(content) => (content),
+                    None if column == Column::Names => (Name(&cell.0)),
+                    None => (cell.0),
+                }
+            }
+        }
+    }
+}
+
+fn class(column: Column) -> Option<&'static str> {
+    match column {
+        Column::Left => None,
+        Column::Right | Column::Spare => Some("number"),
+        Column::Names => Some("name"),
+    }
 }
 
 pub fn headings(table: &Table, widths: &[usize]) -> Markup {
-    html! { @for (class, text) in cells(table, 0, widths) { th class=[class] scope="col" { (text) } } }
+    html! {
+        @for (cell, column, _) in table.cells(0, widths) { th class=[class(column)] scope="col" { (cell.0) } }
+    }
 }
 
 pub fn table(table: &Table) -> Markup {
     let widths = table.widths(usize::MAX);
     html! {
-        table {
+        table.stacks {
             thead { tr { (headings(table, &widths)) } }
-            tbody {
-                @for row in 1..table.rows.len() {
-                    tr { @for (class, text) in cells(table, row, &widths) { td class=[class] { (text) } } }
-                }
-            }
+            tbody { @for row in 1..table.rows.len() { tr { (cells(table, row, &widths, |_, _| None)) } } }
         }
     }
 }

@@ -1,8 +1,8 @@
-//! A line or a finding, byte by byte.
+//! A line or a finding, and where its bytes are.
 
 use std::ops::Range;
 
-use hitm_core::report::{Finding, Operation, Usage};
+use hitm_core::report::{AccessUse, Finding, Fold, Marks, Usage};
 
 /// A line, or all lines of a finding.
 #[derive(Clone, Copy, Debug)]
@@ -10,23 +10,6 @@ pub struct Subject<'a> {
     pub usage: &'a Usage,
     /// The finding, if it is one.
     pub finding: Option<&'a Finding>,
-}
-
-/// What the listed accesses do to one byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ByteUse {
-    /// None touches it.
-    Unseen,
-    /// They only read it.
-    Read,
-    /// One of them writes it.
-    Written,
-}
-
-impl From<Operation> for ByteUse {
-    fn from(operation: Operation) -> Self {
-        if operation == Operation::Read { Self::Read } else { Self::Written }
-    }
 }
 
 impl<'a> From<&'a Finding> for Subject<'a> {
@@ -47,30 +30,39 @@ impl Subject<'_> {
         self.finding.map_or(1, |finding| finding.line_count)
     }
 
-    /// The bytes of the line that the access at a position touches: one, if its width is unknown.
-    ///
-    /// Objects lie differently in their lines. So where many lines have a layout, these are the
-    /// bytes of the access's fields on the costliest, and there may be none.
-    pub fn spans(self, position: usize, line_size: u64) -> Vec<Range<u64>> {
-        let Usage { layout, accesses, .. } = self.usage;
-        let span = |offset: u64, size: u64| offset..line_size.min(offset + size);
-        if self.line_count() > 1 && !layout.is_empty() {
-            let fields = layout.iter().filter(|field| field.accesses.contains(&position));
-            return fields.map(|field| span(field.offset, field.size)).collect();
-        }
-        let access = &accesses[position];
-        Vec::from_iter(access.offset.map(|offset| span(offset, access.size.unwrap_or(1).into())))
+    /// The bytes of some of its accesses. Objects lie differently in their lines, so a finding of
+    /// many counts bytes in the struct.
+    pub fn bytes(self, fold: &Fold) -> String {
+        let is_typed = |access: &AccessUse| access.type_offset.is_some();
+        let by_type = self.line_count() > 1 && self.usage.accesses.iter().any(is_typed);
+        spans(&fold.spans(|access| if by_type { access.type_offset } else { access.offset }))
     }
 
-    /// What is done to each byte of the line. It is empty if no access has a place on it.
-    pub fn bytes(self, line_size: u64) -> Vec<ByteUse> {
-        let mut bytes = Vec::new();
-        for (position, access) in self.usage.accesses.iter().enumerate() {
-            for byte in self.spans(position, line_size).into_iter().flatten() {
-                bytes.resize(line_size as usize, ByteUse::Unseen);
-                bytes[byte as usize] = bytes[byte as usize].max(access.operation.into());
-            }
+    /// What is done to each byte of the line.
+    ///
+    /// A saved report may have no picture. Its listed accesses stand in if they are all of one line's.
+    pub fn marks(self, line_size: u64) -> Option<Marks> {
+        let Usage { picture, accesses, omitted_accesses, .. } = self.usage;
+        if let Some(picture) = picture {
+            return Some(picture.bytes.clone());
         }
-        bytes
+        let touched = accesses.iter().map(|access| {
+            Some((Fold::from(access).spans(|it| it.offset).pop()?, access.operation))
+        });
+        let touched: Vec<_> = touched.collect::<Option<_>>()?;
+        (self.line_count() == 1 && *omitted_accesses == 0)
+            .then(|| Marks::of(line_size, touched.into_iter()))
+    }
+}
+
+/// `8`, `0-7`, `0-7,32-39`, `0-7,..`.
+pub fn spans(spans: &[Range<u64>]) -> String {
+    let span = |it: &Range<u64>| match it.end.saturating_sub(it.start) {
+        0 | 1 => it.start.to_string(),
+        _ => format!("{}-{}", it.start, it.end - 1),
+    };
+    match spans {
+        [first, _, _, ..] => format!("{},..", span(first)),
+        _ => Vec::from_iter(spans.iter().map(span)).join(","),
     }
 }

@@ -1,17 +1,20 @@
 //! What is said of a line or a finding.
 
 use hitm_core::report::{
-    AccessUse, Callers, Evidence, EvidenceKind, FieldUse, Finding, SourceUse, Strength, Usage,
-    Verdict,
+    AccessUse, Callers, Evidence, EvidenceKind, Finding, FixKind, Fold, Report, SourceUse,
+    Strength, Usage, Verdict,
 };
-use hitm_support::text::wording::{
-    count, field_path, file_name, nodes, percent, ranges, thousands,
-};
+use hitm_core::symbols::brief;
+use hitm_core::symbols::naming::Language;
+use hitm_support::text::wording::{count, file_name, nodes, percent, ranges, share, thousands};
 
-use super::{Remark, Subject, Tone, join};
+use super::{Remark, Subject, Tone, join, names};
+
+/// How many sources fit one line of text.
+const MAIN_SOURCES: usize = 3;
 
 /// What the data is, and where.
-pub fn whereabouts(subject @ Subject { usage, finding }: Subject) -> String {
+pub fn whereabouts(subject @ Subject { usage, finding }: Subject, report: &Report) -> Remark {
     let mapping = usage.mapping.as_deref().unwrap_or("unmapped memory");
     let place = match (finding.and_then(data), usage.mapping_offset) {
         _ if finding.is_some() && usage.verdict == Verdict::RemoteMemory => {
@@ -23,17 +26,18 @@ pub fn whereabouts(subject @ Subject { usage, finding }: Subject) -> String {
     };
     let inferred = if usage.home_node_inferred { " (inferred)" } else { "" };
     let is_elsewhere = usage.user_nodes.iter().any(|&node| Some(node) != usage.home_node);
-    let parts = [
-        Some(format!("{place}{}", processes(usage))),
+    let nodes = [
         usage.home_node.map(|node| format!("home node {node}{inferred}")),
         is_elsewhere.then(|| format!("used from {}", nodes(&usage.user_nodes))),
     ];
-    join(parts.into_iter().flatten())
+    let nodes = nodes.into_iter().flatten().filter(|_| report.recording.nodes.len() != 1);
+    Remark::new("Where", join([format!("{place}{}", processes(usage))].into_iter().chain(nodes)))
 }
 
 fn data(finding: &Finding) -> Option<String> {
     let declared = finding.declared.as_deref().map(file_name);
-    let type_name = finding.type_name.as_ref().map(|name| format!("struct {name}"));
+    let type_name =
+        finding.type_name.as_ref().map(|name| format!("struct {}", names::unqualified(name)));
     let mut names = finding.variable.clone().into_iter().chain(type_name);
     let data = names.next()?;
     let remarks = join(names.chain(
@@ -51,65 +55,47 @@ fn processes(usage: &Usage) -> String {
     }
 }
 
-/// A field's name, without what the subject's heading already says.
-fn short_name(subject: Subject, [variable, type_name, field]: [&Option<String>; 3]) -> String {
-    let owner = match (variable, type_name) {
-        (Some(_), _) if subject.finding.is_some_and(|finding| finding.variable == *variable) => {
-            variable.as_deref().filter(|_| field.is_none())
-        }
-        (Some(_), _) if subject.line_count() == 1 => variable.as_deref(),
-        (_, Some(_)) if subject.finding.is_some_and(|it| it.type_name == *type_name) => None,
-        _ => type_name.as_deref().or(variable.as_deref()),
-    };
-    field_path(owner, field.as_deref())
+/// The first allocations on the line that are used.
+fn objects(usage: &Usage) -> impl Iterator<Item = Remark> {
+    let used = usage.objects.iter().filter(|object| object.is_used);
+    let all = used.clone().count();
+    (1..).zip(used).take(2).map(move |(number, object)| match all {
+        1 => Remark::new("Object", object),
+        _ => Remark::new(format!("Object {number} of {all} in the line"), object),
+    })
 }
 
-pub fn field_name(subject: Subject, field: &FieldUse) -> String {
-    short_name(subject, [&field.variable, &field.type_name, &field.field])
-}
-
-pub fn accessed_name(subject: Subject, access: &AccessUse) -> String {
-    short_name(subject, [&access.variable, &access.type_name, &access.field])
-}
-
-pub fn bytes(offset: u64, size: u64) -> String {
-    if size > 1 { format!("{offset}-{}", offset + size - 1) } else { offset.to_string() }
-}
-
-/// A field's bytes, name and users.
-pub fn field(subject: Subject, field: &FieldUse) -> String {
-    let users = [(field.readers, "reader"), (field.writers, "writer")].into_iter();
-    let users = join(users.filter(|it| it.0 > 0).map(|(threads, noun)| count(threads, noun)));
-    let users = if users.is_empty() { users } else { format!(" ({users})") };
-    format!("{} {}{users}", bytes(field.offset, field.size), field_name(subject, field))
-}
-
-/// The fields of the line, with runs of unused ones cut short.
-pub fn layout(subject @ Subject { usage, .. }: Subject) -> Option<Remark> {
-    let is_used = |field: &FieldUse| field.readers + field.writers > 0;
-    let describe = |it| field(subject, it);
-    let parts = usage.layout.chunk_by(|a, b| !is_used(a) && !is_used(b)).map(|run| match run {
-        [first, _, _, .., last] => format!("{} | .. | {}", describe(first), describe(last)),
-        _ => Vec::from_iter(run.iter().map(describe)).join(" | "),
-    });
-    let text = Vec::from_iter(parts).join(" | ");
-    (!text.is_empty()).then(|| Remark::new(format!("Line {}", usage.address), text))
-}
-
-pub fn omitted(usage: &Usage) -> Option<String> {
-    let omitted = usage.omitted_accesses;
-    (omitted > 0).then(|| format!("and {} more that cost less", thousands(omitted)))
+/// What a table of accesses leaves out, given the folds that it lacks.
+pub fn omitted(usage: &Usage, rest: &[Fold]) -> Option<String> {
+    let accesses = rest.iter().map(|fold| fold.accesses().len() as u64);
+    let accesses = accesses.fold(usage.omitted_accesses, u64::saturating_add);
+    let share = percent(rest.iter().map(Fold::share).sum::<f64>() + usage.omitted_share());
+    match accesses {
+        0 => None,
+        1 => Some(format!("and 1 more access, at {share}")),
+        _ => Some(format!("and {} more accesses, {share} in all", thousands(accesses))),
+    }
 }
 
 pub fn called_from(access: &AccessUse, callers: &Callers) -> Remark {
-    let (chain, samples) = (callers.chain.join(" < "), count(callers.samples, "sample"));
-    Remark::new("Called from", format!("{} < {chain} ({samples})", access.function_name()))
+    let chain = callers.chain.iter().map(|caller| names::code(caller));
+    let own = names::code(&access.code);
+    // The user's own frame may itself be one of the callers.
+    let inner = chain.clone().position(|caller| caller == own).map_or(0, |position| position + 1);
+    let outer = chain.skip(inner);
+    let chain = Vec::from_iter([brief(access.function_name())].into_iter().chain(outer));
+    let samples = count(callers.samples, "sample");
+    Remark::new("Called from", format!("{} ({samples})", chain.join(" < ")))
 }
 
-/// The commonest way to each access that causes a finding.
-pub fn callers(usage: &Usage) -> impl Iterator<Item = Remark> {
+/// The commonest way to each function that causes a finding.
+fn callers(usage: &Usage) -> Vec<Remark> {
     let causes = usage.accesses.iter().filter(|access| access.is_cause);
-    causes.filter_map(|access| Some(called_from(access, access.callers.first()?)))
+    let mut causes = Vec::from_iter(causes.filter_map(|it| Some((it, it.callers.first()?))));
+    causes.sort_by_key(|(access, it)| (access.function_name(), std::cmp::Reverse(it.samples)));
+    causes.dedup_by_key(|(access, _)| access.function_name());
+    let remarks = causes.into_iter().map(|(access, callers)| called_from(access, callers));
+    remarks.filter(|remark| remark.text.contains(" < ")).take(2).collect()
 }
 
 pub fn source_name(entry: &SourceUse) -> String {
@@ -127,8 +113,27 @@ pub fn sources(label: &str, sources: &[SourceUse]) -> Option<Remark> {
     (!sources.is_empty()).then(|| Remark::new(label, join(parts)))
 }
 
+/// The same, with only the sources that have most of the loads and of their time.
+pub fn main_sources(label: &str, all: &[SourceUse]) -> Option<Remark> {
+    let mut main = all.to_vec();
+    let cycles = all.iter().map(|entry| entry.cycles).fold(0, u64::saturating_add);
+    let weight = |entry: &SourceUse| entry.share + share(entry.cycles, cycles);
+    main.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    let rest = main.split_off(MAIN_SOURCES.min(main.len()));
+    main.sort_by_key(|entry| entry.source);
+    let mut remark = sources(label, &main)?;
+    if !rest.is_empty() {
+        remark.text += &format!(", others {}", percent(rest.iter().map(|it| it.share).sum()));
+    }
+    Some(remark)
+}
+
+pub fn is_weak(usage: &Usage) -> bool {
+    usage.evidence.is_some_and(|support| support.strength == Strength::Weak)
+}
+
 /// What qualifies the verdict.
-pub fn qualifications(usage: &Usage, evidence: Evidence) -> impl Iterator<Item = Remark> {
+fn qualifications(usage: &Usage, evidence: Evidence) -> impl Iterator<Item = Remark> {
     let split = (usage.verdict == Verdict::Mixed).then(|| {
         let measure = if evidence == Evidence::Timer { "waits and writes" } else { "time lost" };
         let text = usage.true_share.map_or("too few samples to tell".into(), |share| {
@@ -136,7 +141,9 @@ pub fn qualifications(usage: &Usage, evidence: Evidence) -> impl Iterator<Item =
         });
         Remark::new("Split", text)
     });
-    let pair = usage.pair_interference.map(|other| {
+    // No distance helps true sharing.
+    let pair = usage.pair_interference.filter(|_| usage.verdict != Verdict::TrueSharing);
+    let pair = pair.map(|other| {
         let text = format!("other threads use {other} meanwhile, and some cores fetch both lines");
         Remark::new("128-byte pair", text)
     });
@@ -151,9 +158,10 @@ pub fn qualifications(usage: &Usage, evidence: Evidence) -> impl Iterator<Item =
         };
         Some(Remark::new("Evidence", text))
     });
-    let weak = usage.evidence.filter(|it| it.strength == Strength::Weak).map(|support| {
+    let weak = usage.evidence.filter(|_| is_weak(usage)).map(|support| {
         let conflicts = count(support.conflicts, "sampled conflict");
         Remark::new("Weak evidence", format!("{conflicts}; record for longer before acting on it"))
+            .toned(Tone::Warning)
     });
     [split, pair, kind, weak].into_iter().flatten()
 }
@@ -164,13 +172,22 @@ pub fn cost(usage: &Usage) -> String {
     format!("{}{}", if is_estimate { "~" } else { "" }, percent(usage.share))
 }
 
-/// All that is said under the table of accesses, short of the advice.
-pub fn remarks(subject @ Subject { usage, .. }: Subject, evidence: Evidence) -> Vec<Remark> {
-    let remarks = layout(subject).into_iter().chain(callers(usage));
-    let remarks = remarks.chain(sources("Served by", &usage.sources));
-    remarks.chain(qualifications(usage, evidence)).collect()
+/// What every output says after the accesses.
+pub fn facts(subject @ Subject { usage, .. }: Subject, report: &Report) -> Vec<Remark> {
+    let facts =
+        [whereabouts(subject, report)].into_iter().chain(objects(usage)).chain(callers(usage));
+    facts.chain(qualifications(usage, report.evidence)).collect()
 }
 
 pub fn advice(finding: &Finding) -> Remark {
     Remark::new("Try", &finding.advice).toned(Tone::Advice)
+}
+
+/// The way to a patch, if the fix is of a kind that one can make.
+pub fn patch(finding: &Finding) -> Option<Remark> {
+    use FixKind::*;
+    let fix = finding.fix.as_ref().filter(|fix| fix.language != Some(Language::Java))?;
+    let is_patched = matches!(fix.kind, Layout | PadObjects | AlignGlobals | AlignCrossing);
+    (is_patched && !fix.is_shared)
+        .then(|| Remark::new("Patch", "run `hitm fix` in the source's folder").toned(Tone::Advice))
 }

@@ -1,13 +1,13 @@
 //! The tables of findings and of accesses.
 
 use hitm_core::Node;
-use hitm_core::report::{Evidence, Finding, Transfers, Usage, Verdict};
+use hitm_core::report::{Evidence, Finding, Fold, Transfers, Usage, Verdict};
 use hitm_support::text::wording::{percent, share, thousands};
 
-use super::Subject;
-use super::subject::{accessed_name, bytes, cost};
+use super::subject::{cost, is_weak};
+use super::{Subject, names};
 use crate::terminal::style;
-use crate::terminal::table::Column::{Left, Names, Right};
+use crate::terminal::table::Column::{Left, Names, Right, Spare};
 use crate::terminal::table::{Cell, Column, Table};
 
 /// What a share is called. A thread also waits for lines that nobody fights over.
@@ -20,8 +20,9 @@ pub fn share_heading(evidence: Evidence) -> &'static str {
 
 /// The cells under `transfers` and `remote`.
 pub fn transfer_cells(transfers: Option<Transfers>) -> [Cell; 2] {
-    let cells = transfers.map(|it| [thousands(it.total()), percent(share(it.remote, it.total()))]);
-    cells.unwrap_or_default().map(Cell::from)
+    let remote =
+        transfers.filter(|it| it.remote > 0).map(|it| percent(share(it.remote, it.total())));
+    [transfers.map(|it| thousands(it.total())), remote].map(|it| it.unwrap_or_default().into())
 }
 
 /// A table for [`overview_row`]s, with these first and fourth columns.
@@ -47,42 +48,41 @@ pub fn findings(findings: &[Finding], evidence: Evidence) -> Table {
 
 /// The row of a finding or a line: a label, cost, verdict, what, transfers and remote.
 pub fn overview_row(label: impl Into<Cell>, what: &str, usage: &Usage) -> Vec<Cell> {
-    let verdict = Cell(usage.verdict.to_string(), style::of_verdict(usage.verdict));
+    let verdict = Cell(verdict(usage), style::of_verdict(usage.verdict));
     let transfers = usage.transfers.filter(|_| usage.verdict != Verdict::RemoteMemory);
     let cells = [label.into(), cost(usage).into(), verdict, what.into()];
     cells.into_iter().chain(transfer_cells(transfers)).collect()
 }
 
-/// One row for each access, in order.
-pub fn accesses(subject: Subject, evidence: Evidence) -> Table {
-    let accesses = &subject.usage.accesses;
-    // Objects lie differently in their lines, so a finding of many counts bytes in the struct.
-    let by_type =
-        subject.line_count() > 1 && accesses.iter().all(|access| access.type_offset.is_some());
+/// The verdict, marked if its evidence is weak.
+pub fn verdict(usage: &Usage) -> String {
+    format!("{}{}", usage.verdict, if is_weak(usage) { " (weak)" } else { "" })
+}
+
+/// One row for each fold, in order. The source line and the latency are those of its costliest access.
+pub fn accesses(subject: Subject, folds: &[Fold], evidence: Evidence, has_latency: bool) -> Table {
     let mut table = Table::new(&[
         ("bytes", Left),
         ("field", Names),
         ("access", Left),
         ("threads", Right),
-        ("samples", Right),
+        ("samples", Spare),
         (share_heading(evidence), Right),
-        ("p50/p99 cycles", Right),
+        ("p50/p99", Spare),
         ("code", Names),
     ]);
-    for access in accesses {
-        let offset = if by_type { access.type_offset } else { access.offset };
-        let bytes = offset.map(|offset| bytes(offset, access.size.unwrap_or(1).into()));
-        let latency =
-            access.p50_cycles.zip(access.p99_cycles).map(|(p50, p99)| format!("{p50}/{p99}"));
+    for fold in folds {
+        let (access, threads) = (fold.costliest(), fold.threads().len());
+        let latency = access.p50_cycles.zip(access.p99_cycles).filter(|_| has_latency);
         table.row([
-            bytes.unwrap_or_default().into(),
-            accessed_name(subject, access).into(),
-            access.operation.into(),
-            if access.tids.is_empty() { "".into() } else { access.tids.len().into() },
-            thousands(access.loads + access.stores).into(),
-            if access.share > 0.0 { percent(access.share).into() } else { "".into() },
-            latency.unwrap_or_default().into(),
-            (&access.code).into(),
+            subject.bytes(fold).into(),
+            names::of_fold(subject, fold).into(),
+            fold.operation().into(),
+            if threads == 0 { "".into() } else { threads.into() },
+            thousands(fold.samples()).into(),
+            if fold.share() > 0.0 { percent(fold.share()).into() } else { "".into() },
+            latency.map(|(p50, p99)| format!("{p50}/{p99}")).unwrap_or_default().into(),
+            names::code(&access.code).into(),
         ]);
     }
     table

@@ -4,3 +4,4 @@ pub mod output;
 pub mod progress;
 pub mod style;
 pub mod table;
+pub mod wrap;

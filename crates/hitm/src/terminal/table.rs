@@ -1,18 +1,29 @@
 //! Columns that fit the page.
 
 use anstyle::Style;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use super::style::{FAINT, PLAIN};
+use super::wrap::{parts_of_name, wrap};
 
-pub const GAP: &str = "  ";
+const GAP: &str = "  ";
+/// A table that needs narrower names than this is cut by the edge of the screen instead.
+const NARROWEST_NAMES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Column {
     Left,
     Right,
-    /// Left-aligned names, which are shortened if the table is too wide.
+    /// Right-aligned figures, which are left out if that keeps a name or a row in one piece.
+    Spare,
+    /// Left-aligned names, which are wrapped if the table is too wide.
     Names,
+}
+
+impl Column {
+    pub fn is_figure(self) -> bool {
+        matches!(self, Self::Right | Self::Spare)
+    }
 }
 
 pub struct Cell(pub String, pub Style);
@@ -62,45 +73,66 @@ impl Table {
 
     /// The same, for only some kinds of column.
     pub fn widths_of(&self, is_wanted: impl Fn(Column) -> bool, room: usize) -> Vec<usize> {
-        let width_of = |column: usize| {
-            let widest = self.rows[1..].iter().map(|row| row[column].0.width()).max().unwrap_or(0);
-            if widest == 0 || !is_wanted(self.columns[column]) {
-                0
-            } else {
-                widest.max(self.rows[0][column].0.width()).min(room)
+        let widest = |column: usize, parts: fn(&str) -> usize| {
+            let widest = self.rows[1..].iter().map(|row| parts(&row[column].0)).max().unwrap_or(0);
+            match widest > 0 && is_wanted(self.columns[column]) {
+                true => widest.max(self.rows[0][column].0.width()).min(room),
+                false => 0,
             }
         };
-        let mut widths = Vec::from_iter((0..self.columns.len()).map(width_of));
-        let gaps = widths.iter().filter(|&&width| width > 0).count().saturating_sub(1) * GAP.len();
-        let names =
-            Vec::from_iter((0..widths.len()).filter(|&at| self.columns[at] == Column::Names));
-        for _ in room..widths.iter().sum::<usize>() + gaps {
-            if let Some(&widest) = names.iter().max_by_key(|&&at| widths[at]) {
-                widths[widest] = widths[widest].saturating_sub(1);
+        let longest_word = |text: &str| text.split(' ').map(str::width).max().unwrap_or(0);
+        let of_kind = |kind| (0..self.columns.len()).filter(move |&at| self.columns[at] == kind);
+        let excess = |widths: &[usize]| {
+            let gaps = widths.iter().filter(|&&width| width > 0).count().saturating_sub(1);
+            (widths.iter().sum::<usize>() + gaps * GAP.len()).saturating_sub(room)
+        };
+        let mut widths = Vec::from_iter((0..self.columns.len()).map(|at| widest(at, str::width)));
+        let mut unbroken = widths.clone();
+        of_kind(Column::Names).for_each(|at| unbroken[at] = widest(at, longest_word));
+        for spare in of_kind(Column::Spare).rev() {
+            if excess(&unbroken) > 0 || (1..=widths[spare] + GAP.len()).contains(&excess(&widths)) {
+                (widths[spare], unbroken[spare]) = (0, 0);
+            }
+        }
+        let longest_part = |text: &str| parts_of_name(text).map(str::width).max().unwrap_or(0);
+        let parts = Vec::from_iter((0..widths.len()).map(|at| widest(at, longest_part)));
+        for _ in 0..excess(&widths) {
+            let names = of_kind(Column::Names).filter(|&at| widths[at] > NARROWEST_NAMES);
+            // Where a name must break, a field's path reads better in pieces than a function.
+            let slack = |at: usize| {
+                let is_path = Some(at) == of_kind(Column::Names).next() && widths[at] > parts[at];
+                (widths[at] > unbroken[at], is_path && widths[at] <= unbroken[at], widths[at])
+            };
+            if let Some(at) = names.max_by_key(|&at| slack(at)) {
+                widths[at] -= 1;
             }
         }
         widths
     }
-}
 
-/// Drops the middle of text that is too wide, since names differ most at their ends.
-pub fn elide(text: &str, width: usize) -> String {
-    const MARK: &str = "..";
-    if text.width() <= width {
-        return text.into();
+    /// The lines of a row: for each, its padded cells. Only the last has no spaces after it.
+    pub fn lines(&self, row: usize, widths: &[usize]) -> Vec<Vec<Cell>> {
+        let cells = self.cells(row, widths);
+        let cells = Vec::from_iter(cells.map(|(Cell(text, style), column, width)| {
+            let lines = if text.width() > width { wrap(text, width) } else { vec![text.clone()] };
+            (lines, *style, column, width)
+        }));
+        let line = |number: usize| {
+            let last =
+                cells.iter().rposition(|it| it.0.get(number).is_some_and(|it| !it.is_empty()));
+            let shown = cells.iter().enumerate().take(last.map_or(0, |last| last + 1));
+            let padded = shown.map(|(position, (lines, style, column, width))| {
+                let text = lines.get(number).map_or("", String::as_str);
+                let padding = " ".repeat(width.saturating_sub(text.width()));
+                let (before, after) =
+                    if column.is_figure() { (&*padding, "") } else { ("", &*padding) };
+                match Some(position) == last {
+                    true => Cell(format!("{before}{text}"), *style),
+                    false => Cell(format!("{before}{text}{after}{GAP}"), *style),
+                }
+            });
+            padded.collect()
+        };
+        (0..cells.iter().map(|it| it.0.len()).max().unwrap_or(0)).map(line).collect()
     }
-    let room = width.saturating_sub(MARK.len());
-    let head = fitting(text.chars(), room / 3);
-    let tail = fitting(text.chars().rev(), room - room / 3);
-    format!("{head}{}{}", &MARK[..width.min(MARK.len())], String::from_iter(tail.chars().rev()))
-}
-
-/// As many of the first characters as fit.
-fn fitting(chars: impl Iterator<Item = char>, room: usize) -> String {
-    let mut used = 0;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0).max(1);
-        used <= room
-    };
-    chars.take_while(fits).collect()
 }

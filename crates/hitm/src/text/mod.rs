@@ -4,14 +4,15 @@ pub mod diff;
 pub mod info;
 pub mod report;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
+use crate::phrases::Remark;
 use crate::terminal::style::{PLAIN, STRONG, WARNING};
-use crate::terminal::table::{Cell, Column, GAP, Table, elide};
+use crate::terminal::table::{Cell, Table};
+use crate::terminal::wrap::wrap;
 
 /// Narrow enough to paste into a commit message or a review.
 const WIDTH: usize = 100;
@@ -26,9 +27,19 @@ pub fn paragraph(out: &mut dyn Write, label: &str, style: Style, text: &str) -> 
     Ok(())
 }
 
-pub fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
-    let options = textwrap::Options::new(width);
-    textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+fn remarks(
+    out: &mut dyn Write,
+    indent: usize,
+    remarks: impl IntoIterator<Item = Remark>,
+) -> io::Result<()> {
+    remarks.into_iter().try_for_each(|remark| {
+        paragraph(
+            out,
+            &format!("{:indent$}{}", "", remark.lead()),
+            remark.tone.style(),
+            &remark.text,
+        )
+    })
 }
 
 /// The result in a sentence or two, which stands out.
@@ -44,20 +55,9 @@ fn warnings(out: &mut dyn Write, warnings: &[String]) -> io::Result<()> {
 
 fn write_table(out: &mut dyn Write, table: &Table, indent: usize) -> io::Result<()> {
     let widths = table.widths(WIDTH - indent);
-    for row in 0..table.rows.len() {
-        // Spaces are owed until text follows, so that no line ends in them.
-        let mut owed = indent;
-        for (Cell(text, style), column, width) in table.cells(row, &widths) {
-            let text = elide(text, width);
-            let padding = width - text.width();
-            let (before, after) = if column == Column::Right { (padding, 0) } else { (0, padding) };
-            owed += before;
-            if !text.is_empty() {
-                write!(out, "{:owed$}{style}{text}{style:#}", "")?;
-                owed = 0;
-            }
-            owed += after + GAP.len();
-        }
+    for line in (0..table.rows.len()).flat_map(|row| table.lines(row, &widths)) {
+        write!(out, "{:indent$}", "")?;
+        line.iter().try_for_each(|Cell(text, style)| write!(out, "{style}{text}{style:#}"))?;
         writeln!(out)?;
     }
     Ok(())
@@ -66,18 +66,32 @@ fn write_table(out: &mut dyn Write, table: &Table, indent: usize) -> io::Result<
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::terminal::table::Column::*;
 
-    #[test]
-    fn long_names_give_way_and_empty_columns_vanish() {
+    fn lines_of(name: &str) -> Vec<String> {
         let mut table =
-            Table::new(&[("n", Column::Right), ("none", Column::Left), ("name", Column::Names)]);
-        table.row([12.into(), "".into(), format!("start{}end", "界".repeat(80)).into()]);
+            Table::new(&[("n", Right), ("none", Left), ("spare", Spare), ("name", Names)]);
+        table.row([12.into(), "".into(), 7.into(), name.into()]);
         let mut out = anstream::StripStream::new(Vec::new());
         write_table(&mut out, &table, 3).unwrap();
-        let text = String::from_utf8(out.into_inner()).unwrap();
-        let lines = Vec::from_iter(text.lines());
-        assert_eq!(lines[0], "    n  name");
-        assert!(lines[1].starts_with("   12  start界") && lines[1].ends_with("界end"), "{text}");
-        assert!((WIDTH - 2..=WIDTH).contains(&lines[1].width()), "{text}");
+        String::from_utf8(out.into_inner()).unwrap().lines().map(String::from).collect()
+    }
+
+    #[test]
+    fn long_names_wrap_at_spaces_and_empty_columns_vanish() {
+        let (function, place) = ("界".repeat(40), "some_source_file.cc:12");
+        let wanted = [
+            "    n  spare  name",
+            &format!("   12      7  {function}"),
+            &format!("{:14}{place}", ""),
+        ];
+        assert_eq!(lines_of(&format!("{function} {place}")), wanted);
+    }
+
+    #[test]
+    fn spare_figures_go_before_a_name_is_broken_where_its_parts_meet() {
+        let (class, method) = ("C".repeat(60), "m".repeat(60));
+        let wanted = ["    n  name", &format!("   12  {class}::"), &format!("{:7}{method}", "")];
+        assert_eq!(lines_of(&format!("{class}::{method}")), wanted);
     }
 }

@@ -1,7 +1,7 @@
 //! Which screen is shown, and what a key does to that.
 
 use hitm_core::report::Report;
-use hitm_core::symbols::Symbols;
+use hitm_core::symbols::{Symbols, brief};
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Constraint, Layout};
@@ -13,8 +13,7 @@ use super::code::Code;
 use super::list::List;
 use super::page::Page;
 use super::{details, help, lists};
-use crate::phrases::{Remark, recording};
-use crate::terminal::table::elide;
+use crate::phrases::{Remark, recording, subject};
 
 const NO_CODE: &str =
     "The code is not at hand: pass the recorded binary with --symfs or --vmlinux.";
@@ -144,7 +143,8 @@ impl<'a> Browser<'a> {
         let mut remarks = Vec::from([&self.heading, &report.summary].map(|it| Remark::new("", it)));
         remarks.extend(recording::host(report));
         remarks.extend(recording::caveats(report));
-        remarks.extend(recording::all_loads(report));
+        remarks.extend(subject::sources("All loads", &report.totals.sources));
+        remarks.extend(recording::line_counts(report));
         remarks.extend(recording::footnotes(report));
         Page::new("Recording", remarks)
     }
@@ -185,18 +185,24 @@ impl<'a> Browser<'a> {
         });
         let mut bar = Line::from_iter(tabs);
         let way = self.tabs[self.tab][1..].iter().map(|screen| format!(" > {}", screen.title()));
-        let room = usize::from(width).saturating_sub(bar.width());
-        bar.push_span(elide(&String::from_iter(way), room).bold());
+        let (mut way, room) = (Vec::from_iter(way), usize::from(width).saturating_sub(bar.width()));
+        // The earliest steps give way, each as a whole.
+        for step in 0..way.len().saturating_sub(1) {
+            if way.concat().width() > room {
+                way[step] = if step == 0 { " > ..".into() } else { String::new() };
+            }
+        }
+        bar.push_span(way.concat().bold());
         bar
     }
 }
 
 impl Screen<'_> {
-    fn title(&self) -> &str {
+    fn title(&self) -> String {
         match self {
-            Self::List(list) => &list.title,
-            Self::Code(code) => code.access.function_name(),
-            Self::Page(page) => &page.title,
+            Self::List(list) => list.title.clone(),
+            Self::Code(code) => brief(code.access.function_name()),
+            Self::Page(page) => page.title.clone(),
         }
     }
 }

@@ -13,7 +13,7 @@ use ratatui::widgets::Paragraph;
 use super::details::place;
 use super::page::Cursor;
 use super::paint;
-use crate::phrases::{Subject, join, subject};
+use crate::phrases::{Subject, join, names};
 
 /// From this width on, the source stands beside the disassembly.
 const WIDE: u16 = 150;
@@ -111,7 +111,7 @@ impl<'a> Code<'a> {
         let accesses = accesses.filter(|access| access.place == Some(instruction.place));
         let operation = accesses.clone().next()?.operation;
         let share: f64 = accesses.clone().map(|access| access.share).sum();
-        let names = accesses.map(|access| subject::accessed_name(self.subject, access));
+        let names = accesses.map(|access| names::of_access(self.subject, access));
         let remark = format!("; {operation} {}", join(names.filter(|name| !name.is_empty())));
         Some((if share > 0.0 { percent(share) } else { String::new() }, remark))
     }

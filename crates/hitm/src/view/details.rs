@@ -1,10 +1,11 @@
 //! What a row stands for, and what is said of it.
 
-use hitm_core::report::{AccessUse, Frame, Report, Usage};
+use hitm_core::report::{AccessUse, Fold, Frame, Marks, Operation, Report, Usage};
+use hitm_core::symbols::brief;
 use hitm_support::text::wording::{count, percent, ranges, thousands};
 
 use super::functions::{Reader, Writer};
-use crate::phrases::{ByteUse, Remark, Subject, join, subject, tables};
+use crate::phrases::{Remark, Subject, join, layout, names, story, subject, tables};
 
 /// How many of a reader's writers its details name. Opening it lists them all.
 const WRITERS_NAMED: usize = 20;
@@ -14,7 +15,8 @@ pub enum Item<'a> {
     Finding(usize, Subject<'a>),
     /// A line or all lines of a finding, which open into their accesses.
     Lines(Subject<'a>),
-    Access(Subject<'a>, &'a AccessUse),
+    /// One function's accesses to one field. Several open into a row for each.
+    Accesses(Subject<'a>, Fold<'a>),
     Reader(Reader<'a>),
     Writer(Writer<'a>),
 }
@@ -26,20 +28,20 @@ impl<'a> Item<'a> {
                 format!("#{} {}", position + 1, it.finding.map_or("", |finding| &finding.what))
             }
             Self::Lines(it) => it.usage.verdict.to_string(),
-            Self::Access(_, access) => access.code.clone(),
-            Self::Reader(reader) => format!("{} waits for", reader.function),
-            Self::Writer(writer) => writer.function.into(),
+            Self::Accesses(_, fold) => names::code(&fold.costliest().code),
+            Self::Reader(reader) => format!("{} waits for", brief(reader.function)),
+            Self::Writer(writer) => brief(writer.function),
         }
     }
 
     /// Names that a search finds it by, besides its cells.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let accesses = match self {
-            Self::Finding(_, it) | Self::Lines(it) => &it.usage.accesses[..],
-            Self::Access(_, access) => std::slice::from_ref(*access),
-            Self::Reader(_) | Self::Writer(_) => &[],
+            Self::Finding(_, it) | Self::Lines(it) => Vec::from_iter(&it.usage.accesses),
+            Self::Accesses(_, fold) => fold.accesses().to_vec(),
+            Self::Reader(_) | Self::Writer(_) => Vec::new(),
         };
-        accesses.iter().flat_map(|it| {
+        accesses.into_iter().flat_map(|it| {
             let data = [&it.variable, &it.type_name, &it.field].into_iter().flatten();
             data.chain([&it.code]).chain(&it.thread_names).map(String::as_str)
         })
@@ -48,7 +50,7 @@ impl<'a> Item<'a> {
     /// The line or finding that it is, or is an access to.
     pub fn usage(&self) -> Option<&'a Usage> {
         match self {
-            Self::Finding(_, it) | Self::Lines(it) | Self::Access(it, _) => Some(it.usage),
+            Self::Finding(_, it) | Self::Lines(it) | Self::Accesses(it, _) => Some(it.usage),
             Self::Reader(_) | Self::Writer(_) => None,
         }
     }
@@ -56,15 +58,14 @@ impl<'a> Item<'a> {
     /// Its costliest access, and what that is an access to.
     pub fn costliest(&self) -> Option<(Subject<'a>, &'a AccessUse)> {
         let (subject, function) = match self {
-            Self::Access(subject, access) => return Some((*subject, access)),
+            Self::Accesses(subject, fold) => return Some((*subject, fold.costliest())),
             Self::Finding(_, subject) | Self::Lines(subject) => (*subject, None),
             Self::Reader(it) => ((*it.lines.first()?).into(), Some(it.function)),
             Self::Writer(it) => ((*it.reader.lines.first()?).into(), Some(it.function)),
         };
         let is_wanted = |access: &&AccessUse| {
             function.is_none_or(|function| function == access.function_name())
-                && (!matches!(self, Self::Writer(_))
-                    || ByteUse::from(access.operation) == ByteUse::Written)
+                && (!matches!(self, Self::Writer(_)) || access.operation != Operation::Read)
         };
         let accesses = subject.usage.accesses.iter().filter(is_wanted);
         Some((subject, accesses.max_by(|a, b| a.share.total_cmp(&b.share))?))
@@ -73,7 +74,12 @@ impl<'a> Item<'a> {
     pub fn details(&self, report: &Report) -> Vec<Remark> {
         match self {
             Self::Finding(_, subject) | Self::Lines(subject) => of_subject(*subject, report),
-            Self::Access(subject, access) => of_access(*subject, access),
+            Self::Accesses(subject, fold) => {
+                let all = fold.accesses().len();
+                let lead = format!("The costliest of {all} accesses. Enter lists them.");
+                let lead = (all > 1).then(|| Remark::new("", lead));
+                lead.into_iter().chain(of_access(*subject, fold.costliest())).collect()
+            }
             Self::Reader(reader) => of_reader(reader),
             Self::Writer(writer) => vec![Remark::new("", interference(writer))],
         }
@@ -82,24 +88,41 @@ impl<'a> Item<'a> {
 
 fn of_subject(it: Subject, report: &Report) -> Vec<Remark> {
     let finding = it.finding.or(it.usage.finding.map(|position| &report.findings[position]));
-    let mut remarks = vec![Remark::new("", subject::whereabouts(it))];
-    remarks.extend(finding.map(subject::advice));
-    remarks.extend(byte_map(it, report.recording.line_size));
-    remarks.extend(subject::remarks(it, report.evidence));
+    let mut remarks = Vec::from_iter(story::tell(it));
+    if let Some(finding) = finding {
+        remarks.push(subject::advice(finding));
+        let types = layout::changed_types(finding).iter();
+        remarks.extend(types.flat_map(|changed| layout::old_and_new(finding, changed)));
+        remarks.extend(subject::patch(finding));
+    }
+    remarks.extend(it.marks(report.recording.line_size).map(|it| Remark::new("Bytes", words(&it))));
+    remarks.extend(layout::line(it));
+    remarks.extend(subject::facts(it, report));
+    remarks.extend(subject::sources("Served by", &it.usage.sources));
+    remarks.extend(owners(it.usage));
     remarks
 }
 
-/// One letter for each byte: `W` if it is written, `r` if it is only read.
-fn byte_map(subject: Subject, line_size: u64) -> Option<Remark> {
-    let letter = |byte: &ByteUse| match byte {
-        ByteUse::Unseen => '.',
-        ByteUse::Read => 'r',
-        ByteUse::Written => 'W',
-    };
-    let bytes = subject.bytes(line_size);
-    let words =
-        Vec::from_iter(bytes.chunks(8).map(|word| String::from_iter(word.iter().map(letter))));
-    (!words.is_empty()).then(|| Remark::new("Bytes", words.join(" ")))
+/// The letters of a line's bytes, eight to a word.
+fn words(marks: &Marks) -> String {
+    Vec::from_iter(marks.0.chunks(8).map(|word| Marks(word.into()).to_string())).join(" ")
+}
+
+/// When each thread used the line.
+fn owners(usage: &Usage) -> Vec<Remark> {
+    let threads = usage.picture.iter().flat_map(|picture| &picture.threads);
+    let lanes = threads.filter(|thread| !thread.over_time.0.is_empty()).map(|thread| {
+        let name = thread.name.as_deref().unwrap_or_default();
+        Remark::new(format!("{:>9}", thread.tid.0), format!("{} {name}", thread.over_time))
+    });
+    let mut lanes = Vec::from_iter(lanes);
+    if !lanes.is_empty() {
+        lanes.insert(
+            0,
+            Remark::new("Over time", "W where a thread owned the line, r where it read"),
+        );
+    }
+    lanes
 }
 
 fn of_access(it: Subject, access: &AccessUse) -> Vec<Remark> {
@@ -115,7 +138,7 @@ fn of_access(it: Subject, access: &AccessUse) -> Vec<Remark> {
     let module = access.module.as_ref().zip(access.module_offset);
     let module = module.map_or(String::new(), |(name, offset)| format!(", at {offset} in {name}"));
     let facts = [
-        ("Data", subject::accessed_name(it, access)),
+        ("Data", names::of_access(it, access)),
         ("Samples", samples),
         ("Latency", latency.unwrap_or_default()),
         ("Threads", format!("{tids} {}", access.thread_names.join(", "))),
@@ -139,7 +162,7 @@ pub fn place(Frame { function, file, line }: &Frame) -> String {
 fn of_reader(reader: &Reader) -> Vec<Remark> {
     let writers = reader.writers();
     let named = writers.iter().take(WRITERS_NAMED).map(|writer| {
-        let text = format!("{} {}", writer.function, interference(writer));
+        let text = format!("{} {}", brief(writer.function), interference(writer));
         Remark::new(format!("{:>5}", percent(writer.reader.share)), text)
     });
     let rest = match writers.len() {

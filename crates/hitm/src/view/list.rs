@@ -1,6 +1,7 @@
 //! A table to move in, search and sort, above the details of its selected row.
 
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 
 use hitm_core::report::Report;
 use ratatui::Frame;
@@ -103,7 +104,9 @@ impl<'a> List<'a> {
         });
         // The split does not depend on the selected row, so that the table stays still.
         let room = usize::from(area.height).saturating_sub(lead.len());
-        let rows = (self.items.len() + 2).min((room / 2).max(FEWEST_ROWS + 1));
+        let (most, widths) = ((room / 2).max(FEWEST_ROWS + 1), self.widths(area));
+        let rows = (0..self.table.rows.len()).flat_map(|row| self.table.lines(row, &widths));
+        let rows = (rows.take(most).count() + 1).min(most);
         let heights = [lead.len(), rows].map(|height| Constraint::Length(height as u16));
         let [top, middle, bottom] =
             Layout::vertical([heights[0], heights[1], Constraint::Fill(1)]).areas(area);
@@ -112,17 +115,30 @@ impl<'a> List<'a> {
         frame.render_widget(Paragraph::new(clipped(details, bottom.height, "e")), bottom);
     }
 
-    fn table_lines(&mut self, area: Rect) -> Vec<Line<'static>> {
-        let room = usize::from(area.width).saturating_sub(2);
+    fn widths(&self, area: Rect) -> Vec<usize> {
         let is_wanted = |column| !self.names_only || column == Column::Names;
-        let widths = self.table.widths_of(is_wanted, room);
-        let line = |row, is_selected| {
-            paint::selectable(paint::table_row(&self.table, row, &widths), is_selected)
-        };
-        let mut lines = vec![line(0, false)];
-        for row in self.cursor.window(self.shown.len(), area.height.saturating_sub(1)) {
-            lines.push(line(self.shown[row] + 1, row == self.cursor.row));
+        self.table.widths_of(is_wanted, usize::from(area.width).saturating_sub(2))
+    }
+
+    fn table_lines(&mut self, area: Rect) -> Vec<Line<'static>> {
+        let widths = self.widths(area);
+        let mut lines = paint::table_row(&self.table, 0, &widths, false);
+        let height = area.height.saturating_sub(lines.len() as u16);
+        let mut rows = VecDeque::new();
+        for row in self.cursor.window(self.shown.len(), height) {
+            let is_selected = row == self.cursor.row;
+            rows.push_back(paint::table_row(
+                &self.table,
+                self.shown[row] + 1,
+                &widths,
+                is_selected,
+            ));
+            // Wrapped rows above the selected one must not push it off the screen.
+            while is_selected && rows.len() > 1 && rows.iter().flatten().count() > height.into() {
+                rows.pop_front();
+            }
         }
+        lines.extend(rows.into_iter().flatten());
         if self.shown.is_empty() && !self.items.is_empty() {
             lines.push("  No row has that text. Esc shows them all.".into());
         }
@@ -143,7 +159,7 @@ fn clipped(mut lines: Vec<Line<'static>>, height: u16, key: &str) -> Vec<Line<'s
 fn compare(column: Column, a: &str, b: &str) -> Ordering {
     let by_number = number(a).total_cmp(&number(b));
     a.is_empty().cmp(&b.is_empty()).then(match column {
-        Column::Right => by_number.reverse(),
+        Column::Right | Column::Spare => by_number.reverse(),
         Column::Left | Column::Names => by_number.then_with(|| a.cmp(b)),
     })
 }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use hitm_core::report::{Report, Usage};
+use hitm_core::report::{Fold, Report, Usage};
+use hitm_core::symbols::brief;
 use hitm_support::text::wording::{count, percent, thousands};
 
 use super::details::{Item, written_bytes};
 use super::functions::{self, Reader};
 use super::list::List;
-use crate::phrases::{Remark, Subject, join, recording, subject, tables};
-use crate::terminal::table::Column::{Left, Names, Right};
+use crate::phrases::{Remark, Subject, join, names, recording, subject, tables};
+use crate::terminal::table::Column::{Left, Names, Right, Spare};
 use crate::terminal::table::Table;
 
 /// How many names of its data a line's row has.
@@ -37,21 +38,27 @@ pub fn all_lines(report: &Report) -> List<'_> {
     lines("Lines".into(), lead, report.lines.iter().map(Subject::from).collect(), report)
 }
 
-/// The list that an item opens into. An access opens into code instead.
+/// The list that an item opens into. One access opens into code instead.
 pub fn inside<'a>(item: &Item<'a>, report: &'a Report) -> Option<List<'a>> {
     Some(match item {
         Item::Finding(position, finding) => of_finding(*position, *finding, report),
-        Item::Lines(subject) => accesses(what(*subject), *subject, report),
+        Item::Lines(subject) => folds(what(*subject), *subject, report),
         Item::Reader(reader) => writers(reader, report),
         Item::Writer(writer) => {
             let lead = format!(
                 "Lines that {} waits on and {} writes.",
-                writer.reader.function, writer.function
+                brief(writer.reader.function),
+                brief(writer.function)
             );
             let shared = writer.reader.lines.iter().map(|&line| line.into()).collect();
-            lines(writer.function.into(), vec![Remark::new("", lead)], shared, report)
+            lines(brief(writer.function), vec![Remark::new("", lead)], shared, report)
         }
-        Item::Access(..) => return None,
+        Item::Accesses(_, fold) if fold.accesses().len() == 1 => return None,
+        Item::Accesses(subject, fold) => {
+            let each = fold.accesses().iter().map(|&access| access.into()).collect();
+            let lead = Remark::new("", "A row for each instruction and offset.");
+            accesses(brief(fold.costliest().function_name()), vec![lead], *subject, each, report)
+        }
     })
 }
 
@@ -60,7 +67,7 @@ fn of_finding<'a>(position: usize, finding: Subject<'a>, report: &'a Report) -> 
     let subjects = Vec::from_iter([finding].into_iter().chain(own.map(Subject::from)));
     let (title, listed) = (format!("#{}", position + 1), subjects.len() as u64 - 1);
     if finding.line_count() == 1 || listed == 0 {
-        return accesses(title, finding, report);
+        return folds(title, finding, report);
     }
     let mut lead = Vec::from_iter(finding.finding.map(|it| Remark::new("", &it.what)));
     if listed < finding.line_count() {
@@ -78,7 +85,7 @@ fn what(subject: Subject) -> String {
 
 /// The names of the data on a line, or else of its memory.
 fn data(line: &Usage) -> String {
-    let names = line.accesses.iter().map(|access| subject::accessed_name(line.into(), access));
+    let names = line.folds().into_iter().map(|fold| names::of_fold(line.into(), &fold));
     let mut seen = BTreeSet::new();
     let mut names = names.filter(|name| !name.is_empty() && seen.insert(name.clone()));
     let shown = join(names.by_ref().take(NAMES_PER_LINE));
@@ -96,6 +103,7 @@ fn lines<'a>(
     report: &Report,
 ) -> List<'a> {
     let mut table = tables::overview(("line", Left), "data", report.evidence);
+    table.columns.last_mut().into_iter().for_each(|remote| *remote = Spare);
     for &subject in &subjects {
         let data = if subject.finding.is_some() { String::new() } else { data(subject.usage) };
         table.row(tables::overview_row(what(subject), &data, subject.usage));
@@ -103,15 +111,22 @@ fn lines<'a>(
     List::new(title, lead, table, subjects.into_iter().map(Item::Lines).collect())
 }
 
-fn accesses<'a>(title: String, it: Subject<'a>, report: &Report) -> List<'a> {
-    let omitted = subject::omitted(it.usage).map(|text| format!("These accesses, {text}."));
-    let lead = [subject::whereabouts(it)].into_iter().chain(omitted);
+fn folds<'a>(title: String, it: Subject<'a>, report: &Report) -> List<'a> {
+    let omitted = subject::omitted(it.usage, &[]).map(|text| format!("These, {text}."));
+    let lead = [subject::whereabouts(it, report).text].into_iter().chain(omitted);
     let lead = lead.map(|text| Remark::new("", text)).collect();
-    let items = it.usage.accesses.iter().map(|access| Item::Access(it, access));
-    let mut table = tables::accesses(it, report.evidence);
-    // At 80 columns, names need the room that the unit takes. The details give it.
-    table.rows[0].iter_mut().for_each(|heading| heading.0 = heading.0.replace(" cycles", ""));
-    List::new(title, lead, table, items.collect())
+    accesses(title, lead, it, it.usage.folds(), report)
+}
+
+fn accesses<'a>(
+    title: String,
+    lead: Vec<Remark>,
+    it: Subject<'a>,
+    folds: Vec<Fold<'a>>,
+    report: &Report,
+) -> List<'a> {
+    let table = tables::accesses(it, &folds, report.evidence, true);
+    List::new(title, lead, table, folds.into_iter().map(|fold| Item::Accesses(it, fold)).collect())
 }
 
 pub fn readers(report: &Report) -> List<'_> {
@@ -127,7 +142,7 @@ pub fn readers(report: &Report) -> List<'_> {
     for Reader { function, share, transfers, samples, lines } in &readers {
         let cells = [
             percent(*share).into(),
-            function.into(),
+            brief(function).into(),
             lines.len().into(),
             thousands(*samples).into(),
         ];
@@ -153,7 +168,7 @@ fn writers<'a>(reader: &Reader<'a>, report: &Report) -> List<'a> {
     for writer in &writers {
         table.row([
             percent(writer.reader.share).into(),
-            writer.function.into(),
+            brief(writer.function).into(),
             written_bytes(writer).into(),
             writer.reader.lines.len().into(),
             thousands(writer.writes).into(),
@@ -161,8 +176,8 @@ fn writers<'a>(reader: &Reader<'a>, report: &Report) -> List<'a> {
     }
     let lead = format!(
         "The writers that {} waits for. A line with several counts for each.",
-        reader.function
+        brief(reader.function)
     );
     let items = writers.into_iter().map(Item::Writer).collect();
-    List::new(reader.function.into(), vec![Remark::new("", lead)], table, items)
+    List::new(brief(reader.function), vec![Remark::new("", lead)], table, items)
 }

@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use crate::phrases::Remark;
-use crate::terminal::table::{Cell, Column, GAP, Table, elide};
-use crate::text::wrap;
+use crate::terminal::table::{Cell, Table};
+use crate::terminal::wrap::{first_line, wrap};
 
 /// What stands before the selected row, which reverse video alone would lose in a pasted screen.
 const CURSOR: &str = ">";
@@ -25,27 +25,34 @@ fn converted(style: anstyle::Style) -> Style {
 /// Remarks, each wrapped under its label.
 pub fn remarks(remarks: &[Remark], width: u16) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
-    for Remark { label, tone, text } in remarks {
-        let mut lead = if label.is_empty() { String::new() } else { format!("{label}: ") };
+    for remark @ Remark { tone, text, .. } in remarks {
+        let mut lead = remark.lead();
         let indent = lead.width();
         for line in wrap(text, usize::from(width).saturating_sub(indent)) {
             let lead = std::mem::replace(&mut lead, " ".repeat(indent));
             let label = Span::styled(lead, converted(tone.style()));
-            lines.push(Line::from(vec![label, line.into_owned().into()]));
+            lines.push(Line::from(vec![label, line.into()]));
         }
     }
     lines
 }
 
-/// A row of a table, or its headings, after a column for the cursor.
-pub fn table_row(table: &Table, row: usize, widths: &[usize]) -> Vec<Span<'static>> {
-    let span = |(Cell(text, style), column, width): (&Cell, _, _)| {
-        let text = elide(text, width);
-        let padding = " ".repeat(width - text.width());
-        let text = if column == Column::Right { padding + &text } else { text + &padding };
-        Span::styled(text + GAP, converted(*style))
-    };
-    table.cells(row, widths).map(span).collect()
+/// The lines of a table's row, or of its headings, after a column for the cursor.
+pub fn table_row(
+    table: &Table,
+    row: usize,
+    widths: &[usize],
+    is_selected: bool,
+) -> Vec<Line<'static>> {
+    let lines = table.lines(row, widths).into_iter().enumerate().map(|(number, cells)| {
+        let spans = cells.into_iter().map(|Cell(text, style)| Span::styled(text, converted(style)));
+        let mut line = selectable(spans.collect(), is_selected);
+        if number > 0 {
+            line.spans[0] = "  ".into();
+        }
+        line
+    });
+    lines.collect()
 }
 
 /// Puts the cursor's column, two wide, before a row.
@@ -61,7 +68,7 @@ pub fn selectable(spans: Vec<Span<'static>>, is_selected: bool) -> Line<'static>
 
 /// A line across the screen that starts with a title.
 pub fn rule(title: &str, width: u16) -> Line<'static> {
-    let title = elide(title, usize::from(width).saturating_sub(4));
+    let title = first_line(title, usize::from(width).saturating_sub(4));
     let rest = usize::from(width).saturating_sub(title.width() + 3);
     Line::from(vec!["─ ".dim(), title.bold(), format!(" {}", "─".repeat(rest)).dim()])
 }

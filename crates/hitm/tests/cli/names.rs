@@ -12,7 +12,7 @@ use crate::program::{BASE, Program};
 use crate::support::*;
 
 impl Program {
-    fn with_flags(flags: &[&str]) -> Self {
+    pub fn with_flags(flags: &[&str]) -> Self {
         Self::build("names.c", flags)
     }
 
@@ -24,7 +24,7 @@ impl Program {
         report(&self.start().repeat(10, accesses))["findings"][0].take()
     }
 
-    fn conn_traffic(&self) -> [Access; 2] {
+    pub fn conn_traffic(&self) -> [Access; 2] {
         [self.read(1, "get_flags", LINE + 4), self.write(2, "set_refs", LINE)]
     }
 }

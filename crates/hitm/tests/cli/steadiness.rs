@@ -123,8 +123,7 @@ proptest! {
         let page = folder.path().join("report.html");
         stdout(run(&recording, &["report", "--top", "1", "--html", page.to_str().unwrap()]));
         for output in [stdout(run(&recording, &["report", "--top", "1"])), std::fs::read_to_string(page).unwrap()] {
-            let words = Vec::from_iter(output.split_whitespace()).join(" ");
-            prop_assert!(words.contains(summary), "no {summary:?} in {output}");
+            prop_assert!(words(&output).contains(summary), "no {summary:?} in {output}");
         }
     }
 }

@@ -124,3 +124,8 @@ pub fn pull(address: u64) -> Access {
 pub fn false_sharing(synth: Synth) -> Synth {
     server(synth).repeat(50, &[by(1, pull(LINE)), by(2, Access::store(LINE + 8))])
 }
+
+/// Text with single spaces in place of its line breaks and columns.
+pub fn words(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}

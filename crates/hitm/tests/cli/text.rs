@@ -4,6 +4,7 @@ use hitm_synth::{Access, Mapping, Synth};
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
+use crate::program::Program;
 use crate::support::*;
 
 const EXAMPLE: &str = "examples/server/perf.data";
@@ -74,4 +75,53 @@ fn a_full_disk_is_an_error() {
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     let message = refusal(hitm().args(["report", EXAMPLE]).stdout(full).output().unwrap(), 1);
     assert!(message.contains("cannot write the output"), "{message}");
+}
+
+/// A finding for each count, with that many rounds. Each has many accesses, in a file of its own.
+fn findings_of(rounds: impl IntoIterator<Item = usize>) -> Vec<u8> {
+    let mut synth = server(Synth::spe());
+    for (number, count) in (1..).zip(rounds) {
+        let (line, code) = (LINE + 0x1000 * number, 0x1000_0000 * number);
+        let round = (0..8).flat_map(|at| {
+            [by(1, pull(line + at)).pc(code + 8 * at), by(2, Access::store(line + 32)).pc(code + 4)]
+        });
+        let file = Mapping::code(&format!("/lib/{number}.so"), code, 0x1000);
+        synth = synth
+            .map(PID, file.build_id(&[number as u8; 20]))
+            .repeat(count, &Vec::from_iter(round));
+    }
+    synth.to_bytes()
+}
+
+#[test]
+fn the_usual_report_has_at_most_70_lines_and_top_lifts_that() {
+    let recording = findings_of([20; 14]);
+    let text = stdout(run(&recording, &["report"]));
+    assert!((55..=70).contains(&text.lines().count()), "{text}");
+    for part in ["\n#1 ", "4 more findings are not listed: `--top 14`", "more did not fit"] {
+        assert!(text.contains(part), "no {part} in {text}");
+    }
+    let all = stdout(run(&recording, &["report", "--top", "14"]));
+    assert!(all.contains("\n#14 ") && !all.contains("did not fit"), "{all}");
+}
+
+#[test]
+fn trifles_are_counted_and_not_listed() {
+    let recording = findings_of([3000, 2, 2]);
+    let text = stdout(run(&recording, &["report"]));
+    for part in ["The costliest of 3 findings", "2 more findings, each under 0.1%, are not listed"]
+    {
+        assert!(text.contains(part) && !text.contains("#2"), "no {part} in {text}");
+    }
+    assert!(stdout(run(&recording, &["report", "--top", "3"])).contains("\n#3 "));
+}
+
+#[test]
+fn a_bundle_is_suggested_only_for_a_file_that_is_not_here() {
+    let text = words(&stdout(run(&findings_of([20]), &["report"])));
+    assert!(text.contains("Run `hitm bundle` on the recorded machine"), "{text}");
+    let program = Program::with_flags(&[]);
+    let local = program.start().repeat(10, &program.conn_traffic());
+    let text = words(&stdout(run(&local.to_bytes(), &["report"])));
+    assert!(text.contains("build it with -g") && !text.contains("bundle"), "{text}");
 }

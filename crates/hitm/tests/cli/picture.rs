@@ -1,0 +1,66 @@
+//! A line's bytes and owners, and accesses folded into a story.
+
+use hitm_synth::{Access, Synth};
+use serde_json::json;
+
+use crate::support::*;
+
+fn marks(set: &[(usize, char)]) -> String {
+    (0..64).map(|byte| set.iter().find(|it| it.0 == byte).map_or('.', |it| it.1)).collect()
+}
+
+/// Six hundred instructions of thread 101 wait for byte 0, so that no list has room for the one
+/// store of thread 103 to byte 40, which thread 101 also reads.
+pub fn with_an_unlisted_write() -> Synth {
+    let round = |number: u64| {
+        let read = by(1, pull(LINE)).pc(0x2000 + 4 * (number % 600));
+        [read, by(2, Access::store(LINE + 8)), by(1, pull(LINE + 40))]
+    };
+    let synth = server(Synth::spe()).accesses((0..2400).flat_map(round));
+    synth.access(by(3, Access::store(LINE + 40)))
+}
+
+#[test]
+fn the_picture_has_the_accesses_that_are_not_listed() {
+    let finding = &report(&with_an_unlisted_write())["findings"][0];
+    assert!(!each(&finding["accesses"], "tids").to_string().contains("103"));
+    let picture = &finding["picture"];
+    assert_eq!(picture["bytes"], marks(&[(0, 'r'), (8, 'W'), (40, 'W')]));
+    let by_thread = [marks(&[(0, 'r'), (40, 'r')]), marks(&[(8, 'W')]), marks(&[(40, 'W')])];
+    assert_eq!(each(&picture["threads"], "bytes"), json!(by_thread));
+}
+
+#[test]
+fn a_finding_of_many_lines_pictures_only_its_costliest() {
+    let on = |line, offset| [by(1, pull(line)), by(2, Access::store(line + offset))];
+    let synth = server(Synth::spe()).repeat(30, &on(LINE, 8)).repeat(90, &on(LINE + 0x1000, 16));
+    for top in ["1", "100"] {
+        let finding = &report_with(&synth.to_bytes(), &["--top", top])["findings"][0];
+        assert_eq!(json!([finding["line_count"], finding["samples"]]), json!([2, 240]));
+        assert_eq!(finding["picture"]["bytes"], marks(&[(0, 'r'), (16, 'W')]));
+    }
+}
+
+#[test]
+fn a_thread_owns_the_line_in_the_slices_in_which_it_writes() {
+    let with = |writer| [by(1, pull(LINE)), by(writer, Access::store(LINE + 8))];
+    let synth = server(Synth::spe()).repeat(200, &with(2)).repeat(600, &with(3));
+    let threads = &report(&synth)["findings"][0]["picture"]["threads"];
+    let run = |letters: &str, slices| letters.repeat(slices);
+    let wanted = [run("r", 40), run("W", 10) + &run(".", 30), run(".", 10) + &run("W", 30)];
+    assert_eq!(each(threads, "over_time"), json!(wanted));
+}
+
+#[test]
+fn free_writes_never_hide_the_reads_that_pay() {
+    let writes =
+        (0..40).map(|number| by(2, Access::store(LINE + 8 + number)).pc(0x3000 + 4 * number));
+    let round = Vec::from_iter(writes.chain([by(1, pull(LINE))]));
+    let text = stdout(run(&server(Synth::spe()).repeat(50, &round).to_bytes(), &["report"]));
+    let words = words(&text);
+    assert!(words.contains("That slows the thread that reads byte 0 in `0x1010`"), "{text}");
+    assert!(
+        words.contains(" 0 read 1 50 ") && words.contains("more accesses, 0% in all"),
+        "{text}"
+    );
+}
