@@ -1,0 +1,1 @@
+../../accuracy/programs/workers.h
