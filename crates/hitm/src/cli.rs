@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    bundle, c2c, completions, diff, doctor, dump, export, info, man, mem, record, report, script,
+    bundle, c2c, completions, diff, doctor, dump, export, fix, info, man, mem, record, report, script,
     view,
 };
 use crate::other_flags;
@@ -31,6 +31,7 @@ impl Cli {
 pub enum Command {
     Record(record::Args),
     Report(report::Args),
+    Fix(fix::Args),
     Diff(diff::Args),
     View(view::Args),
     Doctor(doctor::Args),
@@ -50,6 +51,7 @@ impl Command {
         match self {
             Self::Record(args) => return args.run(),
             Self::Report(args) => args.run()?,
+            Self::Fix(args) => args.run()?,
             Self::Diff(args) => return args.run(),
             Self::View(args) => args.run()?,
             Self::Doctor(args) => return args.run(),

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod doctor;
 pub mod dump;
 pub mod export;
+pub mod fix;
 pub mod info;
 pub mod man;
 pub mod mem;
