@@ -49,7 +49,8 @@ impl<'a> Edits<'a> {
             return self.lines_at(file, closing, &indentation(like), lines);
         }
         let ending = file.line_ending(closing);
-        let text = [ending, &joined(lines, &indentation(like), ending), &file.indentation(braces.start())];
+        let text =
+            [ending, &joined(lines, &indentation(like), ending), &file.indentation(braces.start())];
         self.replace(file, with_spaces_before(file, closing), text.concat());
     }
 
@@ -64,7 +65,14 @@ impl<'a> Edits<'a> {
     }
 
     /// Replaces what lies between two declarators by `end`, whole lines, and `start` on the next.
-    pub fn break_line(&mut self, like: Token<'a>, bytes: Range<usize>, end: &str, lines: &[String], start: &str) {
+    pub fn break_line(
+        &mut self,
+        like: Token<'a>,
+        bytes: Range<usize>,
+        end: &str,
+        lines: &[String],
+        start: &str,
+    ) {
         let (ending, indentation) = (like.file.line_ending(bytes.start), indentation(like));
         let text = [end, ending, &joined(lines, &indentation, ending), &indentation, start];
         self.replace(like.file, bytes, text.concat());
@@ -76,7 +84,11 @@ impl<'a> Edits<'a> {
         match file.start_of_indented(at) {
             Some(start) => self.replace(file, start..start, text),
             None => {
-                self.replace(file, with_spaces_before(file, at), [ending, &text, indentation].concat());
+                self.replace(
+                    file,
+                    with_spaces_before(file, at),
+                    [ending, &text, indentation].concat(),
+                );
             }
         }
     }
@@ -152,7 +164,8 @@ fn indentation(token: Token) -> String {
 }
 
 fn joined(lines: &[String], indentation: &str, ending: &str) -> String {
-    let indented = |line: &String| [if line.is_empty() { "" } else { indentation }, line, ending].concat();
+    let indented =
+        |line: &String| [if line.is_empty() { "" } else { indentation }, line, ending].concat();
     lines.iter().map(indented).collect()
 }
 
@@ -163,7 +176,8 @@ fn with_spaces_before(file: &File, at: usize) -> Range<usize> {
 /// By the marks that Go, protoc and Rust's tools agree on.
 fn is_generated(file: &File) -> bool {
     let head = file.text().split(|&byte| byte == b'\n').take(5);
-    head.map(String::from_utf8_lossy).any(|it| it.contains("DO NOT EDIT") || it.contains("@generated"))
+    head.map(String::from_utf8_lossy)
+        .any(|it| it.contains("DO NOT EDIT") || it.contains("@generated"))
 }
 
 /// A path in a header, quoted as Git does unless it is plain.

@@ -82,7 +82,12 @@ impl Patch {
                 }
                 Ok(format!("{}: {}", done.declaration.place(), done.summary))
             });
-            changes.push(Change { name: subject.name().into(), findings: positions, is_shared, result });
+            changes.push(Change {
+                name: subject.name().into(),
+                findings: positions,
+                is_shared,
+                result,
+            });
         }
         Ok(Self { diff: edits.diff(), changes })
     }
@@ -100,7 +105,10 @@ fn subjects(report: &Report) -> Vec<(Subject<'_>, Vec<usize>)> {
     let mut subjects = Vec::<(Subject, Vec<usize>)>::new();
     for (position, finding) in report.findings.iter().enumerate() {
         let Some(fix) = layout_fix(finding) else { continue };
-        let types = fix.layout.iter().filter_map(|it| Some(Subject::Type(&it.type_name, it.partition.as_ref()?)));
+        let types = fix
+            .layout
+            .iter()
+            .filter_map(|it| Some(Subject::Type(&it.type_name, it.partition.as_ref()?)));
         for subject in types.chain(fix.globals.iter().map(Subject::Global)) {
             match subjects.iter_mut().find(|known| known.0 == subject) {
                 Some((_, findings)) => findings.push(position),
@@ -111,7 +119,11 @@ fn subjects(report: &Report) -> Vec<(Subject<'_>, Vec<usize>)> {
     subjects
 }
 
-fn edit<'a>(request: &Request<'a>, subject: Subject, language: Option<Language>) -> Result<Done<'a>> {
+fn edit<'a>(
+    request: &Request<'a>,
+    subject: Subject,
+    language: Option<Language>,
+) -> Result<Done<'a>> {
     use Language::*;
     match (subject, subject.language().or(language)) {
         (Subject::Type(_, it), _) if it.layout.is_packed() => Err(Obstacle::new(obstacle::PACKED)),

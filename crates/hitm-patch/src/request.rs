@@ -71,7 +71,11 @@ impl<'a> Request<'a> {
 
     /// For Rust and Go, whose debug information places no type: the one declaration of that name
     /// which agrees with the recording or, of several, the one nearest to the sampled code.
-    pub fn choose(&self, named: &[Token<'a>], agrees: impl Fn(Token<'a>) -> bool) -> Result<Token<'a>> {
+    pub fn choose(
+        &self,
+        named: &[Token<'a>],
+        agrees: impl Fn(Token<'a>) -> bool,
+    ) -> Result<Token<'a>> {
         let first = named.first().ok_or_else(|| Obstacle::new(LIBRARY_TYPE))?;
         let paths = self.sampled_paths().into_iter();
         let sampled = Vec::from_iter(paths.filter_map(|path| self.folder.find(path).ok()));
@@ -106,7 +110,13 @@ pub struct Done<'a> {
 }
 
 impl<'a> Done<'a> {
-    pub fn laid_out(declaration: Token<'a>, edits: Edits<'a>, old: u64, new: &Arrangement, rules: Rules) -> Self {
+    pub fn laid_out(
+        declaration: Token<'a>,
+        edits: Edits<'a>,
+        old: u64,
+        new: &Arrangement,
+        rules: Rules,
+    ) -> Self {
         let how = if rules.may_align { "aligned" } else { "padded" };
         Self { declaration, edits, summary: format!("{how}, from {old} to {} bytes", new.size) }
     }

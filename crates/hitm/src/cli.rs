@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    bundle, c2c, completions, diff, doctor, dump, export, fix, info, man, mem, record, report, script,
-    view,
+    bundle, c2c, completions, diff, doctor, dump, export, fix, info, man, mem, record, report,
+    script, view,
 };
 use crate::other_flags;
 

@@ -13,7 +13,8 @@ use crate::source::{Syntax, Token};
 const SYSTEM_ALLOCATORS: &str = "malloc calloc realloc reallocarray aligned_alloc memalign \
     posix_memalign valloc _mm_malloc alloca mmap new";
 /// Parts of the names of functions and macros that hand back a pointer which they were given.
-const HANDING_BACK: &str = "getspecific bsearch memset memcpy atomic __sync container_of entry launder assume_aligned";
+const HANDING_BACK: &str =
+    "getspecific bsearch memset memcpy atomic __sync container_of entry launder assume_aligned";
 const BYTE_TYPES: &str = "char uint8_t int8_t u8 byte";
 const FIXED_SIZE: &str = "it is allocated with a size that does not follow the type's";
 const BUFFER: &str = "it is placed in a buffer whose size may not follow the type's";
@@ -28,9 +29,15 @@ pub struct Allocations<'a> {
 }
 
 impl<'a> Allocations<'a> {
-    pub fn of(request: &Request<'a>, family: &Family<'a>, reliance: &Reliance<'a>, layout: &Layout) -> Result<Self> {
+    pub fn of(
+        request: &Request<'a>,
+        family: &Family<'a>,
+        reliance: &Reliance<'a>,
+        layout: &Layout,
+    ) -> Result<Self> {
         let found = Self { gives_alignment: true, numbers: Vec::new() };
-        let mut search = Search { request, family, reliance, layout, found, has_new: false, unknown: None };
+        let mut search =
+            Search { request, family, reliance, layout, found, has_new: false, unknown: None };
         for &arguments in &reliance.sized_calls {
             search.judge_call(arguments)?;
         }
@@ -66,18 +73,32 @@ struct Search<'a, 'f> {
 impl<'a> Search<'a, '_> {
     fn finish(mut self) -> Result<Allocations<'a>> {
         let Family { templates, records, .. } = self.family;
-        let is_allocated = self.has_new || !templates.is_empty() || !self.reliance.sized_calls.is_empty() || !self.found.numbers.is_empty();
+        let is_allocated = self.has_new
+            || !templates.is_empty()
+            || !self.reliance.sized_calls.is_empty()
+            || !self.found.numbers.is_empty();
         if !is_allocated {
             forbid(self.unknown, "it comes from a function whose memory may not grow with it")?;
-            let is_member = |name: Token| name.parent().is_some_and(|it| records.iter().any(|record| record.body == it));
+            let is_member = |name: Token| {
+                name.parent().is_some_and(|it| records.iter().any(|record| record.body == it))
+            };
             let mut declared = self.family.holders().map(|it| it.declarator);
             let has_variable = declared.any(|it| it.indirection == 0 && !is_member(it.name));
-            forbid((!has_variable).then_some(records[0].keyword), "no variable or allocation of it is under the current folder")?;
+            forbid(
+                (!has_variable).then_some(records[0].keyword),
+                "no variable or allocation of it is under the current folder",
+            )?;
         }
         let uses_new = self.has_new || templates.iter().any(|it| !it.is("array"));
-        let has_own_new = || self.family.folder.mentions(Syntax::C, "new").iter().any(|it| it.is_after("operator"));
+        let has_own_new = || {
+            self.family.folder.mentions(Syntax::C, "new").iter().any(|it| it.is_after("operator"))
+        };
         // The frame of a coroutine gets no more alignment than `malloc` gives.
-        let has_coroutines = self.family.files.iter().any(|it| ["co_await", "co_yield"].iter().any(|word| it.has_text(word)));
+        let has_coroutines = self
+            .family
+            .files
+            .iter()
+            .any(|it| ["co_await", "co_yield"].iter().any(|word| it.has_text(word)));
         self.found.gives_alignment &= templates.iter().all(|it| Family::is_standard(*it))
             && !has_coroutines
             && self.unknown.is_none()
@@ -87,27 +108,52 @@ impl<'a> Search<'a, '_> {
 
     fn look_at(&mut self, token: Token<'a>) -> Result {
         let family = self.family;
-        let pointed_to = |tokens: &[Token]| family.spelled(tokens).filter(|it| it.indirection == 1).map(|it| it.is_own);
-        let pointer = |name: Token| family.holder(name).filter(|it| it.declarator.indirection == 1).map(|it| it.is_own);
+        let pointed_to = |tokens: &[Token]| {
+            family.spelled(tokens).filter(|it| it.indirection == 1).map(|it| it.is_own)
+        };
+        let pointer = |name: Token| {
+            family.holder(name).filter(|it| it.declarator.indirection == 1).map(|it| it.is_own)
+        };
         let (is_own, value) = match token.text() {
             "=" => {
                 let target = token.preceding().find(|it| !it.is("["));
-                let is_declared = |it: &Token| family.holder(*it).is_some_and(|holder| holder.declarator.name == *it);
-                let is_through = |it: &Token| !is_declared(it) && token.since("; { ,").first().is_some_and(|it| it.is("*"));
-                let is_element = |it: &Token| it.is_before("[") && family.holder(*it).is_some_and(|it| !it.declarator.name.is_before("["));
-                let is_reference = |it: &Token| family.holder(*it).is_some_and(|it| it.declarator.name.is_after("& >"));
-                let target = target.filter(|it| !is_through(it) && !is_element(it) && !is_reference(it));
+                let is_declared = |it: &Token| {
+                    family.holder(*it).is_some_and(|holder| holder.declarator.name == *it)
+                };
+                let is_through = |it: &Token| {
+                    !is_declared(it) && token.since("; { ,").first().is_some_and(|it| it.is("*"))
+                };
+                let is_element = |it: &Token| {
+                    it.is_before("[")
+                        && family.holder(*it).is_some_and(|it| !it.declarator.name.is_before("["))
+                };
+                let is_reference = |it: &Token| {
+                    family.holder(*it).is_some_and(|it| it.declarator.name.is_after("& >"))
+                };
+                let target =
+                    target.filter(|it| !is_through(it) && !is_element(it) && !is_reference(it));
                 (target.and_then(pointer), token.until("; ,"))
             }
             "return" => {
-                let head = syntax::function_around(token).map(|it| it.since("; {")).unwrap_or_default();
-                let name = head.iter().find(|it| it.is_word() && it.is_before("(") && family.holder(**it).is_some());
-                (name.filter(|it| !it.is_after("& >")).and_then(|it| pointer(*it)), token.until(";"))
+                let head =
+                    syntax::function_around(token).map(|it| it.since("; {")).unwrap_or_default();
+                let name = head
+                    .iter()
+                    .find(|it| it.is_word() && it.is_before("(") && family.holder(**it).is_some());
+                (
+                    name.filter(|it| !it.is_after("& >")).and_then(|it| pointer(*it)),
+                    token.until(";"),
+                )
             }
-            "(" if is_cast(token) => (pointed_to(&token.children()), token.next().map(operand).unwrap_or_default()),
+            "(" if is_cast(token) => {
+                (pointed_to(&token.children()), token.next().map(operand).unwrap_or_default())
+            }
             "static_cast" | "reinterpret_cast" => {
                 let value = token.with_arguments().next_if("(");
-                (value.and_then(|_| pointed_to(&token.until("("))), value.map(Token::children).unwrap_or_default())
+                (
+                    value.and_then(|_| pointed_to(&token.until("("))),
+                    value.map(Token::children).unwrap_or_default(),
+                )
             }
             "posix_memalign" => {
                 let Some(arguments) = token.next_if("(") else { return Ok(()) };
@@ -117,7 +163,9 @@ impl<'a> Search<'a, '_> {
             "new" => {
                 let place = token.next_if("(").filter(|it| !it.has("nothrow"));
                 let spelled = token.next_if("(").unwrap_or(token).until("; , ( { [");
-                let Some(name) = family.spelled(&spelled).filter(|it| it.indirection == 0) else { return Ok(()) };
+                let Some(name) = family.spelled(&spelled).filter(|it| it.indirection == 0) else {
+                    return Ok(());
+                };
                 self.has_new = true;
                 let Some(place) = place else { return Ok(()) };
                 self.found.gives_alignment &= family.holder_of(&place.children()).is_some();
@@ -132,9 +180,13 @@ impl<'a> Search<'a, '_> {
     fn follow(&mut self, value: Vec<Token<'a>>, is_own: bool, trail: usize) -> Result {
         let value = stripped(value);
         if let Some(at) = value.iter().position(|it| it.is("? =")) {
-            return value[at + 1..].split(|it| it.is(":")).try_for_each(|it| self.follow(it.to_vec(), is_own, trail));
+            return value[at + 1..]
+                .split(|it| it.is(":"))
+                .try_for_each(|it| self.follow(it.to_vec(), is_own, trail));
         }
-        let Some(name) = final_name(&value).filter(|_| !value[0].is("new {")) else { return Ok(()) };
+        let Some(name) = final_name(&value).filter(|_| !value[0].is("new {")) else {
+            return Ok(());
+        };
         let is_stepped = value.iter().any(|it| it.is("+ -"));
         if let Some(holder) = self.family.holder(name) {
             // What follows a header is aligned only as the header's size allows.
@@ -153,7 +205,10 @@ impl<'a> Search<'a, '_> {
 
     fn follow_call(&mut self, function: Token<'a>, arguments: Token<'a>, is_own: bool) -> Result {
         let is_sized = |it: Token| self.reliance.sized_calls.contains(&it);
-        if arguments.all().any(is_sized) || function.resembles(HANDING_BACK) || self.family.templates.contains(&function) {
+        if arguments.all().any(is_sized)
+            || function.resembles(HANDING_BACK)
+            || self.family.templates.contains(&function)
+        {
             return Ok(());
         }
         if arguments.items().iter().any(|it| self.family.spelled(it).is_some()) {
@@ -183,14 +238,23 @@ impl<'a> Search<'a, '_> {
     /// The number that stands for the size of one object, and whether it is multiplied by a count.
     fn size_among(&self, function: Token<'a>, arguments: Token<'a>) -> Option<(Token<'a>, bool)> {
         let mut items = arguments.items();
-        let size = if function.is("calloc") { items.concat() } else if function.is("_mm_malloc") { items.into_iter().next()? } else { items.pop()? };
+        let size = if function.is("calloc") {
+            items.concat()
+        } else if function.is("_mm_malloc") {
+            items.into_iter().next()?
+        } else {
+            items.pop()?
+        };
         if self.layout.is_open_ended() || size.iter().any(|it| it.is("+ - / <<")) {
             return None;
         }
         let factors = Vec::from_iter(size.into_iter().filter(|it| !it.is("* 1")));
-        let exact = Vec::from_iter(factors.iter().filter(|it| it.number() == Some(self.layout.size())));
+        let exact =
+            Vec::from_iter(factors.iter().filter(|it| it.number() == Some(self.layout.size())));
         match (&factors[..], &exact[..]) {
-            ([only], _) if only.number() >= Some(self.layout.size()) && !self.is_indexed() => Some((*only, false)),
+            ([only], _) if only.number() >= Some(self.layout.size()) && !self.is_indexed() => {
+                Some((*only, false))
+            }
             (_, [exact]) => Some((**exact, true)),
             _ => None,
         }
@@ -199,31 +263,70 @@ impl<'a> Search<'a, '_> {
     /// Whether any pointer to the type is used as one to an array.
     fn is_indexed(&self) -> bool {
         let tokens = self.family.files.iter().flat_map(|file| file.tokens());
-        let mut stepped = tokens.filter(|it| it.is_word() && (it.is_before("[ + ++ +=") || it.is_after("++ +") && !it.is_before("-> .")));
-        stepped.any(|it| self.family.holder(it).is_some_and(|it| it.declarator.indirection == 1 && !it.declarator.name.is_before("[")))
+        let mut stepped = tokens.filter(|it| {
+            it.is_word()
+                && (it.is_before("[ + ++ +=") || it.is_after("++ +") && !it.is_before("-> ."))
+        });
+        stepped.any(|it| {
+            self.family.holder(it).is_some_and(|it| {
+                it.declarator.indirection == 1 && !it.declarator.name.is_before("[")
+            })
+        })
     }
 
-    fn follow_variable(&mut self, name: Token<'a>, is_address: bool, is_own: bool, trail: usize) -> Result {
+    fn follow_variable(
+        &mut self,
+        name: Token<'a>,
+        is_address: bool,
+        is_own: bool,
+        trail: usize,
+    ) -> Result {
         let function = syntax::function_around(name).filter(|_| !name.is_after(". ->"));
-        let scope = function.into_iter().flat_map(|body| body.since("; {").into_iter().chain([body])).flat_map(Token::all);
-        let mut mentions = Vec::from_iter(scope.filter(|it| it.text() == name.text() && !it.is_after(". ->")));
-        let is_declaration = |it: &Token| it.preceding().find(|it| !it.is("* const")).is_some_and(|it| it.is_word() && !it.is("return"));
+        let scope = function
+            .into_iter()
+            .flat_map(|body| body.since("; {").into_iter().chain([body]))
+            .flat_map(Token::all);
+        let mut mentions =
+            Vec::from_iter(scope.filter(|it| it.text() == name.text() && !it.is_after(". ->")));
+        let is_declaration = |it: &Token| {
+            it.preceding()
+                .find(|it| !it.is("* const"))
+                .is_some_and(|it| it.is_word() && !it.is("return"))
+        };
         if !mentions.iter().any(is_declaration) {
             let headers = self.family.files.iter().filter(|it| it.is_header() || **it == name.file);
             mentions = headers.flat_map(|file| file.mentions(name.text())).collect();
         }
-        let is_bytes = |it: &&Token| it.preceding().find(|it| !it.is("* const")).is_some_and(|it| it.is(BYTE_TYPES));
-        let is_array = |it: &&Token| it.is_before("[") && it.previous().is_some_and(|it| it.is_word() && !it.is("return"));
-        let is_sized = |it: &&Token| it.next_if("=").is_some_and(|it| it.until(";").iter().flat_map(|it| it.all()).any(|it| self.reliance.sized_calls.contains(&it)));
+        let is_bytes = |it: &&Token| {
+            it.preceding().find(|it| !it.is("* const")).is_some_and(|it| it.is(BYTE_TYPES))
+        };
+        let is_array = |it: &&Token| {
+            it.is_before("[") && it.previous().is_some_and(|it| it.is_word() && !it.is("return"))
+        };
+        let is_sized = |it: &&Token| {
+            it.next_if("=").is_some_and(|it| {
+                it.until(";")
+                    .iter()
+                    .flat_map(|it| it.all())
+                    .any(|it| self.reliance.sized_calls.contains(&it))
+            })
+        };
         let is_buffer = mentions.iter().any(|it| is_array(&it) || is_bytes(&it) && !is_sized(&it));
         forbid((is_buffer || is_address && !self.family.is_cpp).then_some(name), BUFFER)?;
         if trail < LONGEST_TRAIL && !name.is_after(". ->") {
             for sign in mentions.iter().filter_map(|it| it.next_if("=")) {
                 self.follow(sign.until("; ,"), is_own, trail + 1)?;
             }
-            let filled = mentions.iter().filter_map(|it| it.parent()).filter(|it| it.is_after("posix_memalign"));
+            let filled = mentions
+                .iter()
+                .filter_map(|it| it.parent())
+                .filter(|it| it.is_after("posix_memalign"));
             for arguments in filled {
-                self.follow(Vec::from_iter(arguments.previous().into_iter().chain([arguments])), is_own, trail + 1)?;
+                self.follow(
+                    Vec::from_iter(arguments.previous().into_iter().chain([arguments])),
+                    is_own,
+                    trail + 1,
+                )?;
             }
         }
         Ok(())
@@ -242,17 +345,28 @@ impl<'a> Search<'a, '_> {
         };
         let is_enough = |tokens: Vec<Token>| match tokens[..] {
             [only] => self.constant(only) >= Some(self.request.distance),
-            [word, of] => word.resembles("alignof") && self.family.spelled(&of.children()).is_some(),
+            [word, of] => {
+                word.resembles("alignof") && self.family.spelled(&of.children()).is_some()
+            }
             _ => false,
         };
-        self.found.gives_alignment &= function.is("mmap ftruncate shmget shmat valloc") || alignment.is_some_and(is_enough);
+        self.found.gives_alignment &=
+            function.is("mmap ftruncate shmget shmat valloc") || alignment.is_some_and(is_enough);
         let has_room = is_shared || self.reaches_system(function, &mut Vec::new());
-        forbid((!has_room).then_some(function), "it is allocated from an arena that may not grow with it")
+        forbid(
+            (!has_room).then_some(function),
+            "it is allocated from an arena that may not grow with it",
+        )
     }
 
     /// A number, or the least that a macro is defined as.
     fn constant(&self, token: Token) -> Option<u64> {
-        let defined = self.family.folder.mentions(Syntax::C, token.text()).into_iter().filter(|it| it.is_after("define"));
+        let defined = self
+            .family
+            .folder
+            .mentions(Syntax::C, token.text())
+            .into_iter()
+            .filter(|it| it.is_after("define"));
         let value = |name: Token| match stripped(name.until(";"))[..] {
             [only] => only.number(),
             _ => None,
@@ -274,7 +388,11 @@ impl<'a> Search<'a, '_> {
         if bodies.iter().any(|it| it.file == function.file) {
             bodies.retain(|it| it.file == function.file);
         }
-        let mut called = bodies.iter().flat_map(|it| it.all()).filter(|it| it.is_word() && it.is_before("(") && it.resembles(ALLOCATING) || it.is(SYSTEM_ALLOCATORS));
-        (bodies.is_empty() && function.resembles(ALLOCATING)) || called.any(|it| self.reaches_system(it, seen))
+        let mut called = bodies.iter().flat_map(|it| it.all()).filter(|it| {
+            it.is_word() && it.is_before("(") && it.resembles(ALLOCATING)
+                || it.is(SYSTEM_ALLOCATORS)
+        });
+        (bodies.is_empty() && function.resembles(ALLOCATING))
+            || called.any(|it| self.reaches_system(it, seen))
     }
 }

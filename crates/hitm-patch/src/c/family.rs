@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::syntax::{self, Declarator, Record, alignments, declarators, function_around};
-use crate::obstacle::{Obstacle, PACKED, Result, forbid};
+use crate::obstacle::{PACKED, Result, forbid};
 use crate::source::{File, Folder, Syntax, Token};
 
 /// Past this many, a type is so central that its uses cannot be vouched for.
@@ -62,12 +62,16 @@ impl<'a> Family<'a> {
     pub fn of(folder: &'a Folder, record: Record<'a>, is_cpp: bool) -> Result<Self> {
         let (records, names, holders, files, templates) = Default::default();
         let visible = files_that_see(folder, record);
-        let mut family = Self { folder, is_cpp, records, names, holders, files, templates, visible };
+        let mut family =
+            Self { folder, is_cpp, records, names, holders, files, templates, visible };
         family.add_record(record, true)?;
         let mut done = 0;
         while let Some(&name) = family.names.get(done) {
             done += 1;
-            forbid((done > MOST_NAMES).then_some(record.keyword), "too many types hold it to check them all")?;
+            forbid(
+                (done > MOST_NAMES).then_some(record.keyword),
+                "too many types hold it to check them all",
+            )?;
             for mention in family.mentions(name.name.text()) {
                 if family.is_meant(name, mention) {
                     family.add_mention(name, mention)?;
@@ -88,9 +92,15 @@ impl<'a> Family<'a> {
 
     fn is_meant(&self, name: TypeName, mention: Token) -> bool {
         let is_c = mention.file.has_ending("c") || !self.is_cpp && mention.file.has_ending("h");
-        let is_visible = name.name.file.is_header() || mention.file == name.name.file || self.visible.len() == 1 || !self.records[0].body.file.is_header();
+        let is_visible = name.name.file.is_header()
+            || mention.file == name.name.file
+            || self.visible.len() == 1
+            || !self.records[0].body.file.is_header();
         let is_declared = mention == name.name;
-        is_visible && !is_declared && !mention.is_after(". -> ~") && !mention.is_before("::")
+        is_visible
+            && !is_declared
+            && !mention.is_after(". -> ~")
+            && !mention.is_before("::")
             && (!is_c || name.is_tag == mention.is_after("struct union"))
     }
 
@@ -101,8 +111,11 @@ impl<'a> Family<'a> {
     }
 
     fn add_name(&mut self, name: TypeName<'a>) {
-        let is_same = |it: &TypeName| it.name.text() == name.name.text() && it.is_tag == name.is_tag
-            && (it.name.file.is_header() || it.name.file == name.name.file);
+        let is_same = |it: &TypeName| {
+            it.name.text() == name.name.text()
+                && it.is_tag == name.is_tag
+                && (it.name.file.is_header() || it.name.file == name.name.file)
+        };
         if !self.names.iter().any(is_same) {
             self.names.push(name);
         }
@@ -113,13 +126,26 @@ impl<'a> Family<'a> {
             return Ok(());
         }
         forbid(Some(record.keyword).filter(|_| record.is_packed()), PACKED)?;
-        forbid(Some(record.keyword).filter(|it| it.is("union")), "it lies in a union, over other data")?;
+        forbid(
+            Some(record.keyword).filter(|it| it.is("union")),
+            "it lies in a union, over other data",
+        )?;
         self.records.push(record);
         self.add_file(record.body.file);
-        let name = TypeName { name: record.tag.unwrap_or(record.keyword), is_tag: true, indirection: 0, is_own };
+        let name = TypeName {
+            name: record.tag.unwrap_or(record.keyword),
+            is_tag: true,
+            indirection: 0,
+            is_own,
+        };
         if record.tag.is_some() {
             self.add_name(name);
-        } else if let Some(outer) = record.keyword.parent().and_then(Record::with_body).filter(|_| record.body.is_before(";")) {
+        } else if let Some(outer) = record
+            .keyword
+            .parent()
+            .and_then(Record::with_body)
+            .filter(|_| record.body.is_before(";"))
+        {
             self.add_record(outer, false)?;
         }
         self.add_declared(name, record.keyword, record.body)
@@ -142,15 +168,22 @@ impl<'a> Family<'a> {
         let derived = end.following().find(|it| it.is("{ ;")).and_then(Record::with_body);
         let before = syntax::statement_before(start);
         match (derived, &before[..]) {
-            (Some(derived), _) if derived.keyword.start() < start.start() && before.iter().any(|it| it.is(":")) => {
+            (Some(derived), _)
+                if derived.keyword.start() < start.start()
+                    && before.iter().any(|it| it.is(":")) =>
+            {
                 self.add_record(derived, false)
             }
-            (_, [.., using, alias, equals] | [using, alias, equals, ..]) if using.is("using") && equals.is("=") => {
+            (_, [.., using, alias, equals] | [using, alias, equals, ..])
+                if using.is("using") && equals.is("=") =>
+            {
                 let indirection = name.indirection + usize::from(end.is_before("*"));
                 self.add_name(TypeName { name: *alias, is_tag: false, indirection, ..name });
                 Ok(())
             }
-            (_, [define, alias] | [define, alias, _]) if define.is("define") && end.next().is_none() => {
+            (_, [define, alias] | [define, alias, _])
+                if define.is("define") && end.next().is_none() =>
+            {
                 self.add_name(TypeName { name: *alias, is_tag: false, ..name });
                 Ok(())
             }
@@ -175,7 +208,9 @@ impl<'a> Family<'a> {
                 self.add_name(TypeName { name, is_tag: false, indirection, ..of });
                 continue;
             }
-            if let Some(owner) = owner.filter(|_| indirection == 0 && !has("static") && !name.is_before("(")) {
+            if let Some(owner) =
+                owner.filter(|_| indirection == 0 && !has("static") && !name.is_before("("))
+            {
                 self.add_record(owner, false)?;
             }
             let scope = match local_scope(start) {
@@ -184,7 +219,11 @@ impl<'a> Family<'a> {
                 None if has("static") && !name.file.is_header() => Scope::Bytes(0..usize::MAX),
                 None => Scope::Everywhere,
             };
-            self.holders.entry(name.text()).or_default().push(Holder { declarator, is_own: of.is_own, scope });
+            self.holders.entry(name.text()).or_default().push(Holder {
+                declarator,
+                is_own: of.is_own,
+                scope,
+            });
         }
         Ok(())
     }
@@ -200,7 +239,11 @@ impl<'a> Family<'a> {
             let Some((is_own, indirection)) = named.or(held) else { continue };
             declarator.indirection = indirection;
             let scope = Scope::Bytes(local_scope(auto).unwrap_or(0..usize::MAX));
-            self.holders.entry(declarator.name.text()).or_default().push(Holder { declarator, is_own, scope });
+            self.holders.entry(declarator.name.text()).or_default().push(Holder {
+                declarator,
+                is_own,
+                scope,
+            });
         }
     }
 
@@ -217,11 +260,18 @@ impl<'a> Family<'a> {
     /// How to spell the type itself.
     pub fn spelling(&self) -> Option<String> {
         let own = self.names.first().filter(|it| it.is_own && it.indirection == 0)?;
-        Some(format!("{}{}", if own.is_tag && !self.is_cpp { "struct " } else { "" }, own.name.text()))
+        Some(format!(
+            "{}{}",
+            if own.is_tag && !self.is_cpp { "struct " } else { "" },
+            own.name.text()
+        ))
     }
 
     pub fn type_name(&self, word: Token) -> Option<TypeName<'a>> {
-        self.names.iter().copied().find(|it| it.name.text() == word.text() && self.is_meant(*it, word))
+        self.names
+            .iter()
+            .copied()
+            .find(|it| it.name.text() == word.text() && self.is_meant(*it, word))
     }
 
     /// The type that these tokens spell, if it is of the family.
@@ -238,7 +288,9 @@ impl<'a> Family<'a> {
             Scope::Member => is_selected || self.is_cpp,
             Scope::Everywhere => !is_selected,
             Scope::Bytes(bytes) => {
-                !is_selected && name.file == holder.declarator.name.file && bytes.contains(&name.start())
+                !is_selected
+                    && name.file == holder.declarator.name.file
+                    && bytes.contains(&name.start())
             }
         })
     }
@@ -251,7 +303,9 @@ impl<'a> Family<'a> {
     pub fn has_lesser_alignment(&self, alignment: u64) -> bool {
         let objects = self.holders().map(|it| it.declarator).filter(|it| it.indirection == 0);
         let heads = self.records.iter().map(|it| it.keyword.until("{"));
-        let mut asked = heads.chain(objects.map(|it| syntax::statement_before(it.name))).flat_map(|it| alignments(&it));
+        let mut asked = heads
+            .chain(objects.map(|it| syntax::statement_before(it.name)))
+            .flat_map(|it| alignments(&it));
         asked.any(|(word, value)| !word.is("aligned") && value < Some(alignment))
     }
 
@@ -270,16 +324,28 @@ impl<'a> Family<'a> {
 fn files_that_see<'a>(folder: &'a Folder, record: Record<'a>) -> Vec<&'a File> {
     let own = record.body.file;
     let included = format!("{}\"", own.name().rsplit('/').next().unwrap_or_default());
-    let is_tag = |it: Token| it.following().find(|it| it.is("{ ;")).and_then(Record::with_body).is_some_and(|found| found.tag == Some(it));
-    let has_namesake = |file: &File| record.tag.is_some_and(|tag| file.mentions(tag.text()).into_iter().any(is_tag));
-    let sees = |file: &&File| *file == own || file.has_text(&included) || own.is_header() && !has_namesake(file);
+    let is_tag = |it: Token| {
+        it.following()
+            .find(|it| it.is("{ ;"))
+            .and_then(Record::with_body)
+            .is_some_and(|found| found.tag == Some(it))
+    };
+    let has_namesake = |file: &File| {
+        record.tag.is_some_and(|tag| file.mentions(tag.text()).into_iter().any(is_tag))
+    };
+    let sees = |file: &&File| {
+        *file == own || file.has_text(&included) || own.is_header() && !has_namesake(file)
+    };
     folder.files(Syntax::C).filter(sees).collect()
 }
 
 /// The template that a token is an argument of, and the end of its arguments.
 fn template_around(token: Token) -> Option<(Token, Token)> {
     let opening = token.opening_angle()?;
-    Some((opening.previous().filter(|it| it.is_word() && !it.is("template"))?, opening.closing_angle()?))
+    Some((
+        opening.previous().filter(|it| it.is_word() && !it.is("template"))?,
+        opening.closing_angle()?,
+    ))
 }
 
 /// Where a parameter or a local variable can be named.

@@ -25,7 +25,10 @@ pub fn align_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result
     let own = items.iter().find(|item| item.contains(&name)).ok_or_else(changed)?;
     let shared = items[0].iter().take_while(|it| !it.is("= { [") && it.start() < name.start());
     let around = Vec::from_iter(shared.chain(own).copied().filter(|it| !it.is("{")));
-    if alignments(&around).iter().any(|it| it.0.is_compiled_with(name) && it.1 >= Some(request.distance)) {
+    if alignments(&around)
+        .iter()
+        .any(|it| it.0.is_compiled_with(name) && it.1 >= Some(request.distance))
+    {
         return Err(changed());
     }
     let section = around.iter().flat_map(|it| it.all()).find(|it| it.is("section __section__"));
@@ -34,7 +37,8 @@ pub fn align_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result
     let dialect = Dialect::of(name.file, !name.file.has_ending("c") && !name.file.has_ending("h"));
     let (mut edits, first) = (Edits::default(), declaration[0]);
     edits.lines_before(first, &[dialect.comment(reason::VARIABLES)]);
-    let is_alone = items.len() == 1 && !declaration.iter().any(|it| Record::with_body(*it).is_some());
+    let is_alone =
+        items.len() == 1 && !declaration.iter().any(|it| Record::with_body(*it).is_some());
     if is_alone && first.is_compiled_with(name) && !first.is("template extern") {
         edits.before(after_standard_attributes(first), dialect.alignment(request.distance) + " ");
     } else {
@@ -56,7 +60,8 @@ fn head(name: Token) -> Vec<Token> {
 }
 
 fn is_declared(name: Token) -> bool {
-    name.previous().is_some_and(|it| it.is_word() && !it.is("return struct else") || it.is("* , > { ::"))
+    name.previous()
+        .is_some_and(|it| it.is_word() && !it.is("return struct else") || it.is("* , > { ::"))
         && name.next().is_some_and(|it| it.is("; , = [ {") || it.is_word())
         && name.ancestors().all(|it| it.is("{"))
 }
@@ -64,8 +69,10 @@ fn is_declared(name: Token) -> bool {
 /// The debug information may give the place of an `extern` declaration.
 fn definition<'a>(request: &Request<'a>, external: Token<'a>) -> Result<Token<'a>> {
     let mentions = request.folder.mentions(Syntax::C, external.text()).into_iter();
-    let is_outermost = |it: &Token| it.ancestors().all(|it| it.since("; {").iter().any(|it| it.is("namespace")));
-    let defines = |it: &Token| is_declared(*it) && !head(*it).iter().any(|it| it.is("extern static ="));
+    let is_outermost =
+        |it: &Token| it.ancestors().all(|it| it.since("; {").iter().any(|it| it.is("namespace")));
+    let defines =
+        |it: &Token| is_declared(*it) && !head(*it).iter().any(|it| it.is("extern static ="));
     match Vec::from_iter(mentions.filter(is_outermost).filter(defines))[..] {
         [only] => Ok(only),
         _ => Err(Obstacle::at(external, "it has no single definition under the current folder")),

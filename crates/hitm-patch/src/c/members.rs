@@ -9,7 +9,8 @@ use crate::obstacle::{Obstacle, Result, forbid};
 use crate::source::{File, Token, list, outside_angles};
 
 /// A statement with one of these declares no data in the object.
-const NO_MEMBER: &str = "static typedef using friend template operator static_assert _Static_assert";
+const NO_MEMBER: &str =
+    "static typedef using friend template operator static_assert _Static_assert";
 
 pub struct Definition<'a> {
     pub record: Record<'a>,
@@ -27,9 +28,13 @@ pub struct Member<'a> {
 
 impl<'a> Definition<'a> {
     pub fn find(file: &'a File, line: usize, layout: &Layout) -> Result<Self> {
-        let records = file.tokens().filter(|it| it.is("{") && it.line() >= line).filter_map(Record::with_body);
+        let records = file
+            .tokens()
+            .filter(|it| it.is("{") && it.line() >= line)
+            .filter_map(Record::with_body);
         let is_in_macro = |it: &Record| it.body.ancestors().any(|it| it.is("#"));
-        let here = Vec::from_iter(records.filter(|it| it.keyword.line() <= line && !is_in_macro(it)));
+        let here =
+            Vec::from_iter(records.filter(|it| it.keyword.line() <= line && !is_in_macro(it)));
         let mut agreeing = here.into_iter().filter_map(|record| Self::compare(record, layout));
         let place = || Obstacle::disagreement(&format!("{}:{line}", file.name()));
         let found = agreeing.next().filter(|_| agreeing.next().is_none()).ok_or_else(place)?;
@@ -50,12 +55,18 @@ impl<'a> Definition<'a> {
             let is_certain = declaration[0].is_compiled_with(record.body);
             let mut comma = None;
             for item in list(&declaration) {
-                let head = Vec::from_iter(outside_angles(&item).into_iter().take_while(|it| !it.is("= :")));
+                let head = Vec::from_iter(
+                    outside_angles(&item).into_iter().take_while(|it| !it.is("= :")),
+                );
                 let is_next = |at: &usize| members[*at].is_none() && !recorded[*at].is_implicit;
-                let found = (0..recorded.len()).filter(is_next).find_map(|at| Some((at, declares(&head, &recorded[at])?)));
+                let found = (0..recorded.len())
+                    .filter(is_next)
+                    .find_map(|at| Some((at, declares(&head, &recorded[at])?)));
                 match (found, unnamed_width(&item)) {
                     (Some((at, _)), _) if members[at..].iter().any(Option::is_some) => return None,
-                    (Some((at, name)), _) => members[at] = Some(Member { declaration: declaration.clone(), name, comma }),
+                    (Some((at, name)), _) => {
+                        members[at] = Some(Member { declaration: declaration.clone(), name, comma })
+                    }
                     (None, _) if !is_certain => {}
                     (None, Some(bits)) => unnamed_bits += bits,
                     (None, None) if is_data(&head, comma.is_some()) => return None,
@@ -65,22 +76,31 @@ impl<'a> Definition<'a> {
             }
         }
         let is_from_macro = |it: &DeclaredMember| {
-            let is_macro = |word: &Token| is_attribute(*word) && Some(word.line() as u32) == it.line;
+            let is_macro =
+                |word: &Token| is_attribute(*word) && Some(word.line() as u32) == it.line;
             record.body.children().iter().any(is_macro)
         };
-        let is_explained = |(member, it): (&Option<Member>, &DeclaredMember)| member.is_some() || it.is_implicit || is_from_macro(it);
+        let is_explained = |(member, it): (&Option<Member>, &DeclaredMember)| {
+            member.is_some() || it.is_implicit || is_from_macro(it)
+        };
         let unused: u64 = layout.holes().iter().map(|hole| hole.end - hole.start).sum();
-        let has_room = unnamed_bits / 8 <= unused + recorded.iter().filter(|it| it.is_bit_field).count() as u64;
+        let has_room = unnamed_bits / 8
+            <= unused + recorded.iter().filter(|it| it.is_bit_field).count() as u64;
         let own = members.iter().flatten().flat_map(|it| it.declaration.clone());
         let asked = alignments(&Vec::from_iter(own.chain(record.keyword.until("{"))));
-        let is_aligned = asked.iter().all(|it| !it.0.is_compiled_with(record.body) || it.1 <= Some(layout.alignment()));
-        (members.iter().zip(&recorded).all(is_explained) && has_room && is_aligned).then_some(Self { record, members })
+        let is_aligned = asked
+            .iter()
+            .all(|it| !it.0.is_compiled_with(record.body) || it.1 <= Some(layout.alignment()));
+        (members.iter().zip(&recorded).all(is_explained) && has_room && is_aligned)
+            .then_some(Self { record, members })
     }
 
     /// The whole lines of each member, with its comments, if they can be put in another order.
     pub fn stretches(&self) -> Option<Vec<Range<usize>>> {
         let (body, file) = (self.record.body, self.record.body.file);
-        if body.all().skip(1).any(|it| it.is("# { :")) || declarations(body).len() != self.members.len() {
+        if body.all().skip(1).any(|it| it.is("# { :"))
+            || declarations(body).len() != self.members.len()
+        {
             return None;
         }
         let stretch = |member: &Option<Member>| {
@@ -113,12 +133,18 @@ impl Member<'_> {
 /// What all the names in a declaration share, such as `const long` in `const long *a, b`.
 pub fn specifiers(declaration: &[Token]) -> Result<String> {
     let (first, items) = (declaration[0], list(declaration));
-    let head = Vec::from_iter(outside_angles(&items[0]).into_iter().take_while(|it| !it.is("= : [")));
+    let head =
+        Vec::from_iter(outside_angles(&items[0]).into_iter().take_while(|it| !it.is("= : [")));
     let end = head.iter().find(|it| it.is("* &")).or(head.iter().rfind(|it| it.is_word()));
-    let text = end.and_then(|end| str::from_utf8(&first.file.text()[first.start()..end.start()]).ok());
-    let is_plain = !head.iter().any(|it| it.is("{ (")) && !head.last().is_some_and(|it| is_attribute(*it));
-    let text = text.map(str::trim).filter(|text| is_plain && !text.is_empty() && !text.contains(['\n', '/']));
-    text.map(String::from).ok_or_else(|| Obstacle::at(first, "it shares a declaration that cannot be split"))
+    let text =
+        end.and_then(|end| str::from_utf8(&first.file.text()[first.start()..end.start()]).ok());
+    let is_plain =
+        !head.iter().any(|it| it.is("{ (")) && !head.last().is_some_and(|it| is_attribute(*it));
+    let text = text
+        .map(str::trim)
+        .filter(|text| is_plain && !text.is_empty() && !text.contains(['\n', '/']));
+    text.map(String::from)
+        .ok_or_else(|| Obstacle::at(first, "it shares a declaration that cannot be split"))
 }
 
 /// The statements of a body that may declare data, without their semicolons.
@@ -126,10 +152,17 @@ fn declarations(body: Token) -> Vec<Vec<Token>> {
     let (mut all, mut tokens) = (Vec::new(), Vec::<Token>::new());
     for token in body.children() {
         let has_parameters = || {
-            let head = outside_angles(&tokens).into_iter().take_while(|it| !it.is("=") || it.is_after("operator"));
-            head.into_iter().any(|it| it.is("operator") || it.is("(") && !it.previous().is_some_and(is_attribute))
+            let head = outside_angles(&tokens)
+                .into_iter()
+                .take_while(|it| !it.is("=") || it.is_after("operator"));
+            head.into_iter().any(|it| {
+                it.is("operator") || it.is("(") && !it.previous().is_some_and(is_attribute)
+            })
         };
-        let ends_function = token.is("{") && !token.is_before(", {") && has_parameters() && Record::with_body(token).is_none();
+        let ends_function = token.is("{")
+            && !token.is_before(", {")
+            && has_parameters()
+            && Record::with_body(token).is_none();
         if ends_function || token.is(":") && token.is_after("public private protected") {
             tokens.clear();
         } else if token.is(";") {
@@ -148,25 +181,41 @@ fn declares<'a>(head: &[Token<'a>], member: &DeclaredMember) -> Option<Option<To
         let record = Record::with_body(*head.last()?)?;
         return record.tag.is_none().then_some(None);
     };
-    let pointers = head.iter().filter(|it| it.is("(") && it.children().first().is_some_and(|it| it.is("*")));
+    let pointers =
+        head.iter().filter(|it| it.is("(") && it.children().first().is_some_and(|it| it.is("*")));
     let mut words = head.iter().copied().chain(pointers.flat_map(|it| it.children()));
     let is_on_line = |it: Token| member.line.is_none_or(|line| line as usize == it.line());
-    let is_last = |it: Token| it.next().is_none_or(|next| next.is("; , = : [ {") || is_attribute(next));
-    words.find(|&it| it.text() == name && is_last(it) && !it.is_after("struct union enum class") && is_on_line(it)).map(Some)
+    let is_last =
+        |it: Token| it.next().is_none_or(|next| next.is("; , = : [ {") || is_attribute(next));
+    words
+        .find(|&it| {
+            it.text() == name
+                && is_last(it)
+                && !it.is_after("struct union enum class")
+                && is_on_line(it)
+        })
+        .map(Some)
 }
 
 /// The width of a bit-field without a name.
 fn unnamed_width(item: &[Token]) -> Option<u64> {
     let (colon, width) = (item.iter().position(|it| it.is(":"))?, item.last()?.number()?);
-    let is_type = |it: &Token| it.is("char short int long signed unsigned") || it.text().ends_with("_t");
+    let is_type =
+        |it: &Token| it.is("char short int long signed unsigned") || it.text().ends_with("_t");
     (colon <= 1 && !item[0].is_after(",") || item[..colon].iter().all(is_type)).then_some(width)
 }
 
 /// Whether it declares data that takes up room, and so must be in the debug information.
 fn is_data(head: &[Token], is_further: bool) -> bool {
     let is_type_only = head.iter().any(|it| it.is("struct class union enum"))
-        && (head.len() <= 2 || head.last().is_some_and(|it| it.is("{")) || head[0].is("enum") && head[1].is("class"));
-    let is_function = head.iter().any(|it| it.is("(") && !it.is_after("_Alignas alignas __attribute__ _Atomic"));
-    let is_empty = head.iter().any(|it| it.is("[") && (it.children().is_empty() || it.has("no_unique_address") || it.children()[0].is("0")));
+        && (head.len() <= 2
+            || head.last().is_some_and(|it| it.is("{"))
+            || head[0].is("enum") && head[1].is("class"));
+    let is_function =
+        head.iter().any(|it| it.is("(") && !it.is_after("_Alignas alignas __attribute__ _Atomic"));
+    let is_empty = head.iter().any(|it| {
+        it.is("[")
+            && (it.children().is_empty() || it.has("no_unique_address") || it.children()[0].is("0"))
+    });
     !(is_type_only || is_function || is_empty || head.len() == 1 && !is_further)
 }

@@ -53,7 +53,8 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
 
     let has_names = !is_cpp && !reliance.has_positional_initialisers;
     let dialect = Dialect::of(file, is_cpp);
-    let mut writer = Writer { definition: &definition, dialect, has_names, edits: Edits::default() };
+    let mut writer =
+        Writer { definition: &definition, dialect, has_names, edits: Edits::default() };
     writer.write(&new, layout.alignment(), request.distance)?;
     // Padding without a name is rounded up to words, at both ends.
     let pads = new.members.iter().filter(|it| it.padding_before > 0).count() as u64 + 1;
@@ -67,16 +68,23 @@ fn check_outsiders(request: &Request, record: Record, family: &Family) -> Result
     let is_external = |it: &Token| it.previous().is_some_and(|it| it.is("\"C\""));
     let is_for_c = |it: &Token| is_external(it) && it.is_compiled_with(record.body);
     let file = record.body.file;
-    let is_private = ["src", "lib"].iter().any(|it| file.is_in_folder(it)) && !file.is_in_folder("include")
+    let is_private = ["src", "lib"].iter().any(|it| file.is_in_folder(it))
+        && !file.is_in_folder("include")
         || ["intern", "priv", "impl"].iter().any(|it| file.name().to_lowercase().contains(it));
     let is_public = file.is_header() && !is_private && request.is_in_shared_library();
     let is_exported = is_public || file.is_in_folder("uapi");
-    forbid(record.body.ancestors().find(is_for_c).or(is_exported.then_some(record.keyword)), EXPORTED)?;
+    forbid(
+        record.body.ancestors().find(is_for_c).or(is_exported.then_some(record.keyword)),
+        EXPORTED,
+    )?;
     for name in family.own_names() {
         if file.is_header() {
-            request.forbid_outside(|it| !it.path.starts_with("/usr") && !it.mentions(name).is_empty())?;
+            request.forbid_outside(|it| {
+                !it.path.starts_with("/usr") && !it.mentions(name).is_empty()
+            })?;
         }
-        let is_mirror = |it: &Token| it.is_after("struct") && it.since("; {").iter().any(|it| it.has("C"));
+        let is_mirror =
+            |it: &Token| it.is_after("struct") && it.since("; {").iter().any(|it| it.has("C"));
         let mirror = request.folder.mentions(Syntax::Rust, name).into_iter().find(is_mirror);
         forbid(mirror, "Rust code declares the same layout")?;
     }
@@ -84,15 +92,27 @@ fn check_outsiders(request: &Request, record: Record, family: &Family) -> Result
 }
 
 /// C lets a pointer to a struct stand for its first member, and an array at its end run on.
-fn check_ends(new: &Arrangement, members: &[DeclaredMember], definition: &Definition, reliance: &Reliance) -> Result {
+fn check_ends(
+    new: &Arrangement,
+    members: &[DeclaredMember],
+    definition: &Definition,
+    reliance: &Reliance,
+) -> Result {
     let at = |is_wrong: bool| is_wrong.then_some(definition.record.keyword);
     let is_moved = new.members.first().is_some_and(|it| it.position != 0 || it.offset != 0);
-    let may_stand_in = reliance.has_casts || members.first().is_some_and(|it| it.layout.is_struct());
-    forbid(at(is_moved && may_stand_in), "its first member would move, and may stand for the whole")?;
+    let may_stand_in =
+        reliance.has_casts || members.first().is_some_and(|it| it.layout.is_struct());
+    forbid(
+        at(is_moved && may_stand_in),
+        "its first member would move, and may stand for the whole",
+    )?;
     let may_run_on = |it: &DeclaredMember| it.layout.elements().is_some_and(|it| it.1 <= Some(1));
     let is_closed_in = new.padding_at_end > 0
         || new.members.last().is_some_and(|it| it.position + 1 != members.len());
-    forbid(at(is_closed_in && members.last().is_some_and(may_run_on)), "it ends in an array that may run on")
+    forbid(
+        at(is_closed_in && members.last().is_some_and(may_run_on)),
+        "it ends in an array that may run on",
+    )
 }
 
 struct Writer<'a, 'd> {
@@ -132,7 +152,8 @@ impl<'a> Writer<'a, '_> {
         if new.padding_at_end > 0 {
             let mut lines = vec![self.dialect.comment(reason::NEIGHBOURS)];
             lines.extend(self.padding("pad_at_end", new.padding_at_end));
-            let like = members.iter().flatten().last().map_or(record.keyword, |it| it.declaration[0]);
+            let like =
+                members.iter().flatten().last().map_or(record.keyword, |it| it.declaration[0]);
             self.edits.lines_at_end(record.body, like, &lines);
         }
         let order = Vec::from_iter(new.members.iter().map(|it| it.position));
@@ -142,9 +163,15 @@ impl<'a> Writer<'a, '_> {
         Ok(())
     }
 
-    fn precede(&mut self, member: &Member<'a>, lines: Vec<String>, alignment: Option<u64>) -> Result {
+    fn precede(
+        &mut self,
+        member: &Member<'a>,
+        lines: Vec<String>,
+        alignment: Option<u64>,
+    ) -> Result {
         let first = member.declaration[0];
-        let is_conditional = !member.declaration.iter().all(|it| it.is_compiled_with(self.definition.record.body));
+        let is_conditional =
+            !member.declaration.iter().all(|it| it.is_compiled_with(self.definition.record.body));
         forbid(is_conditional.then_some(first), "the member to set apart is under `#if`")?;
         // In `long a, b;` an alignment would hold for both, and padding has no place.
         let specifier = alignment.map(|it| self.dialect.alignment(it) + " ").unwrap_or_default();
@@ -168,7 +195,8 @@ impl<'a> Writer<'a, '_> {
         let keyword = self.definition.record.keyword;
         let start = syntax::statement_before(keyword).first().copied().unwrap_or(keyword);
         self.edits.lines_before(start, &[self.dialect.comment(reason::NEIGHBOURS)]);
-        self.edits.after(keyword, format!(" {}", self.dialect.alignment_of_type(distance, keyword)));
+        self.edits
+            .after(keyword, format!(" {}", self.dialect.alignment_of_type(distance, keyword)));
     }
 
     fn padding(&self, name: &str, bytes: u64) -> Vec<String> {

@@ -19,7 +19,8 @@ pub enum Dialect {
 impl Dialect {
     pub fn of(file: &File, is_cpp: bool) -> Self {
         let is_c11 = ["stdatomic.h", "_Atomic", "_Alignas"].iter().any(|it| file.has_text(it));
-        let is_only_cpp = !file.has_ending("h") || ["::", "namespace ", "class "].iter().any(|it| file.has_text(it));
+        let is_only_cpp = !file.has_ending("h")
+            || ["::", "namespace ", "class "].iter().any(|it| file.has_text(it));
         match is_cpp {
             true if is_only_cpp => Self::Cpp,
             false if is_c11 && !file.is_header() => Self::C11,
@@ -66,8 +67,13 @@ impl<'a> Record<'a> {
             text => it.is_word() || text == "[" || text == "::",
         };
         let tag = named.iter().rfind(is_name).copied();
-        let is_function = tag.is_some_and(|tag| named.iter().any(|it| it.is("(") && it.start() > tag.start()));
-        (named.iter().all(is_in_head) && !is_function).then_some(Self { keyword: head[at], tag, body })
+        let is_function =
+            tag.is_some_and(|tag| named.iter().any(|it| it.is("(") && it.start() > tag.start()));
+        (named.iter().all(is_in_head) && !is_function).then_some(Self {
+            keyword: head[at],
+            tag,
+            body,
+        })
     }
 
     /// The tokens around its body that may hold its attributes.
@@ -78,7 +84,8 @@ impl<'a> Record<'a> {
     pub fn is_packed(self) -> bool {
         let mut around = self.attributes().into_iter().flat_map(Token::all);
         let is_marked = around.any(|it| it.resembles("packed") && Some(it) != self.tag);
-        let pragmas = self.body.file.mentions("pack").into_iter().filter(|it| it.is_after("pragma"));
+        let pragmas =
+            self.body.file.mentions("pack").into_iter().filter(|it| it.is_after("pragma"));
         let mut stack = vec![false];
         for setting in pragmas.filter(|it| it.start() < self.body.end()).filter_map(Token::next) {
             let outer = stack.pop().unwrap_or(false);
@@ -114,7 +121,8 @@ pub fn after_standard_attributes(first: Token) -> Token {
 
 /// The alignments that some tokens ask for, where they are plain numbers, and else none.
 pub fn alignments<'a>(tokens: &[Token<'a>]) -> Vec<(Token<'a>, Option<u64>)> {
-    let words = tokens.iter().flat_map(|it| it.all()).filter(|it| it.is("alignas _Alignas aligned"));
+    let words =
+        tokens.iter().flat_map(|it| it.all()).filter(|it| it.is("alignas _Alignas aligned"));
     let value = |brackets: Token| match brackets.children()[..] {
         [only] => only.number(),
         _ => None,
@@ -147,22 +155,35 @@ pub fn declarators(type_end: Token) -> Vec<Declarator> {
 }
 
 fn is_function_body(token: Token) -> bool {
-    token.is("{") && token.previous().is_some_and(|it| it.is("( const override noexcept") && !is_cast(it))
+    token.is("{")
+        && token.previous().is_some_and(|it| it.is("( const override noexcept") && !is_cast(it))
         && Record::with_body(token).is_none()
 }
 
 fn declarator<'a>(tokens: &[Token<'a>]) -> Option<Declarator<'a>> {
     let end = tokens.iter().position(|it| it.is("= { :")).unwrap_or(tokens.len());
-    let initialiser = tokens.get(end).and_then(|it| if it.is("{") { Some(*it) } else { it.next_if("{").or(it.next().filter(|_| it.is("="))) });
+    let initialiser = tokens.get(end).and_then(|it| {
+        if it.is("{") { Some(*it) } else { it.next_if("{").or(it.next().filter(|_| it.is("="))) }
+    });
     let mut indirection = 0;
     for (at, &token) in tokens[..end].iter().enumerate() {
-        let has_more = || tokens[at + 1..end].iter().any(|it| it.is("* &") || it.is_word() && !is_attribute(*it));
+        let has_more = || {
+            tokens[at + 1..end].iter().any(|it| it.is("* &") || it.is_word() && !is_attribute(*it))
+        };
         if token.is("* & &&") {
             indirection += 1;
         } else if token.is("(") && token.children().first().is_some_and(|it| it.is("* &")) {
             let inner = declarator(&token.children())?;
-            return Some(Declarator { indirection: indirection + inner.indirection, initialiser, ..inner });
-        } else if token.is(QUALIFIERS) || token.is(ATTRIBUTES) || token.is("::") || token.is_before("::") {
+            return Some(Declarator {
+                indirection: indirection + inner.indirection,
+                initialiser,
+                ..inner
+            });
+        } else if token.is(QUALIFIERS)
+            || token.is(ATTRIBUTES)
+            || token.is("::")
+            || token.is_before("::")
+        {
         } else if token.is("(") && token.previous().is_some_and(is_attribute) && at > 0 {
         } else if !token.is_word() {
             return None;
@@ -176,12 +197,15 @@ fn declarator<'a>(tokens: &[Token<'a>]) -> Option<Declarator<'a>> {
 /// Whether brackets hold a type, and stand before what they convert.
 pub fn is_cast(brackets: Token) -> bool {
     let is_type = |inside: Vec<Token>| {
-        inside.first().is_some_and(|it| it.is_word()) && inside.iter().all(|it| it.is_word() || it.is("* :: < > ["))
+        inside.first().is_some_and(|it| it.is_word())
+            && inside.iter().all(|it| it.is_word() || it.is("* :: < > ["))
     };
     brackets.is("(")
         && callee(brackets).is_none()
         && !brackets.is_after("if while for switch >")
-        && brackets.next().is_some_and(|it| it.is_word() || it.is("( { & *") || it.number().is_some())
+        && brackets
+            .next()
+            .is_some_and(|it| it.is_word() || it.is("( { & *") || it.number().is_some())
         && is_type(brackets.children())
 }
 
@@ -201,7 +225,11 @@ pub fn stripped<'a>(mut tokens: Vec<Token<'a>>) -> Vec<Token<'a>> {
         tokens = match tokens[..] {
             [only] if only.is("(") => only.children(),
             [cast, ref rest @ ..] if is_cast(cast) && !rest.is_empty() => rest.to_vec(),
-            [cast, .., operand] if cast.text().ends_with("_cast") && callee(operand) == Some(cast) => operand.children(),
+            [cast, .., operand]
+                if cast.text().ends_with("_cast") && callee(operand) == Some(cast) =>
+            {
+                operand.children()
+            }
             _ => return tokens,
         };
     }

@@ -14,7 +14,8 @@ pub const ALLOCATING: &str = "alloc memalign mmap shm sbrk ftruncate";
 /// The functions that take memory as bytes, to or from the outside or for a comparison.
 const ON_BYTES: &str = "read write pread pwrite fread fwrite send sendto recv recvfrom ioctl \
     setsockopt getsockopt msgsnd msgrcv mq_send mq_receive memcmp bcmp";
-const ON_RANGES: &str = "memset bzero explicit_bzero memcpy memmove __builtin_memset __builtin_memcpy";
+const ON_RANGES: &str =
+    "memset bzero explicit_bzero memcpy memmove __builtin_memset __builtin_memcpy";
 const SERIALISED: &str = "it is used as bytes, so its layout may be stored, sent or compared";
 /// How many variables a size is followed through.
 const LONGEST_TRAIL: usize = 4;
@@ -36,9 +37,12 @@ impl<'a> Reliance<'a> {
         for token in family.files.iter().flat_map(|file| file.tokens()) {
             search.look_at(token)?;
         }
-        let objects = family.holders().filter(|it| it.declarator.indirection == 0 && !it.declarator.name.is_before("("));
+        let objects = family
+            .holders()
+            .filter(|it| it.declarator.indirection == 0 && !it.declarator.name.is_before("("));
         let mut values = objects.filter_map(|it| Some((it.declarator.initialiser?, it.is_own)));
-        search.found.has_positional_initialisers |= values.any(|(value, is_own)| search.may_be_positional(value, is_own));
+        search.found.has_positional_initialisers |=
+            values.any(|(value, is_own)| search.may_be_positional(value, is_own));
         Ok(search.found)
     }
 
@@ -63,13 +67,18 @@ impl<'a> Search<'a, '_> {
                     return Ok(());
                 }
                 self.found.has_offsets |= token.resembles("offsetof");
-                let is_compared = token.is_after("== != < <=") || token.next().is_some_and(|it| it.is_before("== != < <="));
-                forbid(assertion_around(token).or(is_compared.then_some(token)), "an assertion fixes its layout")
+                let is_compared = token.is_after("== != < <=")
+                    || token.next().is_some_and(|it| it.is_before("== != < <="));
+                forbid(
+                    assertion_around(token).or(is_compared.then_some(token)),
+                    "an assertion fixes its layout",
+                )
             }
             "reinterpret_cast" | "bit_cast" => {
                 let Some(brackets) = token.with_arguments().next_if("(") else { return Ok(()) };
                 let target = token.until("(");
-                let is_made_of_bytes = token.is("bit_cast") && self.family.spelled(&target).is_some();
+                let is_made_of_bytes =
+                    token.is("bit_cast") && self.family.spelled(&target).is_some();
                 forbid(is_made_of_bytes.then_some(token), SERIALISED)?;
                 self.check_cast(token, &target, &brackets.children())
             }
@@ -89,7 +98,8 @@ impl<'a> Search<'a, '_> {
         let (target, Some(value)) = (cast.children(), cast.next()) else { return Ok(()) };
         if value.is("{") {
             let name = self.family.spelled(&target);
-            self.found.has_positional_initialisers |= name.is_some_and(|it| self.may_be_positional(value, it.is_own));
+            self.found.has_positional_initialisers |=
+                name.is_some_and(|it| self.may_be_positional(value, it.is_own));
         } else if target.last().is_some_and(|it| it.is("*")) {
             self.check_cast(cast, &target, &operand(value))?;
         }
@@ -98,7 +108,9 @@ impl<'a> Search<'a, '_> {
 
     fn check_cast(&mut self, cast: Token<'a>, target: &[Token<'a>], value: &[Token<'a>]) -> Result {
         let Some(holder) = self.family.holder_of(value) else { return Ok(()) };
-        if target.iter().any(|it| it.is("void uintptr_t intptr_t size_t")) || holder.declarator.indirection > 1 {
+        if target.iter().any(|it| it.is("void uintptr_t intptr_t size_t"))
+            || holder.declarator.indirection > 1
+        {
             return Ok(());
         }
         let first = self.definition.members.first().and_then(Option::as_ref);
@@ -110,35 +122,52 @@ impl<'a> Search<'a, '_> {
         });
         self.found.has_casts |= is_first;
         let is_known = is_first || self.family.spelled(target).is_some();
-        forbid((!is_known).then_some(cast), "a pointer to it is converted to another type's, which may rely on its layout")
+        forbid(
+            (!is_known).then_some(cast),
+            "a pointer to it is converted to another type's, which may rely on its layout",
+        )
     }
 
     fn check_call(&self, function: Token<'a>, arguments: &[Vec<Token<'a>>]) -> Result {
-        if !function.is(ON_BYTES) && !function.is(ON_RANGES) || syntax::definition_of(function).is_some() {
+        if !function.is(ON_BYTES) && !function.is(ON_RANGES)
+            || syntax::definition_of(function).is_some()
+        {
             return Ok(());
         }
-        let is_object = |it: &Vec<Token>| self.family.holder_of(it).is_some_and(|it| it.declarator.indirection <= 1);
+        let is_object = |it: &Vec<Token>| {
+            self.family.holder_of(it).is_some_and(|it| it.declarator.indirection <= 1)
+        };
         let Some((length, pointers)) = arguments.split_last() else { return Ok(()) };
-        let sizes = Vec::from_iter(length.iter().flat_map(|it| it.all()).filter(|it| it.is("sizeof")));
+        let sizes =
+            Vec::from_iter(length.iter().flat_map(|it| it.all()).filter(|it| it.is("sizeof")));
         if pointers.iter().any(|it| self.is_member_address(it)) && function.is(ON_RANGES) {
-            let is_one_member = sizes.len() == 1 && length.len() == syntax::operand(sizes[0].next().unwrap_or(sizes[0])).len() + 1;
-            forbid((!is_one_member).then_some(function), "a range of its members is cleared or copied as one")?;
+            let is_one_member = sizes.len() == 1
+                && length.len() == syntax::operand(sizes[0].next().unwrap_or(sizes[0])).len() + 1;
+            forbid(
+                (!is_one_member).then_some(function),
+                "a range of its members is cleared or copied as one",
+            )?;
         }
         if !pointers.iter().any(is_object) {
             return Ok(());
         }
         let is_copy = function.resembles("memcpy memmove");
-        let is_foreign = function.is(ON_BYTES) && arguments.len() > 1 || is_copy && !pointers.iter().all(is_object);
+        let is_foreign = function.is(ON_BYTES) && arguments.len() > 1
+            || is_copy && !pointers.iter().all(is_object);
         forbid(is_foreign.then_some(function), SERIALISED)?;
         let is_sized = !sizes.is_empty() || self.found_trail(length);
-        forbid((!is_sized).then_some(function), "it is cleared or copied by a size that does not follow the type's")
+        forbid(
+            (!is_sized).then_some(function),
+            "it is cleared or copied by a size that does not follow the type's",
+        )
     }
 
     /// Whether a length has a variable that is set from a `sizeof` in the same function.
     fn found_trail(&self, length: &[Token]) -> bool {
         length.iter().filter(|it| it.is_word()).any(|word| {
             let body = syntax::function_around(*word).into_iter().flat_map(Token::all);
-            let mut values = body.filter(|it| it.text() == word.text()).filter_map(|it| it.next_if("="));
+            let mut values =
+                body.filter(|it| it.text() == word.text()).filter_map(|it| it.next_if("="));
             values.any(|it| it.until(";").iter().any(|it| it.has("sizeof")))
         })
     }
@@ -147,22 +176,35 @@ impl<'a> Search<'a, '_> {
         match syntax::stripped(expression.to_vec())[..] {
             [and, ref owner @ .., dot, member] if and.is("&") && dot.is(". ->") => {
                 let name = owner.iter().rfind(|it| it.is_word());
-                self.definition.has_member(member) && name.is_some_and(|it| self.family.holder(*it).is_some())
+                self.definition.has_member(member)
+                    && name.is_some_and(|it| self.family.holder(*it).is_some())
             }
-            [and, member] => and.is("&") && self.family.is_cpp && self.definition.has_member(member) && self.is_in_own_method(member),
+            [and, member] => {
+                and.is("&")
+                    && self.family.is_cpp
+                    && self.definition.has_member(member)
+                    && self.is_in_own_method(member)
+            }
             _ => false,
         }
     }
 
     fn is_in_own_method(&self, token: Token) -> bool {
-        let is_own = |body: Token| body.since("; {").iter().any(|it| it.is_before("::") && self.family.own_names().any(|name| name == it.text()));
-        token.ancestors().any(|it| self.family.records.iter().any(|record| record.body == it) || is_own(it))
+        let is_own = |body: Token| {
+            body.since("; {").iter().any(|it| {
+                it.is_before("::") && self.family.own_names().any(|name| name == it.text())
+            })
+        };
+        token
+            .ancestors()
+            .any(|it| self.family.records.iter().any(|record| record.body == it) || is_own(it))
     }
 
     fn measures_family(&self, sizeof: Token) -> bool {
         let Some(first) = sizeof.next() else { return false };
         let measured = if first.is("(") { first.children() } else { operand(first) };
-        let is_expression = measured.iter().any(|it| it.is(". ->")) || measured.first().is_some_and(|it| it.is("*"));
+        let is_expression = measured.iter().any(|it| it.is(". ->"))
+            || measured.first().is_some_and(|it| it.is("*"));
         if let Some(name) = self.family.spelled(&measured).filter(|_| !is_expression) {
             return name.indirection == 0;
         }
@@ -171,7 +213,10 @@ impl<'a> Search<'a, '_> {
         }
         let Some(name) = final_name(&measured) else { return false };
         self.family.holder(name).is_some_and(|holder| {
-            let steps = measured.iter().filter(|it| it.is("*") || it.is("[") && it.start() > name.start()).count();
+            let steps = measured
+                .iter()
+                .filter(|it| it.is("*") || it.is("[") && it.start() > name.start())
+                .count();
             let declared = holder.declarator;
             let dimensions = declared.name.following().take_while(|it| it.is("[")).count();
             declared.indirection == 0 || steps >= declared.indirection + dimensions
@@ -184,34 +229,51 @@ impl<'a> Search<'a, '_> {
         for part in around.take_while(|it| !it.is("{ #") || *it == token) {
             let neighbours = [part.since("; , = ? :"), part.until("; , ? :")].concat();
             let is_count = |it: &Token| it.is("/") && it.next().is_some_and(|it| it.has("sizeof"));
-            if neighbours.iter().any(is_count) && part == token && neighbours.iter().any(|it| it.is("sizeof") && self.measures_family(*it)) {
+            if neighbours.iter().any(is_count)
+                && part == token
+                && neighbours.iter().any(|it| it.is("sizeof") && self.measures_family(*it))
+            {
                 return Ok(());
             }
             let Some(function) = callee(part).filter(|_| part != token) else { continue };
             forbid(assertion_around(token), "an assertion fixes its size")?;
-            if function.resembles(INDIFFERENT) || function.is(ON_RANGES) && !function.resembles("memcpy memmove") {
+            if function.resembles(INDIFFERENT)
+                || function.is(ON_RANGES) && !function.resembles("memcpy memmove")
+            {
                 return Ok(());
             }
             if function.resembles("memcpy memmove") {
-                let is_between_objects = part.items().iter().take(2).all(|it| self.family.holder_of(it).is_some());
+                let is_between_objects =
+                    part.items().iter().take(2).all(|it| self.family.holder_of(it).is_some());
                 return forbid((!is_between_objects).then_some(function), SERIALISED);
             }
-            if function.resembles(ALLOCATING) || function.is("new") || self.yields_pointer(function) {
+            if function.resembles(ALLOCATING) || function.is("new") || self.yields_pointer(function)
+            {
                 self.found.sized_calls.push(part);
                 return Ok(());
             }
             forbid(function.is(ON_BYTES).then_some(function), SERIALISED)?;
             if !function.resembles(ARITHMETIC) {
-                return Err(Obstacle::at(function, &format!("its size is passed to `{}`", function.text())));
+                return Err(Obstacle::at(
+                    function,
+                    &format!("its size is passed to `{}`", function.text()),
+                ));
             }
         }
         let unknown = || Obstacle::at(token, "its size is part of a calculation");
-        let outermost = [token].into_iter().chain(token.ancestors()).take_while(|it| !it.is("{")).last();
-        let sign = outermost.and_then(|it| it.preceding().take_while(|it| !it.is("; { ,")).find(|it| it.is("= +=")));
-        let variable = sign.and_then(Token::previous).filter(|it| it.is_word() && !it.is_after(". ->") && trail < LONGEST_TRAIL);
+        let outermost =
+            [token].into_iter().chain(token.ancestors()).take_while(|it| !it.is("{")).last();
+        let sign = outermost.and_then(|it| {
+            it.preceding().take_while(|it| !it.is("; { ,")).find(|it| it.is("= +="))
+        });
+        let variable = sign
+            .and_then(Token::previous)
+            .filter(|it| it.is_word() && !it.is_after(". ->") && trail < LONGEST_TRAIL);
         let (variable, body) = variable.zip(syntax::function_around(token)).ok_or_else(unknown)?;
         let end = outermost.and_then(|it| it.until(";").pop().or(Some(it))).map_or(0, Token::end);
-        let later = body.all().filter(|it| it.start() >= end && it.text() == variable.text() && !it.is_after(". ->"));
+        let later = body
+            .all()
+            .filter(|it| it.start() >= end && it.text() == variable.text() && !it.is_after(". ->"));
         for mention in Vec::from_iter(later.filter(|it| !it.is_before("= +="))) {
             self.follow_size(mention, trail + 1)?;
         }
@@ -220,7 +282,10 @@ impl<'a> Search<'a, '_> {
 
     /// Whether a call's result becomes a pointer to something of the family.
     fn yields_pointer(&self, function: Token) -> bool {
-        let Some(before) = function.preceding().find(|it| !it.is_word() && !it.is(". -> ::")) else { return false };
+        let Some(before) = function.preceding().find(|it| !it.is_word() && !it.is(". -> ::"))
+        else {
+            return false;
+        };
         let is_converted = is_cast(before) && self.family.spelled(&before.children()).is_some();
         let target = before.is("=").then(|| before.preceding().find(|it| !it.is("["))).flatten();
         is_converted || target.is_some_and(|it| self.family.holder(it).is_some())
@@ -235,7 +300,9 @@ impl<'a> Search<'a, '_> {
         let is_zero = items.len() <= 1 && value.all().skip(1).all(|it| it.is("0 {"));
         let is_designated = |item: &Vec<Token>| match item[..] {
             [dot, ..] if dot.is(".") => true,
-            [.., inner] if inner.is("{") && item[0].is("{ [") => inner.items().iter().all(|it| it[0].is(".")),
+            [.., inner] if inner.is("{") && item[0].is("{ [") => {
+                inner.items().iter().all(|it| it[0].is("."))
+            }
             _ => false,
         };
         !is_zero && !(is_own && items.iter().all(is_designated))

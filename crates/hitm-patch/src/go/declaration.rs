@@ -20,14 +20,16 @@ pub struct Field<'a> {
 
 impl<'a> Struct<'a> {
     pub fn named(name: Token<'a>) -> Option<Self> {
-        let keyword = name.next_if("[").unwrap_or(name).next_if("struct").filter(|_| is_type_name(name))?;
+        let keyword =
+            name.next_if("[").unwrap_or(name).next_if("struct").filter(|_| is_type_name(name))?;
         let body = keyword.next_if("{")?;
         Some(Self { name, body, fields: fields(body) })
     }
 
     /// Its fields in the places of [`Layout::members`], if they are the recorded ones.
     pub fn recorded(&self, layout: &Layout) -> Option<Vec<&Field<'a>>> {
-        let mut recorded = layout.members().into_iter().map(|it| it.name.unwrap_or_default()).peekable();
+        let mut recorded =
+            layout.members().into_iter().map(|it| it.name.unwrap_or_default()).peekable();
         let mut matched = Vec::new();
         for field in self.fields.iter().filter(|field| !field.is_empty()) {
             recorded.next_if(|name| name == field.name.text())?;
@@ -42,8 +44,11 @@ impl Field<'_> {
     fn is_empty(&self) -> bool {
         let inside = |it: Token| it.children().into_iter().map(Token::text).collect::<String>();
         let is_empty_array = self.type_start.is("[") && inside(self.type_start) == "0";
-        let is_empty_struct = self.type_start.is("struct") && self.type_start.next().is_some_and(|it| inside(it).is_empty());
-        is_empty_array || is_empty_struct || self.tokens.iter().any(|it| it.is("noCopy NoCopy noCmp HostLayout align64"))
+        let is_empty_struct = self.type_start.is("struct")
+            && self.type_start.next().is_some_and(|it| inside(it).is_empty());
+        is_empty_array
+            || is_empty_struct
+            || self.tokens.iter().any(|it| it.is("noCopy NoCopy noCmp HostLayout align64"))
     }
 
     /// How many columns lie between the start of its names and its type.
@@ -57,22 +62,28 @@ impl Field<'_> {
 /// Whether `type` declares this word.
 pub fn is_type_name(name: Token) -> bool {
     let starts_line = name.previous().is_none() || name.is_after(";");
-    name.is_after("type") || starts_line && name.parent().is_some_and(|it| it.is("(") && it.is_after("type"))
+    name.is_after("type")
+        || starts_line && name.parent().is_some_and(|it| it.is("(") && it.is_after("type"))
 }
 
 pub fn fields(body: Token) -> Vec<Field> {
     let (children, mut fields) = (body.children(), Vec::new());
     for tokens in children.split(|it| it.is(";")).filter(|it| !it.is_empty()) {
-        let untagged = Vec::from_iter(tokens.iter().copied().filter(|it| !it.text().starts_with(['"', '`'])));
+        let untagged =
+            Vec::from_iter(tokens.iter().copied().filter(|it| !it.text().starts_with(['"', '`'])));
         let embedded = match untagged[..] {
             [name] => Some(name),
             [name, arguments] if arguments.is("[") => Some(name),
-            [first, second, ..] if first.is("*") || second.is(".") => untagged.iter().copied().rfind(|it| it.is_word()),
+            [first, second, ..] if first.is("*") || second.is(".") => {
+                untagged.iter().copied().rfind(|it| it.is_word())
+            }
             _ => None,
         };
         let count = 1 + tokens.iter().skip(1).step_by(2).take_while(|it| it.is(",")).count();
         match (embedded, tokens.get(2 * count - 1)) {
-            (Some(name), _) => fields.push(Field { tokens: tokens.into(), name, type_start: tokens[0] }),
+            (Some(name), _) => {
+                fields.push(Field { tokens: tokens.into(), name, type_start: tokens[0] })
+            }
             (None, Some(&type_start)) => {
                 let names = tokens.iter().step_by(2).take(count);
                 fields.extend(names.map(|&name| Field { tokens: tokens.into(), name, type_start }));

@@ -22,33 +22,58 @@ pub fn pad_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result<D
     let unembedded = "only a struct can pad it, and it is used as a whole";
     let declaration = [name.since("; var"), vec![name], name.until(";")].concat();
     let (names, library) = match declaration[..] {
-        [ref names @ .., library, dot, _] if library.is("atomic sync") && dot.is(".") && !names.iter().any(|it| it.is("= [ *")) => (names, library),
+        [ref names @ .., library, dot, _]
+            if library.is("atomic sync")
+                && dot.is(".")
+                && !names.iter().any(|it| it.is("= [ *")) =>
+        {
+            (names, library)
+        }
         _ => return Err(Obstacle::at(name, unembedded)),
     };
-    let mentions = files_that_see(request.folder, name).into_iter().flat_map(|file| file.mentions(name.text()));
+    let mentions = files_that_see(request.folder, name)
+        .into_iter()
+        .flat_map(|file| file.mentions(name.text()));
     forbid(mentions.filter(|&it| may_mean(it, name)).find(|it| !it.is_before(".")), unembedded)?;
 
     // All the names of one declaration get the new type.
     for &other in names.iter().filter(|it| it.is_word() && **it != name) {
-        let mentions = files_that_see(request.folder, other).into_iter().flat_map(|file| file.mentions(other.text()));
-        forbid(mentions.filter(|&it| may_mean(it, other)).find(|it| !it.is_before(".")), unembedded)?;
+        let mentions = files_that_see(request.folder, other)
+            .into_iter()
+            .flat_map(|file| file.mentions(other.text()));
+        forbid(
+            mentions.filter(|&it| may_mean(it, other)).find(|it| !it.is_before(".")),
+            unembedded,
+        )?;
     }
     let (file, last) = (name.file, declaration[declaration.len() - 1]);
     let (ending, indentation) = (file.line_ending(name.start()), file.indentation(name.start()));
     let alignment = global.layout.as_ref().map_or(1, |layout| layout.alignment());
     let padding = format!("_ [{}]byte", request.distance.saturating_sub(alignment));
-    let lines = [&format!("// {}", reason::VARIABLES), &padding, &format!("{}.{}", library.text(), last.text()), &padding];
+    let lines = [
+        &format!("// {}", reason::VARIABLES),
+        &padding,
+        &format!("{}.{}", library.text(), last.text()),
+        &padding,
+    ];
     let body = String::from_iter(lines.map(|line| format!("{indentation}\t{line}{ending}")));
     let mut edits = Edits::default();
-    edits.replace(file, library.start()..last.end(), format!("struct {{{ending}{body}{indentation}}}"));
+    edits.replace(
+        file,
+        library.start()..last.end(),
+        format!("struct {{{ending}{body}{indentation}}}"),
+    );
     Ok(Done { declaration: name, edits, summary: "padded on both sides".into() })
 }
 
 fn is_global(name: Token) -> bool {
     let before = name.since(";");
-    let is_listed = |tokens: &[Token]| tokens.chunks(2).all(|it| it.last().is_some_and(|it| it.is(",")));
+    let is_listed =
+        |tokens: &[Token]| tokens.chunks(2).all(|it| it.last().is_some_and(|it| it.is(",")));
     match name.parent() {
-        None => before.split_first().is_some_and(|(first, rest)| first.is("var") && is_listed(rest)),
+        None => {
+            before.split_first().is_some_and(|(first, rest)| first.is("var") && is_listed(rest))
+        }
         Some(group) => group.parent().is_none() && group.is_after("var") && is_listed(&before),
     }
 }

@@ -23,7 +23,9 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
     }
     let (layout, qualified) = (&partition.layout, partition.layout.name().unwrap_or_default());
     if qualified.starts_with("struct {") {
-        return Err(Obstacle::new("its type has no name, and would have to change wherever it is spelled"));
+        return Err(Obstacle::new(
+            "its type has no name, and would have to change wherever it is spelled",
+        ));
     }
     let agrees = |name: Token| Struct::named(name).is_some_and(|it| it.recorded(layout).is_some());
     let declarations = |file: &'a File| {
@@ -38,7 +40,10 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
     let fields = item.recorded(layout).ok_or_else(changed)?;
 
     let is_open = is_exported(name) && item.fields.iter().all(|it| is_exported(it.name));
-    forbid((is_open && is_importable(name.file) || item.body.has("HostLayout")).then_some(name), EXPORTED)?;
+    forbid(
+        (is_open && is_importable(name.file) || item.body.has("HostLayout")).then_some(name),
+        EXPORTED,
+    )?;
     let files = files_that_see(request.folder, name);
     uses::check(&files, &item)?;
     let mut edits = Edits::default();
@@ -50,7 +55,11 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
         pad_before(fields[placed.position], &why, placed.padding_before, &mut edits)?;
     }
     if let Some(last) = item.fields.last().filter(|_| new.padding_at_end > 0) {
-        edits.lines_at_end(item.body, last.tokens[0], &padding(last, reason::NEIGHBOURS, new.padding_at_end));
+        edits.lines_at_end(
+            item.body,
+            last.tokens[0],
+            &padding(last, reason::NEIGHBOURS, new.padding_at_end),
+        );
     }
     Ok(Done::laid_out(name, edits, layout.size(), &new, RULES))
 }
@@ -64,8 +73,11 @@ fn pad_before<'a>(field: &Field<'a>, why: &str, bytes: u64, edits: &mut Edits<'a
     // `a, b int` becomes two fields, each with the type and the tag.
     let rest = field.type_start.start()..field.tokens[field.tokens.len() - 1].end();
     let rest = str::from_utf8(&first.file.text()[rest]).ok().filter(|it| !it.contains('\n'));
-    let rest = rest.ok_or_else(|| Obstacle::at(first, "it shares a declaration that cannot be split"))?;
-    let gap = |name: Token| " ".repeat(field.name_width().saturating_sub(name.text().chars().count()).max(1));
+    let rest =
+        rest.ok_or_else(|| Obstacle::at(first, "it shares a declaration that cannot be split"))?;
+    let gap = |name: Token| {
+        " ".repeat(field.name_width().saturating_sub(name.text().chars().count()).max(1))
+    };
     let end = comma.previous().map(gap).unwrap_or_default() + rest;
     edits.break_line(first, comma.start()..field.name.start(), &end, &lines, "");
     if field.name.next() == Some(field.type_start) {
@@ -76,7 +88,10 @@ fn pad_before<'a>(field: &Field<'a>, why: &str, bytes: u64, edits: &mut Edits<'a
 
 /// With its type in the column of a neighbour's, as `gofmt` puts it.
 fn padding(neighbour: &Field, why: &str, bytes: u64) -> Vec<String> {
-    vec![format!("// {why}"), format!("{:width$}[{bytes}]byte", "_ ", width = neighbour.name_width())]
+    vec![
+        format!("// {why}"),
+        format!("{:width$}[{bytes}]byte", "_ ", width = neighbour.name_width()),
+    ]
 }
 
 fn package(file: &File) -> Option<&str> {
@@ -87,7 +102,9 @@ fn package(file: &File) -> Option<&str> {
 fn is_package_of(file: &File, qualified: &str) -> bool {
     let path = qualified.split('[').next().and_then(|it| it.rsplit_once('.')).map_or("", |it| it.0);
     let last = path.rsplit('/').next().unwrap_or(path);
-    package(file) == Some(last) || path.contains('/') && package(file) != Some("main") || file.is_in_folder(last)
+    package(file) == Some(last)
+        || path.contains('/') && package(file) != Some("main")
+        || file.is_in_folder(last)
 }
 
 fn is_exported(name: Token) -> bool {
@@ -101,9 +118,18 @@ fn is_importable(file: &File) -> bool {
 /// The files of its package that declare no other of that name and, if any may import it, the rest.
 fn files_that_see<'a>(folder: &'a Folder, name: Token<'a>) -> Vec<&'a File> {
     let own = name.file;
-    let has_namesake = |file: &File| file.mentions(name.text()).iter().any(|it| it.is_after("type var") && it.parent().is_none());
-    let imports = |file: &File| package(own).is_some_and(|it| it != "main" && file.mentions(it).iter().any(|it| it.is_before(".")))
-        || own.path.parent().and_then(|it| it.file_name()?.to_str()).is_some_and(|it| file.has_text(&format!("/{it}\"")));
+    let has_namesake = |file: &File| {
+        file.mentions(name.text()).iter().any(|it| it.is_after("type var") && it.parent().is_none())
+    };
+    let imports = |file: &File| {
+        package(own)
+            .is_some_and(|it| it != "main" && file.mentions(it).iter().any(|it| it.is_before(".")))
+            || own
+                .path
+                .parent()
+                .and_then(|it| it.file_name()?.to_str())
+                .is_some_and(|it| file.has_text(&format!("/{it}\"")))
+    };
     let sees = |file: &&File| match file.path.parent() == own.path.parent() {
         true => *file == own || !has_namesake(file),
         false => imports(file),
@@ -113,6 +139,7 @@ fn files_that_see<'a>(folder: &'a Folder, name: Token<'a>) -> Vec<&'a File> {
 
 /// Whether a word can be the name that another declares: in its package alone, elsewhere after a dot.
 fn may_mean(word: Token, name: Token) -> bool {
-    let is_inside = word.file.path.parent() == name.file.path.parent() && package(word.file) == package(name.file);
+    let is_inside = word.file.path.parent() == name.file.path.parent()
+        && package(word.file) == package(name.file);
     word.text() == name.text() && word != name && word.is_after(".") != is_inside
 }

@@ -28,7 +28,9 @@ pub struct Field<'a> {
 impl<'a> Struct<'a> {
     pub fn named(name: Token<'a>) -> Option<Self> {
         let after = name.with_arguments();
-        let body = after.next_if("(").or_else(|| after.following().find(|it| it.is("{ ;")).filter(|it| it.is("{")))?;
+        let body = after
+            .next_if("(")
+            .or_else(|| after.following().find(|it| it.is("{ ;")).filter(|it| it.is("{")))?;
         let field = |tokens: Vec<Token<'a>>| {
             let name = tokens.iter().copied().find(|it| it.is_before(":") && body.is("{"));
             Field { tokens, name }
@@ -39,10 +41,16 @@ impl<'a> Struct<'a> {
 
     /// Whether it has the recorded fields, and asks for no more alignment than was recorded.
     pub fn agrees_with(&self, layout: &Layout) -> bool {
-        let recorded = Vec::from_iter(layout.members().into_iter().map(|member| member.name.unwrap_or_default()));
-        let names = Vec::from_iter(self.fields.iter().enumerate().map(|(at, field)| field.recorded_name(at)));
-        let is_known = |(name, field): (&String, &Field)| recorded.contains(name) || field.may_be_absent();
-        let certain = attributes(&self.head).filter(|it| it.children().first().is_some_and(|it| it.is("repr")));
+        let recorded = Vec::from_iter(
+            layout.members().into_iter().map(|member| member.name.unwrap_or_default()),
+        );
+        let names = Vec::from_iter(
+            self.fields.iter().enumerate().map(|(at, field)| field.recorded_name(at)),
+        );
+        let is_known =
+            |(name, field): (&String, &Field)| recorded.contains(name) || field.may_be_absent();
+        let certain = attributes(&self.head)
+            .filter(|it| it.children().first().is_some_and(|it| it.is("repr")));
         let mut alignments = certain.flat_map(Token::all).filter_map(Token::number);
         recorded.iter().all(|name| names.contains(name))
             && names.iter().zip(&self.fields).all(is_known)
@@ -100,8 +108,13 @@ impl Field<'_> {
         };
         let parent = self.tokens[0].parent();
         let generics = parent.map(|body| body.since("struct")).unwrap_or_default();
-        let is_parameter = self.tokens.last().is_some_and(|last| last.is_after(":") && generics.iter().any(|it| it.text() == last.text()));
-        self.is_conditional() || self.tokens.last().is_some_and(is_empty) || is_parameter || self.tokens.iter().any(|it| it.is("PhantomData"))
+        let is_parameter = self.tokens.last().is_some_and(|last| {
+            last.is_after(":") && generics.iter().any(|it| it.text() == last.text())
+        });
+        self.is_conditional()
+            || self.tokens.last().is_some_and(is_empty)
+            || is_parameter
+            || self.tokens.iter().any(|it| it.is("PhantomData"))
     }
 }
 
@@ -125,7 +138,8 @@ fn attributes<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = Token<'a>> {
 /// Fails if the type of this name promises a layout.
 pub fn check_representation(name: Token) -> Result {
     let head = head(name);
-    let asked = Vec::from_iter(attributes(&head).flat_map(Token::all).filter(|it| it.is_after("repr")));
+    let asked =
+        Vec::from_iter(attributes(&head).flat_map(Token::all).filter(|it| it.is_after("repr")));
     forbid(asked.iter().copied().find(|it| it.has("packed")), PACKED)?;
     let promise = asked.into_iter().find(|it| it.has("C transparent"));
     forbid(promise, "`repr` promises its layout, or that of a type that holds it, to other code")

@@ -21,7 +21,8 @@ const RULES: Rules = Rules { may_reorder: false, may_align: true };
 
 pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<'a>> {
     let is_divided = partition.divides_members();
-    let layout = if is_divided { partition.layout.clone() } else { own_type(request, &partition.layout) };
+    let layout =
+        if is_divided { partition.layout.clone() } else { own_type(request, &partition.layout) };
     let item = find(request, &layout)?;
     item.check_attributes()?;
     uses::check(request.folder, item.name)?;
@@ -31,7 +32,10 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
         fields::divide(request, &item, &layout, &new, &mut edits)?;
     } else {
         let attribute = format!("#[repr(align({}))]", request.distance);
-        edits.lines_before(item.visibility_or_keyword(), &[format!("// {}", reason::NEIGHBOURS), attribute]);
+        edits.lines_before(
+            item.visibility_or_keyword(),
+            &[format!("// {}", reason::NEIGHBOURS), attribute],
+        );
     }
     Ok(match layout == partition.layout {
         true => Done::laid_out(item.name, edits, layout.size(), &new, RULES),
@@ -47,7 +51,8 @@ fn declarations<'a>(request: &Request<'a>, layout: &Layout) -> Vec<Token<'a>> {
 
 /// A library's wrapper, such as `Mutex<T>`, takes the alignment of the program's type inside it.
 fn own_type(request: &Request, outer: &Layout) -> Layout {
-    let is_own = |layout: &Layout| declarations(request, layout).into_iter().any(|it| agrees(it, layout));
+    let is_own =
+        |layout: &Layout| declarations(request, layout).into_iter().any(|it| agrees(it, layout));
     let mut layouts = vec![outer.clone()];
     while let Some(layout) = layouts.pop() {
         if is_own(&layout) || layout.is_struct() && !declarations(request, &layout).is_empty() {
@@ -64,7 +69,9 @@ fn agrees(name: Token, layout: &Layout) -> bool {
 
 fn find<'a>(request: &Request<'a>, layout: &Layout) -> Result<Struct<'a>> {
     let name = request.choose(&declarations(request, layout), |name| agrees(name, layout))?;
-    let declares = |file: &File| file.mentions(name.text()).into_iter().any(|it| it.is_after("struct") && agrees(it, layout));
+    let declares = |file: &File| {
+        file.mentions(name.text()).into_iter().any(|it| it.is_after("struct") && agrees(it, layout))
+    };
     request.forbid_outside(declares)?;
     Struct::named(name).ok_or_else(|| Obstacle::disagreement(&name.place()))
 }
@@ -72,7 +79,12 @@ fn find<'a>(request: &Request<'a>, layout: &Layout) -> Result<Struct<'a>> {
 /// The crate's folder is the nearest with a manifest.
 fn is_in_library(request: &Request, file: &File) -> bool {
     let package = file.path.ancestors().find(|it| request.folder.has(&it.join("Cargo.toml")));
-    let is_program = ["bin", "examples", "benches", "tests", "main.rs"].iter().any(|it| file.is_in_folder(it));
-    let mut folders = file.path.ancestors().skip(1).take_while(|it| package.is_none_or(|package| it.starts_with(package)));
+    let is_program =
+        ["bin", "examples", "benches", "tests", "main.rs"].iter().any(|it| file.is_in_folder(it));
+    let mut folders = file
+        .path
+        .ancestors()
+        .skip(1)
+        .take_while(|it| package.is_none_or(|package| it.starts_with(package)));
     !is_program && folders.any(|it| request.folder.has(&it.join("lib.rs")))
 }

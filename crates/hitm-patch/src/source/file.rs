@@ -194,7 +194,8 @@ struct Nesting<'a> {
 
 impl<'a> Nesting<'a> {
     fn of(text: &'a [u8], syntax: Syntax) -> Tree {
-        let tree = Tree { line_ends: memchr::memchr_iter(b'\n', text).collect(), ..Tree::default() };
+        let tree =
+            Tree { line_ends: memchr::memchr_iter(b'\n', text).collect(), ..Tree::default() };
         let levels = vec![Level::default()];
         let mut nesting = Self { text, tree, levels, directive: None, conditions: Vec::new() };
         for (kind, bytes) in Lexer::new(text, syntax) {
@@ -228,7 +229,16 @@ impl<'a> Nesting<'a> {
             (None, None) => {}
         }
         let (end, branch) = (bytes.end, self.conditions.last().map_or(0, |it| it.0));
-        nodes.push(Node { kind, bytes, end, parent, previous, next: None, first_child: None, branch });
+        nodes.push(Node {
+            kind,
+            bytes,
+            end,
+            parent,
+            previous,
+            next: None,
+            first_child: None,
+            branch,
+        });
     }
 
     fn open(&mut self, bytes: Range<usize>) {
@@ -252,7 +262,9 @@ impl<'a> Nesting<'a> {
         self.levels.truncate(outside);
         self.tree.nodes[hash].end = end;
         match self.tree.nodes.get(hash + 1).map(|name| &self.text[name.bytes.clone()]) {
-            Some(b"if" | b"ifdef" | b"ifndef") => self.conditions.push((hash + 1, self.levels.clone())),
+            Some(b"if" | b"ifdef" | b"ifndef") => {
+                self.conditions.push((hash + 1, self.levels.clone()))
+            }
             Some(b"else" | b"elif" | b"elifdef" | b"elifndef") => {
                 let Some((branch, levels)) = self.conditions.last_mut() else { return };
                 *branch = hash + 1;

@@ -43,7 +43,8 @@ impl Folder {
     /// The file at a compiler's path, if that exists and lies outside the folder.
     pub fn outside(&self, compiled: &str) -> Option<File> {
         let path = Path::new(compiled).canonicalize().ok()?;
-        let syntax = Syntax::of(&path).filter(|_| path.is_file() && !path.starts_with(&self.root))?;
+        let syntax =
+            Syntax::of(&path).filter(|_| path.is_file() && !path.starts_with(&self.root))?;
         Some(File::new(&self.root, path, syntax, true))
     }
 
@@ -59,7 +60,8 @@ impl Folder {
         let likeness = |file: &File| {
             file.name().rsplit('/').zip(compiled.rsplit('/')).take_while(|it| it.0 == it.1).count()
         };
-        let best = self.files.iter().map(likeness).max().filter(|&it| it > 0).ok_or_else(outside)?;
+        let best =
+            self.files.iter().map(likeness).max().filter(|&it| it > 0).ok_or_else(outside)?;
         match Vec::from_iter(self.files.iter().filter(|file| likeness(file) == best))[..] {
             [file] => Ok(file),
             _ => Err(Obstacle::new(format!("several files could be {compiled}"))),

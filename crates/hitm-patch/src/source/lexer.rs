@@ -62,9 +62,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn line_comment(&self, rest: &[u8]) -> usize {
-        let is_continued = |end: usize| {
-            self.syntax == Syntax::C && rest[..end].trim_ascii_end().ends_with(b"\\")
-        };
+        let is_continued =
+            |end: usize| self.syntax == Syntax::C && rest[..end].trim_ascii_end().ends_with(b"\\");
         memchr::memchr_iter(b'\n', rest).find(|&end| !is_continued(end)).unwrap_or(rest.len())
     }
 
@@ -73,7 +72,9 @@ impl<'a> Lexer<'a> {
         while depth > 0 && at < rest.len() {
             match rest[at..] {
                 [b'*', b'/', ..] => (at, depth) = (at + 2, depth - 1),
-                [b'/', b'*', ..] if self.syntax == Syntax::Rust => (at, depth) = (at + 2, depth + 1),
+                [b'/', b'*', ..] if self.syntax == Syntax::Rust => {
+                    (at, depth) = (at + 2, depth + 1)
+                }
                 _ => at += 1,
             }
         }

@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -47,17 +46,24 @@ fn account(report: &Report, patch: &Patch) -> Vec<String> {
     }
     let mut lines = Vec::new();
     for (position, finding) in report.findings.iter().enumerate() {
-        let changes = Vec::from_iter(patch.changes.iter().filter(|it| it.findings.contains(&position)));
+        let changes =
+            Vec::from_iter(patch.changes.iter().filter(|it| it.findings.contains(&position)));
         let is_patched = |change: &&hitm_patch::Change| change.result.is_ok();
-        let is_advised = position < ADVISED && finding.fix.as_ref().is_none_or(|it| it.kind != FixKind::Leave);
+        let is_advised =
+            position < ADVISED && finding.fix.as_ref().is_none_or(|it| it.kind != FixKind::Leave);
         if !is_advised && !changes.iter().any(|it| is_patched(it) && it.findings[0] == position) {
             continue;
         }
         lines.push(heading(position, finding));
         for change in &changes {
             lines.push(match &change.result {
-                _ if change.findings[0] != position => format!("  {}: as for #{}", change.name, change.findings[0] + 1),
-                Ok(how) if change.is_shared => format!("  patched {} at {how}. It is shared: rebuild every program that uses it", change.name),
+                _ if change.findings[0] != position => {
+                    format!("  {}: as for #{}", change.name, change.findings[0] + 1)
+                }
+                Ok(how) if change.is_shared => format!(
+                    "  patched {} at {how}. It is shared: rebuild every program that uses it",
+                    change.name
+                ),
                 Ok(how) => format!("  patched {} at {how}", change.name),
                 Err(obstacle) => format!("  not patched, {}: {obstacle}", change.name),
             });

@@ -9,6 +9,7 @@ mod damage;
 mod diff;
 mod dump;
 mod export;
+mod fix;
 mod html;
 mod identity;
 mod install;

@@ -54,6 +54,11 @@ impl Layout {
         self.0.language
     }
 
+    /// Whether a struct is known to be compiled as C++17 or later, whose `new` honours `alignas`.
+    pub fn has_aligned_new(&self) -> bool {
+        self.0.has_aligned_new
+    }
+
     /// What the type is for.
     pub fn kind(&self) -> FieldKind {
         self.0.kind

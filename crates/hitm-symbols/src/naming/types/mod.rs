@@ -47,6 +47,8 @@ pub(crate) struct Type {
     pub shape: Shape,
     pub declared: Option<Declaration>,
     pub language: Option<Language>,
+    /// Whether `new` gives it any alignment that it asks for.
+    pub has_aligned_new: bool,
     /// Whether it ends in an array that may run past its size.
     pub is_open_ended: bool,
     /// Whether it points to an array of elements, as a vector or a slice does.
@@ -117,6 +119,7 @@ impl Type {
             shape,
             declared: None,
             language: None,
+            has_aligned_new: false,
             is_open_ended: false,
             is_sequence: false,
             is_standard: false,

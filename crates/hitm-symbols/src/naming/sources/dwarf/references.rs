@@ -33,6 +33,15 @@ impl<'a> DwarfSource<'a> {
         root.language()
     }
 
+    /// DWARF's languages end at C++14. GCC tells the standard in its own name, and Clang does not.
+    pub(super) fn has_aligned_new(&self, entry: &Entry<'a>) -> Option<bool> {
+        let root = self.entry_at((entry.unit.clone(), entry.unit.get().header.root_offset()))?;
+        let producer = root.text(gimli::DW_AT_producer)?.strip_prefix(b"GNU C++")?;
+        let mut words = producer.split(|&byte| byte == b' ');
+        let is_recent = !matches!(words.next()?, b"" | b"98" | b"11" | b"14");
+        Some(is_recent && !words.any(|flag| flag == b"-fno-aligned-new"))
+    }
+
     /// The entry that an attribute refers to.
     pub(super) fn referent(&self, entry: &Entry<'a>, name: DwAt) -> Option<Entry<'a>> {
         self.entry_at(self.dwarf.follow(entry, name)?)

@@ -40,7 +40,8 @@ impl<'a> DwarfSource<'a> {
                 let record = Type::record(name, size.unwrap_or(0), members);
                 let declared = entry.declaration();
                 self.spend(declared.as_ref().map_or(0, |it| it.file.len()))?;
-                Type { declared, language: self.language(entry), ..record }
+                let has_aligned_new = self.has_aligned_new(entry).unwrap_or(false);
+                Type { declared, language: self.language(entry), has_aligned_new, ..record }
             }
             gimli::DW_TAG_typedef => self.inner(entry, depth)?.aliased(name),
             gimli::DW_TAG_const_type

@@ -1,0 +1,63 @@
+use super::project::*;
+
+const GO: &str = "go build -ldflags=-B=0x0123456789abcdef";
+const STATS: &str = "type stats struct {\n\tin  int64\n\tout int64\n}\n";
+
+fn program(declarations: &str, probe: &str, main: &str) -> Project {
+    let head = "package main\n\nimport \"fmt\"\n\n";
+    let main =
+        format!("func main() {{\n\tfmt.Println(&probe != nil)\n\tkept = &probe\n\t{main}\n}}\n");
+    Project::new(
+        GO,
+        "main.go",
+        format!("{head}{declarations}\nvar probe {probe}\nvar kept *{probe}\n\n{main}"),
+    )
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn elements_are_padded_and_literals_get_their_keys() {
+    let more = "\ntype table map[string][]*stats\n\nfunc first() stats { return stats{1, 2} }\n";
+    let main = r#"all := table{"a": {{3, 4}, {out: 5}}}
+	fmt.Println(first().out, all["a"][0].out, [...]stats{1: {6, 7}}[1].out, len(all))"#;
+    let fight = [("main.probe", 0), ("main.probe", 16)];
+    let project = program(&[STATS, more].concat(), "[4]stats", main).record(fight);
+    let source = project.patched();
+    assert_has(
+        &source,
+        "\tout int64\n\t// Avoids false sharing with neighbouring objects.\n\t_   [56]byte\n}",
+    );
+    assert_has(&source, "{{in: 3, out: 4}, {out: 5}}");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn fields_are_parted_unless_the_padding_would_show() {
+    let fight = [("main.probe", 0), ("main.probe", 8)];
+    let mut project =
+        program("type stats struct {\n\tin, out int64 `json:\"-\"`\n}\n", "stats", "")
+            .record(fight);
+    let recorded = String::from_utf8(project.read("main.go")).unwrap();
+    for (more, reason) in [
+        ("func f() { fmt.Println(probe) }", "printed"),
+        ("func f(all []stats) { for _, s := range all { fmt.Printf(\"%v\", s) } }", "printed"),
+        ("type server struct{ own stats }\nfunc (s *server) f() { log.Print(*s) }", "printed"),
+        (
+            "func get() (*stats, error) { return nil, nil }\nfunc f() { s, _ := get(); fmt.Print(s) }",
+            "printed",
+        ),
+        ("func show(v any) {}\nfunc f() { all := make([]stats, 1); show(all[0]) }", "printed"),
+        ("func f(w io.Writer) { binary.Write(w, binary.BigEndian, &probe) }", "encoded"),
+        ("var size = unsafe.Sizeof(stats{})", "measured"),
+        ("func f(b []byte) int64 { return (*stats)(unsafe.Pointer(&b[0])).in }", "`unsafe`"),
+        ("type wire struct{ in, out int64 }", "the same fields"),
+    ] {
+        project = project.with("main.go", format!("{recorded}{more}\n"));
+        project.assert_left(reason);
+    }
+    let source = project.with("main.go", recorded).patched();
+    assert_has(
+        &source,
+        "\tin      int64 `json:\"-\"`\n\t// Avoids false sharing with in.\n\t_       [56]byte\n\tout     int64 `json",
+    );
+}
