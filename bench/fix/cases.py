@@ -64,7 +64,7 @@ CASES = (
         | {
             "*xs, *ys;": "*xs; const double *ys;",
             "calloc(WORKERS, sizeof *tasks);": "aligned_alloc(64, WORKERS * sizeof *tasks);",
-            "tasks[i].count = POINTS / WORKERS;": "tasks[i] = (struct task){.count = POINTS / WORKERS};",  # noqa: E501
+            "tasks[i].count = P": "tasks[i] = (struct task){0}; tasks[i].count = P",
         },
         in_short_form=True,
     ),
@@ -76,7 +76,7 @@ CASES = (
         before(C_LINE, "uint32_t bins")
         | {
             "calloc(WORKERS, sizeof(tally_t));": "aligned_alloc(64, WORKERS * sizeof(tally_t));",
-            "run_workers(serve);": "__builtin_memset(tallies, 0, 64 * WORKERS); run_workers(serve);",
+            "run_workers(": "__builtin_memset(tallies, 0, 64 * WORKERS); run_workers(",
         },
     ),
     Case(TUNING, OWN, "byte_ring.c", 60, before(C_LINE, "atomic_size_t head", "atomic_size_t tail")),
@@ -115,6 +115,8 @@ CASES = (
             "    incoming: AtomicU64,": "a: [u64; 7], incoming: AtomicU64, b: [u64; 7],",
             "outgoing: 0.into()": "outgoing: 0.into(), a: [0; 7], b: [0; 7]",
             "incoming, outgoing }": "incoming, outgoing, .. }",
+            "{traffic:?}": "Traffic {{ length: {length:?}, incoming: {incoming:?}, "
+            "outgoing: {outgoing:?} }}",
         },
         in_short_form=True,
     ),

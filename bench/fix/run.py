@@ -42,6 +42,7 @@ def parser() -> argparse.ArgumentParser:
 def faults(result: Result) -> list[str]:
     checks = {
         "no output to compare": not result.before.output,
+        "the reference fix changes the output": result.reference.output != result.before.output,
         "other output": result.after.output != result.before.output,
         "gains too little": result.gain < LEAST_GAIN,
         "a second patch": bool(result.second_patch),

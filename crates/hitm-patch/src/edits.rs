@@ -19,6 +19,10 @@ struct Edit<'a> {
 pub struct Edits<'a>(Vec<Edit<'a>>);
 
 impl<'a> Edits<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn replace(&mut self, file: &'a File, bytes: Range<usize>, text: impl Into<Vec<u8>>) {
         self.0.push(Edit { file, bytes, text: text.into() });
     }

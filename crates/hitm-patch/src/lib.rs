@@ -15,7 +15,7 @@ mod source;
 use std::io;
 use std::path::Path;
 
-use hitm_core::report::{Finding, Fix, FixKind, Report};
+use hitm_core::report::Report;
 use hitm_core::symbols::naming::Language;
 
 use crate::edits::Edits;
@@ -67,14 +67,17 @@ impl Patch {
         let mut changed = Vec::new();
         for (subject, positions) in subjects {
             let findings = Vec::from_iter(positions.iter().map(|&at| &report.findings[at]));
-            let is_shared = findings.iter().filter_map(|it| layout_fix(it)).any(|it| it.is_shared);
-            let Some(fix) = layout_fix(findings[0]) else { continue };
+            let is_shared = findings.iter().filter_map(|it| it.fix.as_ref()).any(|it| it.is_shared);
+            let Some(fix) = &findings[0].fix else { continue };
             let request = Request { folder: &folder, findings, distance: fix.distance, options };
             let result = match is_shared && !options.includes_shared {
                 true => Err(Obstacle::new(obstacle::SHARED)),
                 false => edit(&request, subject, fix.language),
             };
             let result = result.and_then(|done| {
+                if done.edits.is_empty() {
+                    return Err(Obstacle::new("its declaration already has what it can be given"));
+                }
                 // The instances of a generic type have one declaration.
                 if !changed.contains(&done.declaration) {
                     edits.merge(done.edits)?;
@@ -93,18 +96,11 @@ impl Patch {
     }
 }
 
-/// The finding's fix, if it changes only where data lies.
-fn layout_fix(finding: &Finding) -> Option<&Fix> {
-    use FixKind::*;
-    let fix = finding.fix.as_ref();
-    fix.filter(|fix| matches!(fix.kind, Layout | PadObjects | AlignGlobals | AlignCrossing))
-}
-
 /// What the fixes change, each once, with the findings that call for it.
 fn subjects(report: &Report) -> Vec<(Subject<'_>, Vec<usize>)> {
     let mut subjects = Vec::<(Subject, Vec<usize>)>::new();
     for (position, finding) in report.findings.iter().enumerate() {
-        let Some(fix) = layout_fix(finding) else { continue };
+        let Some(fix) = &finding.fix else { continue };
         let types = fix
             .layout
             .iter()

@@ -68,7 +68,8 @@ fn account(report: &Report, patch: &Patch) -> Vec<String> {
                 Err(obstacle) => format!("  not patched, {}: {obstacle}", change.name),
             });
         }
-        if changes.is_empty() || !changes.iter().all(is_patched) {
+        let is_by_hand = finding.fix.as_ref().is_some_and(|it| it.kind == FixKind::Blocks);
+        if is_by_hand || changes.is_empty() || !changes.iter().all(is_patched) {
             lines.push(format!("  try: {}", finding.advice));
         }
     }
