@@ -41,7 +41,9 @@ def rust_wrapped(*statics: str) -> dict[str, str]:
     wrapper = "#[repr(align(64))]\nstruct Line(AtomicU64);\nfn main"
     changes = {"fn main": wrapper}
     for name in statics:
-        changes[f"{name}: AtomicU64 = AtomicU64::new(0)"] = f"{name}: Line = Line(AtomicU64::new(0))"
+        changes[f"{name}: AtomicU64 = AtomicU64::new(0)"] = (
+            f"{name}: Line = Line(AtomicU64::new(0))"
+        )
         changes[f"{name}."] = f"{name}.0."
     return changes
 
@@ -79,7 +81,9 @@ CASES = (
             "run_workers(": "__builtin_memset(tallies, 0, 64 * WORKERS); run_workers(",
         },
     ),
-    Case(TUNING, OWN, "byte_ring.c", 60, before(C_LINE, "atomic_size_t head", "atomic_size_t tail")),
+    Case(
+        TUNING, OWN, "byte_ring.c", 60, before(C_LINE, "atomic_size_t head", "atomic_size_t tail")
+    ),
     Case(
         TUNING,
         OWN,
@@ -120,11 +124,18 @@ CASES = (
         },
         in_short_form=True,
     ),
-    Case(TUNING, OWN, "go_lanes.go", 40, go_padding(48, "sum   uint64") | {
-        "{{16, 1}, {18, 2}, {20, 3}, {22, 4}, {24, 5}, {26, 6}}": "{"
-        + ", ".join(f"{{width: {16 + 2 * n}, sum: {n + 1}}}" for n in range(6))
-        + "}"
-    }),
+    Case(
+        TUNING,
+        OWN,
+        "go_lanes.go",
+        40,
+        go_padding(48, "sum   uint64")
+        | {
+            "{{16, 1}, {18, 2}, {20, 3}, {22, 4}, {24, 5}, {26, 6}}": "{"
+            + ", ".join(f"{{width: {16 + 2 * n}, sum: {n + 1}}}" for n in range(6))
+            + "}"
+        },
+    ),
     Case(
         TUNING,
         ACCURACY,

@@ -3,7 +3,8 @@
 
 #include "workers.h"
 
-enum { SLOTS = 4096, BATCH = 1024, ITEMS = 40 * BATCH };
+/* The backlog keeps either thread from waiting for the other, which would blur the timing. */
+enum { SLOTS = 1 << 15, BACKLOG = SLOTS / 2, ITEMS = 30000 };
 
 struct ring {
     size_t mask;
@@ -42,10 +43,10 @@ static void *produce(void *unused) {
 
 int main(void) {
     uint64_t state = 2, sum = 0;
-    for (int i = 0; i < BATCH; i++) push(&ring, 0);
+    for (int i = 0; i < BACKLOG; i++) push(&ring, 0);
     pthread_t producer;
     if (pthread_create(&producer, NULL, produce, NULL)) return 1;
-    for (int i = 0; i < ITEMS + BATCH; i++) sum += pop(&ring) + parse_request(&state, 16) % 2;
+    for (int i = 0; i < ITEMS; i++) sum += pop(&ring) + parse_request(&state, 16) % 2;
     pthread_join(producer, NULL);
     printf("%lu\n", sum);
 }

@@ -184,7 +184,11 @@ impl<'a> Search<'a, '_> {
                 .split(|it| it.is(":"))
                 .try_for_each(|it| self.follow(it.to_vec(), is_own, trail));
         }
-        let Some(name) = final_name(&value).filter(|_| !value[0].is("new {")) else {
+        if value.last().is_some_and(|it| it.is("{")) {
+            // A compound literal is a variable.
+            return Ok(());
+        }
+        let Some(name) = final_name(&value).filter(|_| !value[0].is("new")) else {
             return Ok(());
         };
         let is_stepped = value.iter().any(|it| it.is("+ -"));

@@ -9,8 +9,8 @@ use hitm_support::text::wording::percent;
 use crate::input::Input;
 use crate::terminal::output;
 
-/// How many findings get advice: as many as the report lists.
-const ADVISED: usize = 10;
+/// A cheaper finding gets no advice here, so that the patch's account stays short.
+const LEAST_ADVISED: f64 = 0.01;
 
 /// Print a patch that removes the false sharing from the source under the current folder
 ///
@@ -42,15 +42,15 @@ impl Args {
 fn account(report: &Report, patch: &Patch) -> Vec<String> {
     let is_blind = matches!(report.outcome, Outcome::TooFewSamples | Outcome::CannotTell);
     if is_blind && report.findings.is_empty() && report.blind_spot != Some(BlindSpot::Timer) {
-        return [&report.summary].into_iter().chain(&report.better_recording).cloned().collect();
+        return vec![report.summary.clone()];
     }
     let mut lines = Vec::new();
     for (position, finding) in report.findings.iter().enumerate() {
         let changes =
             Vec::from_iter(patch.changes.iter().filter(|it| it.findings.contains(&position)));
         let is_patched = |change: &&hitm_patch::Change| change.result.is_ok();
-        let is_advised =
-            position < ADVISED && finding.fix.as_ref().is_none_or(|it| it.kind != FixKind::Leave);
+        let is_advised = finding.usage.share >= LEAST_ADVISED
+            && finding.fix.as_ref().is_none_or(|it| it.kind != FixKind::Leave);
         if !is_advised && !changes.iter().any(|it| is_patched(it) && it.findings[0] == position) {
             continue;
         }

@@ -8,7 +8,7 @@ const VALUE: &str = "Stats { received: 1, sent: 2 }";
 fn program(items: &str, probe: (&str, &str), main: &str) -> Project {
     let (spelled, value) = probe;
     let probe = format!(
-        "#[repr(align(64))]\nstruct Line<T>(T);\n#[no_mangle]\nstatic probe: Line<{spelled}> = Line({value});"
+        "#[repr(align(64))]\nstruct Line<T>(T);\n#[no_mangle]\n#[link_section = \".data\"]\nstatic probe: Line<{spelled}> = Line({value});"
     );
     let main = format!("fn main() {{\n    std::hint::black_box(&probe);\n    {main}\n}}\n");
     Project::new(RUSTC, "main.rs", format!("{items}\n{probe}\n{main}"))
