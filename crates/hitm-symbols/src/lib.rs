@@ -16,6 +16,7 @@ mod code;
 mod dwarf;
 mod elf;
 mod files;
+mod go_table;
 pub mod instruction;
 pub mod jit;
 mod kernel;

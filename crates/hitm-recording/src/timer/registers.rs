@@ -189,7 +189,9 @@ impl State {
             }
             Effect::Load { to, offset } => (to, load(offset)?),
             Effect::AddLoaded { to } => (to, self.get(to)?.join(load(0)?, u64::wrapping_add)),
-            Effect::Select { .. } | Effect::Store { .. } => return None,
+            Effect::Select { .. } | Effect::Store { .. } | Effect::ThreadPointer { .. } => {
+                return None;
+            }
         })
     }
 

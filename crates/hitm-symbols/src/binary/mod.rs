@@ -165,9 +165,11 @@ impl Binary {
         }
     }
 
-    /// The kernel's BTF, and the file that it is in.
+    /// The BTF of the kernel or of a kernel module, and the file that it is in.
     pub(crate) fn btf(&self) -> Option<(PathBuf, Cow<'_, [u8]>)> {
-        let ModuleKind::Kernel { .. } = self.kind() else { return None };
+        let (ModuleKind::Kernel { .. } | ModuleKind::KernelModule { .. }) = self.kind() else {
+            return None;
+        };
         let inside = self.image().filter(|image| !image.section(".BTF").is_empty());
         let inside = inside.map(|image| (image.path().into(), image.section(".BTF").into()));
         inside.or_else(|| {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::Binary;
-use crate::code::{Code, Frame, SymbolTable, TableBuilder};
+use crate::code::{Code, Frame, SymbolTable, TableBuilder, Variable};
 use crate::dwarf::{DebugInfo, Dwarf, frames};
 use crate::elf::{Elf, plt};
+use crate::go_table::GoTable;
 use crate::kernel;
 use crate::module::ModuleKind;
 use crate::notes::Problem;
@@ -59,13 +60,20 @@ impl Binary {
         if let Some(elf) = self.file_with(Elf::has_symbols) {
             elf.add_symbols(builder, ".symtab");
         } else {
-            match image.embedded_symbols() {
-                Some(embedded) => Arc::new(embedded).add_symbols(builder, ".symtab"),
-                None => self.note(Problem::NoSymbols),
+            match (image.embedded_symbols(), GoTable::of(image)) {
+                (Some(embedded), _) => Arc::new(embedded).add_symbols(builder, ".symtab"),
+                (_, Some(table)) => table.add_symbols(builder),
+                _ => self.note(Problem::NoSymbols),
             }
             image.add_symbols(builder, ".dynsym");
         }
         plt::add(builder, image);
+    }
+
+    /// The thread-local variables, at their offsets in the module's block plus `start`.
+    pub(crate) fn thread_locals(&self, start: u64) -> Vec<Variable> {
+        let symbols = self.file_with(Elf::has_symbols).and_then(|elf| elf.symbols(".symtab"));
+        symbols.map(|symbols| symbols.thread_locals(start)).unwrap_or_default()
     }
 
     /// A reader of the module's DWARF. It keeps the units that it parses, so hold on to it.
@@ -76,8 +84,8 @@ impl Binary {
     pub(super) fn debug_info(&self) -> Option<&DebugInfo> {
         let load = || {
             let elf = self.file_with(Elf::has_dwarf);
-            if elf.is_none() && self.image.is_some() {
-                self.note(Problem::NoDwarf);
+            if let (None, Some(image)) = (elf, &self.image) {
+                self.note(GoTable::of(image).map_or(Problem::NoDwarf, |_| Problem::NoGoTypes));
             }
             Some(DebugInfo::new(elf?.clone(), self.finder.clone()))
         };
@@ -118,6 +126,9 @@ impl Binary {
         if let Some(info) = self.debug_info() {
             let keep_mangled = self.finder.search.paths.keep_mangled;
             return frames::find(&info.code_reader(), addresses, keep_mangled);
+        }
+        if let Some(table) = self.image().and_then(GoTable::of) {
+            return table.frames(addresses);
         }
         if let Some(copied) = &self.copied {
             return addresses.iter().map(|&address| copied.copy.frames(address)).collect();

@@ -7,7 +7,7 @@ use super::Binary;
 use crate::elf::Elf;
 use crate::kernel::PROC_KALLSYMS;
 use crate::locate::{
-    EXPORTED_BTF, FileRole, UsedFile, debug_directory_path, debug_link, unverified_path,
+    FileRole, UsedFile, debug_directory_path, debug_link, exported_btf_path, unverified_path,
 };
 
 impl Binary {
@@ -25,7 +25,8 @@ impl Binary {
             list.map(|it| UsedFile::new(FileRole::Kallsyms, &it.path, Path::new(PROC_KALLSYMS)));
         let btf = self.debug_info().is_none().then(|| self.btf()).flatten();
         let btf = btf.filter(|(_, bytes)| matches!(bytes, Cow::Owned(_)));
-        let btf = btf.map(|it| UsedFile::new(FileRole::Btf, &it.0, Path::new(EXPORTED_BTF)));
+        let btf = btf
+            .map(|it| UsedFile::new(FileRole::Btf, &it.0, &exported_btf_path(&self.finder.module)));
         files.into_iter().chain(companions).chain(list).chain(btf).collect()
     }
 

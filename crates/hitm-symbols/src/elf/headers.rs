@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader};
+use object::read::elf::{Dyn, FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
 
 use crate::code::c_string;
@@ -19,9 +19,13 @@ const MOST_NOTES: usize = 4096;
 pub(crate) struct Headers {
     pub is_64: bool,
     pub is_relocatable: bool,
+    /// Whether it is a program and no library.
+    pub is_program: bool,
     pub architecture: Option<Architecture>,
     pub build_id: Option<BuildId>,
     pub segments: Vec<Segment>,
+    /// The template of each thread's variables.
+    pub thread_locals: Option<Segment>,
     pub sections: Vec<Section>,
 }
 
@@ -36,7 +40,15 @@ impl Headers {
         let section_notes = sections.iter().map(|section| section.notes(endian, bytes));
         let notes = section_notes.chain(programs.iter().map(|it| it.notes(endian, bytes)));
         let loadable = programs.iter().filter(|program| program.p_type(endian) == elf::PT_LOAD);
+        // A library that can be run has an interpreter too, and a static program has none.
+        let dynamic = sections.iter().find_map(|it| it.dynamic(endian, bytes).ok().flatten());
+        let is_marked = dynamic.into_iter().flat_map(|(entries, _)| entries).any(|entry| {
+            entry.d_tag(endian) == elf::DT_FLAGS_1 && entry.val(endian) & elf::DF_1_PIE.0 != 0
+        });
+        let thread_locals = programs.iter().find(|it| it.p_type(endian) == elf::PT_TLS);
         Ok(Self {
+            is_program: is_marked || header.e_type(endian) == elf::ET_EXEC,
+            thread_locals: thread_locals.map(Segment::new),
             is_64: header.is_class_64(),
             is_relocatable: header.e_type(endian) == elf::ET_REL,
             architecture: Architecture::of_elf_machine(header.e_machine(endian).0),

@@ -7,7 +7,9 @@ use object::elf::{self, Sym32, Sym64};
 use object::read::elf::Sym;
 
 use super::{Elf, Section};
-use crate::code::{Binding, StoredName, SymbolKind, TableBuilder, TableRow};
+use crate::code::{
+    Binding, StoredName, SymbolKind, TableBuilder, TableRow, Variable, c_string, demangle,
+};
 
 /// One row of `.symtab` or `.dynsym`.
 pub(super) struct ElfSymbol {
@@ -19,6 +21,12 @@ pub(super) struct ElfSymbol {
     kind: elf::SymbolType,
     binding: elf::SymbolBind,
     is_hidden: bool,
+}
+
+impl ElfSymbol {
+    pub fn is_defined(&self) -> bool {
+        self.section.is_some()
+    }
 }
 
 /// A symbol table section.
@@ -53,6 +61,21 @@ impl ElfSymbols<'_> {
             binding: symbol.st_bind(),
             is_hidden: matches!(symbol.st_visibility(), elf::STV_HIDDEN | elf::STV_INTERNAL),
         })
+    }
+
+    pub(super) fn name(&self, symbol: &ElfSymbol) -> &[u8] {
+        c_string(self.elf.section_at(self.section.link), symbol.name as usize)
+    }
+
+    /// The thread-local variables, at their offsets in the module's block plus `start`.
+    pub fn thread_locals(self, start: u64) -> Vec<Variable> {
+        let symbols = self.iter().filter(|it| it.kind == elf::STT_TLS && it.is_defined());
+        let variable = |symbol: ElfSymbol| {
+            let start = start.checked_add(symbol.value)?;
+            let addresses = start..start.checked_add(symbol.size)?;
+            Some(Variable { name: demangle(self.name(&symbol)), addresses })
+        };
+        symbols.filter_map(variable).collect()
     }
 
     pub fn address_of(self, name: &str) -> Option<u64> {

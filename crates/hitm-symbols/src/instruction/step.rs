@@ -161,6 +161,11 @@ pub enum Effect {
         /// The destination.
         to: Register,
     },
+    /// `to` becomes the thread pointer, from its system register.
+    ThreadPointer {
+        /// The destination.
+        to: Register,
+    },
     /// 8 bytes of the access become `from`.
     Store {
         /// The source, where none stands for zero.

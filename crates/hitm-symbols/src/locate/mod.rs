@@ -12,7 +12,7 @@ pub(crate) use debuginfod::DEBUGINFO;
 pub(crate) use finder::{Finder, Identity};
 pub use search::cached_binaries;
 pub(crate) use search::{
-    EXPORTED_BTF, Search, debug_directory_path, debug_link, mirrored, unverified_path,
+    Search, debug_directory_path, debug_link, exported_btf_path, mirrored, unverified_path,
 };
 
 /// Where to look for binaries and debug files, beyond the usual places.

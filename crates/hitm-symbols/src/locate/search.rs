@@ -20,7 +20,7 @@ use crate::sampled_code::SampledCode;
 
 const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
 
-pub(crate) const EXPORTED_BTF: &str = "/sys/kernel/btf/vmlinux";
+const EXPORTED_BTF: &str = "/sys/kernel/btf";
 
 /// Directories with an entry for each installed kernel, and the image's path inside the entry.
 const INSTALLED: [(&str, &str); 5] = [
@@ -30,6 +30,14 @@ const INSTALLED: [(&str, &str); 5] = [
     ("/lib/modules", "vmlinux"),
     ("/boot", ""),
 ];
+
+/// Where a running kernel has its own BTF, or that of a module.
+pub(crate) fn exported_btf_path(module: &Module) -> PathBuf {
+    Path::new(EXPORTED_BTF).join(match module.kind {
+        ModuleKind::KernelModule { .. } => kernel::module_name(module),
+        _ => "vmlinux".into(),
+    })
+}
 
 /// What all the modules of a recording share.
 pub(crate) struct Search {
@@ -105,12 +113,17 @@ impl Search {
         list.checked(kernel, sampled.kernel_end, sampled.places.get(id))
     }
 
-    /// The recorded kernel's BTF: a copy under symfs, or this machine's if it runs that kernel.
-    pub fn exported_btf(&self, kernel: &Module) -> Option<PathBuf> {
-        let copy = self.paths.symfs.as_ref().map(|_| self.recorded(EXPORTED_BTF));
-        let running = || {
-            kernel.build_id.as_ref().is_some_and(kernel::is_running).then(|| EXPORTED_BTF.into())
-        };
+    pub fn kernel_id(&self) -> Option<ModuleId> {
+        Some(self.kernel.as_ref()?.0)
+    }
+
+    /// The BTF of the recorded kernel or one of its modules: a copy under symfs, or this machine's
+    /// if it runs that kernel.
+    pub fn exported_btf(&self, module: &Module) -> Option<PathBuf> {
+        let path = exported_btf_path(module);
+        let copy = self.paths.symfs.as_ref().map(|_| self.recorded(&path));
+        let id = self.kernel.as_ref().and_then(|(_, kernel)| kernel.build_id.as_ref());
+        let running = || id.is_some_and(kernel::is_running).then_some(path);
         copy.filter(|path| path.exists()).or_else(running)
     }
 

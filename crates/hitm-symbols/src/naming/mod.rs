@@ -22,7 +22,7 @@ use callers::Callees;
 use flow::{Accesses, Base, TracedAccess, gcd};
 pub use live::Pointer;
 pub use name::{ArrayElement, DataName};
-use sources::{Catalog, symbols_in};
+use sources::{Catalog, is_thread_local, symbols_in};
 pub use types::idioms::is_library_type;
 pub use types::{Declaration, DeclaredMember, Field, FieldKind, Language, Layout, Nested};
 use types::{Fuel, Position, UnknownIndex};
@@ -94,7 +94,8 @@ impl<'a> DataNames<'a> {
         if !may_hold(binary, &linked) {
             return Vec::new();
         }
-        let globals = symbols_in(binary, linked).into_iter().filter_map(|symbol| {
+        let slots = binary.image().map(|image| image.function_slots(&linked)).unwrap_or_default();
+        let globals = slots.into_iter().chain(symbols_in(binary, linked)).filter_map(|symbol| {
             let described = self.catalog(module).and_then(|catalog| {
                 let typed = catalog.describe(&symbol, None)?;
                 Some((Layout(catalog.source.types()[typed.ty].clone()), typed.declared))
@@ -143,8 +144,8 @@ impl<'a> DataNames<'a> {
         let catalog = self.catalog(module)?;
         let ty = &catalog.source.types()[traced.ty];
         let (start, align) = match &traced.variable {
-            Some(variable) => (variable.addresses.start, SMALLEST_PAGE),
-            None => (0, ty.align.min(ALLOCATOR_ALIGNMENT)),
+            Some(it) if !is_thread_local(it.addresses.start) => (it.addresses.start, SMALLEST_PAGE),
+            _ => (0, ty.align.min(ALLOCATOR_ALIGNMENT)),
         };
         let excess =
             |address: u64| address.wrapping_sub(start.wrapping_add_signed(traced.at.offset));
@@ -165,7 +166,7 @@ impl<'a> DataNames<'a> {
     }
 
     fn catalog(&mut self, module: ModuleId) -> Option<&mut Catalog<'a>> {
-        let open = || Catalog::new(self.symbols.binary(module)?);
+        let open = || Catalog::new(self.symbols, module);
         self.catalogs.entry(module).or_insert_with(open).as_mut()
     }
 }

@@ -94,7 +94,10 @@ impl DataName {
     /// Names an access that is only thought to be at a place, if its size suits what lies there.
     pub(super) fn inferred(mut place: Position<'_>, size: u64) -> Option<Self> {
         let offset = place.offset;
-        place.paths.retain(|path| suits(path, offset, size));
+        // Vector instructions take several elements at once. A few bytes may be a cast instead.
+        let each = place.paths[0][0].ty.size;
+        let is_run = place.unknown_index == UnknownIndex::Objects && (each > 1 || size >= 16);
+        place.paths.retain(|path| suits(path, offset, size, is_run));
         (!place.paths.is_empty()).then(|| Self { inferred: true, ..Self::of(place, size) })
     }
 
@@ -141,13 +144,13 @@ impl DataName {
 }
 
 /// Whether a compiler would make this access to the field at the end of a path.
-fn suits(path: &[Level<'_>], offset: u64, size: u64) -> bool {
+fn suits(path: &[Level<'_>], offset: u64, size: u64, is_run: bool) -> bool {
     let (root, leaf) = (&path[0], leaf(path));
     let end = offset + size;
     let is_data = !leaf.ty.is_record();
     // Wide accesses take in several fields, and narrow ones test part of one.
     let is_inside = end <= leaf.start + leaf.size();
-    let is_wide = offset == leaf.start && (end <= root.ty.size || root.ty.is_open_ended);
+    let is_wide = offset == leaf.start && (is_run || end <= root.ty.size || root.ty.is_open_ended);
     is_data && (leaf.is_bit_field() || is_inside || is_wide)
 }
 

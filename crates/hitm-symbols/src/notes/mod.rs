@@ -89,6 +89,7 @@ impl ModuleNote {
                 )
             }
             NoSymbols => "stripped, so only exported symbols are named".into(),
+            Problem::NoGoTypes => "no DWARF, so no types or fields".into(),
             NoDwarf => "no DWARF, so no source lines".into(),
         }
     }
@@ -115,6 +116,7 @@ impl ModuleNote {
             (Unverified { .. }, _) => {
                 "Names are wrong if it has changed since; record with --buildid-mmap to be sure"
             }
+            (Problem::NoGoTypes, _) => "Build it without -s and -w in -ldflags",
             (NoSymbols | NoDwarf, File) => "Install its debug package, or build it with -g",
             (NoSymbols | NoDwarf, _) => "Install the kernel's debug package, or pass --vmlinux",
         }

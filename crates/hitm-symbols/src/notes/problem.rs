@@ -68,6 +68,8 @@ pub enum Problem {
     NoSymbols,
     /// There are symbols, but no source lines or types.
     NoDwarf,
+    /// A Go program has only its runtime's table of functions and lines, so no types.
+    NoGoTypes,
 }
 
 impl Problem {
@@ -82,7 +84,11 @@ impl Problem {
             | Self::UnverifiedList { file }
             | Self::Unverified { file } => Some(file),
             Self::HiddenKernelAddresses { file } => file.as_ref(),
-            Self::NotFound | Self::NotDownloaded { .. } | Self::NoSymbols | Self::NoDwarf => None,
+            Self::NotFound
+            | Self::NotDownloaded { .. }
+            | Self::NoSymbols
+            | Self::NoDwarf
+            | Self::NoGoTypes => None,
         }
     }
 }

@@ -4,6 +4,7 @@ mod aarch64;
 mod damage;
 mod debuginfod;
 mod frames;
+mod go;
 mod instructions;
 mod jit;
 mod kernel;

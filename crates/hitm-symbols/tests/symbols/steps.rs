@@ -33,6 +33,7 @@ fn brief(step: Step) -> String {
             }
             Effect::Select { to, from } => (to, from.map(register).join("|")),
             Effect::Load { to, offset } => (to, format!("m{offset}")),
+            Effect::ThreadPointer { to } => (to, "tp".into()),
             Effect::AddLoaded { to } => (to, format!("r{}+m0", to.0)),
             Effect::Store { from, offset } => {
                 parts.push(format!("m{offset}={}", register(from)));

@@ -190,6 +190,10 @@ fn control(step: &mut Step, word: Word, pc: u64) {
     match (word.bits(31, 24), step.flow) {
         (_, Flow::Call(_)) => step.write(Some(Register(30))),
         (0xd4, Flow::Next) => step.write(Some(Register(0))),
+        // MRS from TPIDR_EL0.
+        _ if word.is(0xffff_ffe0, 0xd53b_d040) => {
+            step.compute(word.or_zero(0), |to| Some(Effect::ThreadPointer { to }));
+        }
         // MRS and SYSL.
         (0xd5, _) if word.bit(21) => step.write(word.or_zero(0)),
         _ => {}

@@ -3,14 +3,19 @@
 use std::ops::Range;
 
 use crate::elf::Elf;
-use crate::instruction::{Flow, Step};
+use crate::instruction::{Effect, Flow, Register, Step};
+use crate::naming::sources::Callee;
 
 /// The largest real functions, which are interpreters, have under half as many.
 const MOST_INSTRUCTIONS: usize = 1 << 17;
 
+/// In instructions from a load.
+const FARTHEST_USE: usize = 16;
+
 pub(super) struct Decoded {
     pub address: u64,
     pub step: Step,
+    pub callee: Callee,
 }
 
 /// Instructions that always run together.
@@ -30,14 +35,22 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    /// Decodes some code, whose first part starts at its entry point.
-    pub fn new(image: &Elf, code: &[Range<u64>]) -> Option<Self> {
+    /// Decodes some code, whose first part starts at its entry point. `identify` sees each call.
+    pub fn new(
+        image: &Elf,
+        code: &[Range<u64>],
+        identify: impl FnMut(&mut Decoded),
+    ) -> Option<Self> {
         let mut instructions = Vec::new();
         for part in code {
             decode(image, part, &mut instructions)?;
         }
         instructions.sort_by_key(|instruction| instruction.address);
         instructions.dedup_by_key(|instruction| instruction.address);
+        instructions
+            .iter_mut()
+            .filter(|it| matches!(it.step.flow, Flow::Call(_)))
+            .for_each(identify);
         let mut graph = Self { instructions, blocks: Vec::new(), entry: 0 };
         let entry = graph.index_of(code.first()?.start)?;
         graph.split(entry);
@@ -54,6 +67,39 @@ impl Graph {
     pub fn indices_in(&self, code: &Range<u64>) -> Range<usize> {
         let before = |address| self.instructions.partition_point(|it| it.address < address);
         before(code.start)..before(code.end)
+    }
+
+    /// Whether a register's value at the entry may be used as a pointer.
+    pub fn may_use(&self, register: Register) -> bool {
+        let mut is_seen = vec![false; self.blocks.len()];
+        let mut open = vec![self.entry];
+        while let Some(block) = open.pop() {
+            let Block { instructions, successors, .. } = &self.blocks[block];
+            let steps = self.instructions[instructions.clone()].iter().map(|it| &it.step);
+            match { steps }.find(|step| {
+                reads(step, register)
+                    || step.written.contains(register)
+                    || matches!(step.flow, Flow::Call(_))
+            }) {
+                Some(step) if reads(step, register) => return true,
+                Some(_) => {}
+                None => open.extend(
+                    successors.iter().filter(|&&it| !std::mem::replace(&mut is_seen[it], true)),
+                ),
+            }
+        }
+        false
+    }
+
+    /// Whether an access through a register follows the instruction at an address, before any branch.
+    pub fn goes_through(&self, address: u64, register: Register) -> bool {
+        let after = self.index_of(address).map_or(&[][..], |it| &self.instructions[it + 1..]);
+        let is_base = |step: &Step| step.access.and_then(|it| it.address?.base) == Some(register);
+        let is_last = |step: &Step| {
+            step.written.contains(register) || !matches!(step.flow, Flow::Next | Flow::Padding)
+        };
+        let mut steps = after.iter().take(FARTHEST_USE).map(|it| &it.step);
+        steps.find(|step| is_base(step) || is_last(step)).is_some_and(is_base)
     }
 
     /// Every block, each after its predecessors but for those that loop back to it.
@@ -87,9 +133,11 @@ impl Graph {
     }
 
     fn falls_through(&self, index: usize) -> bool {
-        let Decoded { address, step } = &self.instructions[index];
+        let Decoded { address, step, callee } = &self.instructions[index];
         let is_next = |next: &Decoded| next.address == address + u64::from(step.length);
-        step.flow.continues() && self.instructions.get(index + 1).is_some_and(is_next)
+        step.flow.continues()
+            && *callee != Callee::NeverReturns
+            && self.instructions.get(index + 1).is_some_and(is_next)
     }
 
     fn block_starting_at(&self, index: usize) -> Option<usize> {
@@ -134,7 +182,9 @@ impl Graph {
             }
         }
         for block in 0..hub {
-            if block != self.entry && self.blocks[block].predecessors.is_empty() {
+            // Go comes back from growing its stack to code that only starts the function anew.
+            let is_restart = self.blocks[block].successors == [self.entry];
+            if block != self.entry && self.blocks[block].predecessors.is_empty() && !is_restart {
                 self.add_edge(hub, block);
             }
         }
@@ -146,6 +196,17 @@ impl Graph {
     }
 }
 
+/// Whether an instruction may take a register as a pointer.
+fn reads(step: &Step, register: Register) -> bool {
+    let is_source = |effect| match effect {
+        Effect::Set { sum, .. } => sum.base == Some(register),
+        Effect::Store { from, .. } => from == Some(register),
+        _ => false,
+    };
+    step.access.and_then(|access| access.address?.base) == Some(register)
+        || step.effects().any(is_source)
+}
+
 fn decode(image: &Elf, code: &Range<u64>, instructions: &mut Vec<Decoded>) -> Option<()> {
     let (architecture, bytes) = (image.architecture()?, image.bytes_at(code.start)?);
     let mut address = code.start;
@@ -154,7 +215,7 @@ fn decode(image: &Elf, code: &Range<u64>, instructions: &mut Vec<Decoded>) -> Op
             architecture.step(bytes.get((address - code.start) as usize..)?, address)
     {
         (instructions.len() < MOST_INSTRUCTIONS).then_some(())?;
-        instructions.push(Decoded { address, step });
+        instructions.push(Decoded { address, step, callee: Callee::Ordinary });
         address = address.checked_add(step.length.into())?;
     }
     Some(())

@@ -5,26 +5,30 @@ use hashbrown::HashMap;
 use super::graph::{Block, Decoded, Graph};
 use super::multiples::Multiples;
 use super::state::{RESULTS, State};
+use super::stated::{self, Stated};
 use super::value::{Base, Lattice, Value};
 use super::{Accesses, TracedAccess};
-use crate::instruction::{
-    Access, Architecture, Effect, Flow, Register, Registers, SegmentBase, Sum, Term,
-};
+use crate::elf::GotSlot;
+use crate::instruction::{Access, Architecture, Effect, Flow, Register, SegmentBase, Sum, Term};
 use crate::naming::holder::Holder;
 use crate::naming::sources::{Catalog, Function, Local, Pointee};
-use crate::naming::types::{Fuel, TypeId, TypeKey};
+use crate::naming::types::{Fuel, Language, TypeId};
 
 pub(super) struct Machine<'m, 'a> {
-    function: &'m Function,
-    graph: &'m Graph,
-    catalog: &'m mut Catalog<'a>,
-    architecture: Architecture,
-    fuel: &'m Fuel,
+    pub function: &'m Function,
+    pub graph: &'m Graph,
+    pub catalog: &'m mut Catalog<'a>,
+    pub architecture: Architecture,
+    pub fuel: &'m Fuel,
     /// For each instruction, the pointers that debug information puts in registers.
-    stated: Vec<Vec<(Register, Value)>>,
-    refined: HashMap<(Value, Value), Value>,
+    pub stated: Vec<Vec<Stated>>,
+    pub refined: HashMap<(Value, Value), Value>,
     /// The pointer at each place in an object that has been read.
     loaded: HashMap<(TypeId, Value), Option<Value>>,
+    /// What each call of an allocator returns, by its index.
+    pub allocations: HashMap<usize, Value>,
+    /// The types that this run has seen new memory get.
+    pub lessons: Vec<(usize, Value)>,
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
@@ -34,31 +38,21 @@ impl<'m, 'a> Machine<'m, 'a> {
         catalog: &'m mut Catalog<'a>,
         fuel: &'m Fuel,
     ) -> Option<Self> {
-        let mut stated = vec![Vec::new(); graph.instructions.len()];
-        for pointer in &function.pointers {
-            let value = value_of(pointer.to.clone(), catalog).shifted(pointer.offset);
-            let lattice = Lattice { types: catalog.source.types(), fuel };
-            let indices = graph.indices_in(&pointer.code);
-            fuel.spend(indices.len())?;
-            // Neighbouring instructions mostly have the same rival, so the last result is kept.
-            let (mut last_rival, mut last_result) = (value, value);
-            for held in stated.get_mut(indices).unwrap_or_default() {
-                match held.iter_mut().find(|(register, _)| *register == pointer.register) {
-                    // Variables of unrelated types in one register leave its type in doubt.
-                    Some((_, rival)) => {
-                        if last_rival != *rival {
-                            last_rival = *rival;
-                            last_result = lattice.better(*rival, value).unwrap_or(Value::UNKNOWN);
-                        }
-                        *rival = last_result;
-                    }
-                    None => held.push((pointer.register, value)),
-                }
-            }
-        }
+        let stated = stated::list(function, graph, catalog, fuel)?;
         let architecture = catalog.image?.architecture()?;
-        let (refined, loaded) = Default::default();
-        Some(Self { function, graph, catalog, architecture, fuel, stated, refined, loaded })
+        let (refined, loaded, allocations, lessons) = Default::default();
+        Some(Self {
+            function,
+            graph,
+            catalog,
+            architecture,
+            fuel,
+            stated,
+            refined,
+            loaded,
+            allocations,
+            lessons,
+        })
     }
 
     pub fn lattice(&self) -> Lattice<'_> {
@@ -69,14 +63,36 @@ impl<'m, 'a> Machine<'m, 'a> {
         let return_address = if self.architecture == Architecture::X86_64 { 8 } else { 0 };
         let mut state = State::unknown();
         state[self.architecture.stack_pointer()] = Value::exact(Base::Frame, -return_address);
+        if let Some(ty) = self.function.result_in_memory
+            && !self.catalog.is_clone(self.function.code[0].start)
+        {
+            for register in self.result_registers() {
+                state[register] = Value::exact(Base::Object(ty), 0);
+            }
+        }
         state
+    }
+
+    /// The registers that may point to the memory for a result. On AArch64 that is X8, but LLVM
+    /// makes it an ordinary first argument where it knows every caller.
+    fn result_registers(&self) -> Vec<Register> {
+        let first = self.architecture.arguments()[0];
+        let entry = self.graph.blocks[self.graph.entry].instructions.start;
+        let may_be_first = self.function.language == Some(Language::Rust)
+            && !self.graph.may_use(Register(8))
+            && self.stated[entry].iter().all(|it| it.register != first);
+        match self.architecture {
+            Architecture::X86_64 => vec![first],
+            Architecture::Aarch64 if may_be_first => vec![Register(8), first],
+            Architecture::Aarch64 => vec![Register(8)],
+        }
     }
 
     /// Takes a state from the start of a block to its end, listing the objects touched if asked.
     pub fn run(&mut self, block: &Block, state: &mut State, mut found: Option<&mut Accesses>) {
         let mut multiples = Multiples::new();
         for index in block.instructions.clone() {
-            let Decoded { address, step } = &self.graph.instructions[index];
+            let Decoded { address, step, .. } = &self.graph.instructions[index];
             self.apply_stated(index, state);
             if let Some(found) = &mut found {
                 found.touched.extend(self.traced(index, state).map(|traced| (*address, traced)));
@@ -100,35 +116,33 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
     }
 
-    /// Adds what debug information says about the registers before an instruction.
-    fn apply_stated(&mut self, index: usize, state: &mut State) {
-        let lattice = Lattice { types: self.catalog.source.types(), fuel: self.fuel };
-        for &(register, stated) in &self.stated[index] {
-            let found = state[register];
-            if found != stated && register != self.architecture.stack_pointer() {
-                let refine = || lattice.refine(found, stated);
-                state[register] = *self.refined.entry((found, stated)).or_insert_with(refine);
-            }
-        }
-    }
-
     /// The object that an instruction's access lies in.
     fn traced(&mut self, index: usize, state: &State) -> Option<TracedAccess> {
-        let Decoded { address: code, step } = &self.graph.instructions[index];
+        let Decoded { address: code, step, .. } = &self.graph.instructions[index];
         // While the frame grows or shrinks, its variables are not where they are said to be.
         let access =
             step.access.filter(|_| !step.written.contains(self.architecture.stack_pointer()))?;
-        let traced = self.object_at(self.address(access, state), *code, state)?;
+        let traced = self.object_at(self.address(index, access, state), *code, state)?;
         Some(TracedAccess { size: access.operand.size, ..traced })
     }
 
     fn execute(&mut self, index: usize, state: &mut State) {
         self.fuel.spend(1 + self.stated[index].len());
-        let Decoded { address: code, step } = &self.graph.instructions[index];
-        let address = step.access.map_or(Value::UNKNOWN, |access| self.address(access, state));
+        let Decoded { address: code, step, .. } = &self.graph.instructions[index];
+        let address =
+            step.access.map_or(Value::UNKNOWN, |access| self.address(index, access, state));
         let mut results = [None; 3];
         for (result, effect) in results.iter_mut().zip(step.effects()) {
             *result = self.result(effect, address, *code, state);
+        }
+        for effect in step.effects() {
+            if let Effect::Store { from: Some(from), offset } = effect
+                && let Base::Allocation(_) = state[from].base
+                && let Some(place) = self.object_at(address.shifted(offset.into()), *code, state)
+                && let Some(typed) = self.pointer_in(&place)
+            {
+                self.learn(state[from], typed);
+            }
         }
         if let Some(offset) = address.exactly(Base::Frame)
             && let Some(access) = step.access.filter(|access| access.operand.writes)
@@ -151,29 +165,13 @@ impl<'m, 'a> Machine<'m, 'a> {
             }
         }
         if let Flow::Call(callee) = step.flow {
-            let after = code.wrapping_add(step.length.into());
-            let result = self.function.results.get(&after).copied();
-            let result = result.or_else(|| self.catalog.source.result_of(callee?, *code));
-            // An unknown call that comes first is a tracing hook, which keeps every register.
-            if result.is_some() || index != self.graph.blocks[self.graph.entry].instructions.start {
-                self.call(result, state);
-            }
+            self.call(index, callee, state);
         }
     }
 
-    fn is_frame_register(&self, register: Register) -> bool {
+    pub fn is_frame_register(&self, register: Register) -> bool {
         let frame_pointer = if self.architecture == Architecture::X86_64 { 6 } else { 29 };
         register == self.architecture.stack_pointer() || register.0 == frame_pointer
-    }
-
-    fn call(&mut self, result: Option<TypeKey>, state: &mut State) {
-        let all = Registers(u32::MAX).iter().filter(|&it| !self.is_frame_register(it));
-        for register in all.filter(|it| self.function.has_many_results || RESULTS.contains(it)) {
-            state[register] = Value::UNKNOWN;
-        }
-        state.forget_constants();
-        let source = &mut self.catalog.source;
-        state[RESULTS[0]] = Value::pointer_to(result.and_then(|result| source.pointee(result)));
     }
 
     fn result(
@@ -202,16 +200,31 @@ impl<'m, 'a> Machine<'m, 'a> {
                 (to, self.lattice().join(held(a, state), held(b, state)))
             }
             Effect::Load { to, offset } => {
-                (to, self.load(address.shifted(offset.into()), code, state))
+                let address = address.shifted(offset.into());
+                let loaded = self.load(address, code, state);
+                let is_open = !loaded.is_address() && self.function.language == Some(Language::Go);
+                let asserted = is_open.then(|| self.asserted(address, code, to)).flatten();
+                (to, asserted.unwrap_or(loaded))
             }
             Effect::AddLoaded { to } => (to, state[to].plus(self.load(address, code, state))),
+            Effect::ThreadPointer { to } => (to, self.catalog.thread_pointer()),
             Effect::Store { .. } => return None,
         })
     }
 
-    fn address(&self, access: Access, state: &State) -> Value {
+    fn address(&self, index: usize, access: Access, state: &State) -> Value {
         match (access.address, access.segment) {
-            (Some(sum), None) => self.sum(sum, false, state),
+            (Some(sum), None) => self
+                .stated_address(index, sum, state)
+                .unwrap_or_else(|| self.sum(sum, false, state)),
+            (Some(sum), Some(SegmentBase::Fs)) => {
+                let index = sum.index.map_or(Value::ZERO, |it| state[it.register].scaled(it));
+                self.catalog
+                    .thread_pointer()
+                    .shifted(sum.constant)
+                    .plus(held(sum.base, state))
+                    .plus(index)
+            }
             // A per-CPU variable is linked at its offset in each CPU's area.
             (Some(sum @ Sum { base: None, index: None, .. }), Some(SegmentBase::Gs)) => {
                 Value::exact(Base::Image, sum.constant)
@@ -232,9 +245,16 @@ impl<'m, 'a> Machine<'m, 'a> {
 
     /// The 8 bytes at an address.
     fn load(&mut self, address: Value, code: u64, state: &State) -> Value {
-        let got_entry = address.exactly(Base::Image).and_then(|at| self.catalog.got_entry(at));
-        if let Some(variable) = got_entry {
-            return Value::exact(Base::Image, variable);
+        match address.exactly(Base::Image).and_then(|at| self.catalog.got_slot(at as u64)) {
+            Some(GotSlot::Address(variable)) => return Value::exact(Base::Image, variable as i64),
+            Some(GotSlot::ThreadDistance(offset)) => return self.catalog.thread_distance(offset),
+            // On x86-64 the thread pointer points to itself.
+            _ if self.architecture == Architecture::X86_64
+                && address == self.catalog.thread_pointer() =>
+            {
+                return address;
+            }
+            _ => {}
         }
         let typed = self.object_at(address, code, state).and_then(|it| self.pointer_in(&it));
         match (address.exactly(Base::Frame), typed) {
@@ -246,7 +266,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     /// The pointer that is stored at a place in an object.
-    fn pointer_in(&mut self, TracedAccess { ty, at, .. }: &TracedAccess) -> Option<Value> {
+    pub fn pointer_in(&mut self, TracedAccess { ty, at, .. }: &TracedAccess) -> Option<Value> {
         *self.loaded.entry((*ty, *at)).or_insert_with(|| {
             let outer = at.holder.map(|number| self.catalog.holders.get(number));
             let pointee = self.catalog.source.pointee_at(*ty, at.target(8), outer, self.fuel)?;
@@ -268,7 +288,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                 let holder = self.catalog.holders.number(Holder::global(&symbol.name));
                 (self.catalog.describe(&symbol, Some(code))?.ty, offset, Some(holder), Some(symbol))
             }
-            Base::Zero | Base::Unreached => return None,
+            Base::Zero | Base::Unreached | Base::Allocation(_) => return None,
         };
         Some(TracedAccess { ty, at: Value { offset, holder, ..address }, variable, size: None })
     }
@@ -295,7 +315,10 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 }
 
-fn value_of(Pointee { ty, stride, holder }: Pointee, catalog: &mut Catalog<'_>) -> Value {
+pub(super) fn value_of(
+    Pointee { ty, stride, holder }: Pointee,
+    catalog: &mut Catalog<'_>,
+) -> Value {
     let holder = holder.map(|holder| catalog.holders.number(holder));
     Value { base: Base::Object(ty), offset: 0, stride, holder }
 }

@@ -4,27 +4,30 @@
 //! in temporaries that it never mentions. So the function is run on types instead of data, until
 //! what is known at each branch target stops changing.
 
+mod allocations;
 mod arguments;
+mod calls;
 mod graph;
 mod machine;
 mod multiples;
 mod state;
+mod stated;
 mod value;
 
 use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-use super::sources::{Catalog, Function};
+use super::sources::{Callee, Catalog, Function};
 use super::types::{Fuel, TypeId};
 use crate::code::Variable;
-use crate::instruction::Register;
+use crate::elf::GotSlot;
+use crate::instruction::{Flow, Register};
 pub(super) use arguments::{Argument, ArgumentUses};
-use graph::Graph;
+use graph::{Decoded, Graph};
 use machine::Machine;
 use state::State;
-use value::Value;
-pub(super) use value::{Base, gcd};
+pub(super) use value::{Base, Value, gcd};
 
 /// In instructions run, and in members and locals looked at.
 const FUEL: usize = 1 << 26;
@@ -56,15 +59,38 @@ pub(crate) struct Accesses {
 impl Accesses {
     pub fn of(function: &Function, catalog: &mut Catalog<'_>) -> Option<Self> {
         let image = catalog.image?;
-        let graph = Graph::new(image, &function.code)?;
+        let graph = Graph::new(image, &function.code, |call| identify(call, function, catalog))?;
         let fuel = Fuel::new(FUEL);
         let mut machine = Machine::new(function, &graph, catalog, &fuel)?;
-        let starts = settle(&graph, &mut machine, &fuel)?;
-        let mut function = Self::default();
-        for (block, mut state) in graph.blocks.iter().zip(starts) {
-            machine.run(block, &mut state, Some(&mut function));
+        let run = |machine: &mut Machine<'_, '_>| {
+            let starts = settle(&graph, machine, &fuel)?;
+            let mut found = Self::default();
+            machine.lessons.clear();
+            for (block, mut state) in graph.blocks.iter().zip(starts) {
+                machine.run(block, &mut state, Some(&mut found));
+            }
+            fuel.spend(0).map(|()| found)
+        };
+        let found = run(&mut machine)?;
+        if machine.type_allocations() { run(&mut machine) } else { Some(found) }
+    }
+}
+
+/// Finds a call's callee, also where it goes through the global offset table.
+fn identify(call: &mut Decoded, function: &Function, catalog: &mut Catalog<'_>) {
+    let slot = call.step.access.and_then(|it| it.address).filter(|it| it.is_pc_relative);
+    match slot.and_then(|slot| catalog.got_slot(slot.constant as u64)) {
+        Some(GotSlot::Address(entry)) => call.step.flow = Flow::Call(Some(entry)),
+        Some(GotSlot::Import(symbol)) => {
+            let name = catalog.image.and_then(|image| image.import_name(symbol));
+            call.callee = name.map_or(Callee::Ordinary, |name| Callee::named(&name));
         }
-        fuel.spend(0).map(|()| function)
+        _ => {}
+    }
+    if function.dead_ends.contains(&call.address.wrapping_add(call.step.length.into())) {
+        call.callee = Callee::NeverReturns;
+    } else if let Flow::Call(Some(entry)) = call.step.flow {
+        call.callee = catalog.callee_at(entry);
     }
 }
 

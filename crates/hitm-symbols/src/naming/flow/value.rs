@@ -13,6 +13,8 @@ pub(crate) enum Base {
     Frame,
     /// Where the module was linked to be loaded.
     Image,
+    /// The new memory that the call at this index returns, while its type is not known.
+    Allocation(usize),
     /// The start of an object of this type.
     Object(TypeId),
 }
@@ -42,10 +44,6 @@ impl Value {
 
     pub const fn multiple_of(stride: u64) -> Self {
         Self { base: Base::Zero, offset: 0, stride, holder: None }
-    }
-
-    pub fn pointer_to(ty: Option<TypeId>) -> Self {
-        ty.map_or(Self::UNKNOWN, |ty| Self::exact(Base::Object(ty), 0))
     }
 
     /// The offset, if the value is at a known distance from this base.
@@ -167,6 +165,12 @@ impl Lattice<'_> {
             (_, Base::Unreached) => found,
             (Base::Frame | Base::Image, _) if found.stride == 0 => found,
             (Base::Object(_), Base::Object(_)) => self.better(found, stated).unwrap_or(stated),
+            // Its type is yet to be told.
+            (Base::Allocation(_), Base::Object(ty))
+                if self.types[ty].size == 1 && stated.holder.is_none() =>
+            {
+                found
+            }
             _ => stated,
         }
     }

@@ -1,9 +1,10 @@
 //! The kernel's compact type information (`Documentation/bpf/btf.rst`).
 //!
 //! It has every type and each function's prototype, but of the variables usually only the per-CPU
-//! ones, and no locations.
+//! ones, and no locations. A module's continues the numbers of the kernel's types and strings.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use hashbrown::{HashMap, HashSet};
@@ -11,6 +12,8 @@ use hashbrown::{HashMap, HashSet};
 use super::{Function, Pointee, Pointer, TypeSource, TypedVariable, fits};
 use crate::binary::Binary;
 use crate::code::{Variable, c_string};
+use crate::lookup::Symbols;
+use crate::module::ModuleKind;
 use crate::naming::types::TypeKey::Btf;
 use crate::naming::types::{Member, Shape, Type, TypeKey, Types, idioms};
 
@@ -45,15 +48,27 @@ struct BtfType {
     count: usize,
     has_bit_fields: bool,
     size_or_type: u32,
-    /// The offset of the words that follow.
+    /// Which of the parts it is in.
+    part: usize,
+    /// The offset there of the words that follow.
     rest: usize,
+}
+
+/// The BTF of one file.
+struct Part<'a> {
+    bytes: Cow<'a, [u8]>,
+    strings: Range<usize>,
+}
+
+fn word(bytes: &[u8], offset: usize) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
 pub(crate) struct BtfSource<'a> {
     binary: &'a Binary,
     path: PathBuf,
-    bytes: Cow<'a, [u8]>,
-    strings: usize,
+    /// For a module, the kernel's and then its own.
+    parts: Vec<Part<'a>>,
     /// Type 1 comes first.
     records: Vec<BtfType>,
     /// The types of functions and variables, by a name that only one symbol has.
@@ -62,37 +77,47 @@ pub(crate) struct BtfSource<'a> {
 }
 
 impl<'a> BtfSource<'a> {
-    /// Reads the BTF of a module that is the kernel.
-    pub(crate) fn new(binary: &'a Binary) -> Option<Self> {
+    /// Reads the BTF of the kernel, or of one of its modules.
+    pub(crate) fn new(binary: &'a Binary, symbols: &'a Symbols) -> Option<Self> {
         let (path, bytes) = binary.btf()?;
-        let (records, named, types) = Default::default();
-        let mut source = Self { binary, path, bytes, strings: 0, records, named, types };
-        if source.read_records().is_none() {
+        let (parts, records, named, types) = Default::default();
+        let mut source = Self { binary, path, parts, records, named, types };
+        if let ModuleKind::KernelModule { .. } = binary.kind() {
+            // A module that is built apart from the kernel may bring its own base.
+            let own = binary.image().map(|image| image.section(".BTF.base"));
+            let own = own.filter(|base| !base.is_empty() && matches!(bytes, Cow::Borrowed(_)));
+            let kernels = || Some(symbols.binary(symbols.search.kernel_id()?)?.btf()?.1);
+            source.read_records(own.map(Cow::from).or_else(kernels)?)?;
+        }
+        let first_own = source.records.len();
+        if source.read_records(bytes).is_none() {
             binary.damaged(&source.path, "bad BTF");
             return None;
         }
-        source.index_names(&binary.table().repeated_names());
+        source.index_names(first_own, &binary.table().repeated_names());
         Some(source)
     }
 
-    fn word(&self, offset: usize) -> Option<u32> {
-        Some(u32::from_le_bytes(*self.bytes.get(offset..)?.first_chunk()?))
+    /// A word at an offset in those that follow a record.
+    fn word(&self, of: BtfType, offset: usize) -> Option<u32> {
+        word(&self.parts[of.part].bytes, of.rest + offset)
     }
 
-    fn read_records(&mut self) -> Option<()> {
-        let field = |offset| self.word(offset).map(|word| word as usize);
-        let header = field(4).filter(|_| self.bytes.starts_with(&SIGNATURE))?;
+    fn read_records(&mut self, bytes: Cow<'a, [u8]>) -> Option<()> {
+        let field = |offset| word(&bytes, offset).map(|word| word as usize);
+        let header = field(4).filter(|_| bytes.starts_with(&SIGNATURE))?;
         let mut offset = header + field(8)?;
         let end = offset + field(12)?;
-        self.strings = Some(header + field(16)?).filter(|&start| start < self.bytes.len())?;
+        let strings = header + field(16)?..header + field(16)? + field(20)?;
         while offset < end {
-            let info = self.word(offset + 4)?;
+            let info = word(&bytes, offset + 4)?;
             let record = BtfType {
-                name: self.word(offset)?,
+                name: word(&bytes, offset)?,
                 kind: info >> 24 & 0x7f,
                 count: info as usize & 0xff_ffff,
                 has_bit_fields: info >> 31 == 1,
-                size_or_type: self.word(offset + 8)?,
+                size_or_type: word(&bytes, offset + 8)?,
+                part: self.parts.len(),
                 rest: offset + 12,
             };
             offset = record.rest
@@ -106,19 +131,28 @@ impl<'a> BtfSource<'a> {
                 };
             self.records.push(record);
         }
-        (offset == end && end <= self.bytes.len()).then_some(())
+        (offset == end && end.max(strings.end) <= bytes.len())
+            .then(|| self.parts.push(Part { bytes, strings }))
     }
 
     /// BTF describes only one of the static functions that share a name, and does not say which.
-    fn index_names(&mut self, repeated: &HashSet<&[u8]>) {
-        let symbols = self.records.iter().filter(|record| matches!(record.kind, FUNC | VAR));
+    fn index_names(&mut self, first: usize, repeated: &HashSet<&[u8]>) {
+        let symbols =
+            self.records[first..].iter().filter(|record| matches!(record.kind, FUNC | VAR));
         let named = symbols.map(|record| (record, self.text(record.name)));
         let unique = named.filter(|(_, name)| !repeated.contains(name) && name.len() <= 512);
         self.named = unique.map(|(it, name)| ((it.kind, name.to_vec()), it.size_or_type)).collect();
     }
 
     fn text(&self, offset: u32) -> &[u8] {
-        c_string(&self.bytes, self.strings + offset as usize)
+        let mut offset = offset as usize;
+        for Part { bytes, strings } in &self.parts {
+            match offset.checked_sub(strings.len()) {
+                Some(beyond) => offset = beyond,
+                None => return c_string(bytes, strings.start + offset),
+            }
+        }
+        &[]
     }
 
     fn record(&self, id: u32) -> Option<BtfType> {
@@ -132,11 +166,11 @@ impl<'a> BtfSource<'a> {
             INT | ENUM | ENUM64 | FLOAT => Type::new(name, size, Shape::Scalar),
             PTR => Type::new(Some("pointer".into()), 8, Shape::Pointer(Some(Btf(target)))),
             ARRAY => {
-                let count = self.word(record.rest + 8)?.into();
-                Type::array(self.held(Btf(self.word(record.rest)?), depth)?, Some(count))
+                let count = self.word(record, 8)?.into();
+                Type::array(self.held(Btf(self.word(record, 0)?), depth)?, Some(count))
             }
             STRUCT | UNION => {
-                let member = |index| self.read_member(record, record.rest + 12 * index, depth);
+                let member = |index| self.read_member(record, 12 * index, depth);
                 Type::record(name, size, (0..record.count).filter_map(member).collect())
             }
             TYPEDEF => self.held(Btf(target), depth)?.aliased(name),
@@ -146,9 +180,9 @@ impl<'a> BtfSource<'a> {
     }
 
     fn read_member(&mut self, of: BtfType, at: usize, depth: usize) -> Option<Member> {
-        let name = idioms::member_name(self.text(self.word(at)?));
-        let ty = self.held(Btf(self.word(at + 4)?), depth)?;
-        let place = u64::from(self.word(at + 8)?);
+        let name = idioms::member_name(self.text(self.word(of, at)?));
+        let ty = self.held(Btf(self.word(of, at + 4)?), depth)?;
+        let place = u64::from(self.word(of, at + 8)?);
         let (bit, width) =
             if of.has_bit_fields { (place & 0xff_ffff, place >> 24) } else { (place, 0) };
         Some(Member::new(name, ty, bit, Some(width).filter(|&it| it > 0)))
@@ -204,19 +238,25 @@ impl TypeSource for BtfSource<'_> {
             && self.is_simple(prototype.size_or_type)
         {
             for (index, &register) in arguments.iter().enumerate().take(prototype.count) {
-                let id = self.word(prototype.rest + 8 * index + 4)?;
+                let id = self.word(prototype, 8 * index + 4)?;
                 if !self.is_simple(id) {
                     break;
                 }
                 let code = code.start..code.start.saturating_add(1);
-                let pointer = |ty| Pointer { code, register, to: Pointee::of_type(ty), offset: 0 };
+                let pointer = |ty| Pointer {
+                    code,
+                    register,
+                    to: Pointee::of_type(ty),
+                    offset: 0,
+                    is_passing: false,
+                };
                 pointers.extend(self.pointee(Btf(id)).map(pointer));
             }
         }
         Some(Function { code: vec![code], pointers, ..Function::default() })
     }
 
-    fn result_of(&mut self, callee: u64, _caller: u64) -> Option<TypeKey> {
-        Some(Btf(self.prototype(callee)?.size_or_type))
+    fn results_of(&mut self, callee: u64, _caller: u64) -> Option<Vec<TypeKey>> {
+        Some(vec![Btf(self.prototype(callee)?.size_or_type)])
     }
 }

@@ -8,11 +8,13 @@ use hitm_support::tables::interner::Interner;
 
 use super::btf::BtfSource;
 use super::dwarf::DwarfSource;
-use super::{TypeSource, TypedVariable};
+use super::thread_locals::{THREAD_LOCALS, is_thread_local};
+use super::{Callee, TypeSource, TypedVariable};
 use crate::binary::Binary;
 use crate::code::Variable;
-use crate::elf::Elf;
-use crate::module::ModuleKind;
+use crate::elf::{Elf, GotSlot};
+use crate::lookup::Symbols;
+use crate::module::{ModuleId, ModuleKind};
 use crate::naming::holder::Holder;
 use crate::naming::types::idioms;
 
@@ -29,7 +31,8 @@ pub(crate) struct Catalog<'a> {
     symbols: HashMap<u64, Option<Rc<Variable>>>,
     /// By address, and whether code that uses the variable was known.
     typed: HashMap<(u64, bool), Option<TypedVariable>>,
-    got: Option<HashMap<u64, u64>>,
+    got: Option<HashMap<u64, GotSlot>>,
+    thread_locals: Option<Vec<Variable>>,
 }
 
 /// The variables that overlap some addresses, under the names that the source gives them.
@@ -42,14 +45,24 @@ pub(crate) fn symbols_in(binary: &Binary, addresses: Range<u64>) -> Vec<Variable
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(binary: &'a Binary) -> Option<Self> {
+    pub fn new(symbols: &'a Symbols, module: ModuleId) -> Option<Self> {
+        let binary = symbols.binary(module)?;
         let has_addresses = !matches!(binary.kind(), ModuleKind::KernelModule { .. });
         let source: Box<dyn TypeSource> = match binary.dwarf() {
             Some(dwarf) => Box::new(DwarfSource::new(dwarf, has_addresses)),
-            None => Box::new(BtfSource::new(binary)?),
+            None => Box::new(BtfSource::new(binary, symbols)?),
         };
-        let (holders, symbols, typed) = Default::default();
-        Some(Self { binary, image: binary.image(), source, holders, symbols, typed, got: None })
+        let (holders, symbols, typed, got, thread_locals) = Default::default();
+        Some(Self {
+            binary,
+            image: binary.image(),
+            source,
+            holders,
+            symbols,
+            typed,
+            got,
+            thread_locals,
+        })
     }
 
     /// A symbol's type and declaration.
@@ -60,7 +73,18 @@ impl<'a> Catalog<'a> {
 
     /// The variable that holds an address.
     pub fn variable_at(&mut self, address: u64) -> Option<Rc<Variable>> {
-        let find = || symbols_in(self.binary, address..address.checked_add(1)?).pop().map(Rc::new);
+        let find = || {
+            if !is_thread_local(address) {
+                return symbols_in(self.binary, address..address.checked_add(1)?)
+                    .pop()
+                    .map(Rc::new);
+            }
+            let all =
+                self.thread_locals.get_or_insert_with(|| self.binary.thread_locals(THREAD_LOCALS));
+            let found = all.iter().find(|it| it.addresses.contains(&address))?;
+            let name = idioms::variable_name(&found.name).into();
+            Some(Rc::new(Variable { name, ..found.clone() }))
+        };
         self.symbols.entry(address).or_insert_with(find).clone()
     }
 
@@ -72,10 +96,21 @@ impl<'a> Catalog<'a> {
         address >= LOWEST_FIXED_ADDRESS && self.image.is_some_and(is_linked)
     }
 
-    /// The address that the loader puts in a slot of the global offset table.
-    pub fn got_entry(&mut self, slot: i64) -> Option<i64> {
+    /// What the loader puts in a slot of the global offset table.
+    pub fn got_slot(&mut self, slot: u64) -> Option<GotSlot> {
         let image = self.image?;
-        let got = self.got.get_or_insert_with(|| image.got());
-        got.get(&(slot as u64)).map(|&address| address as i64)
+        self.got.get_or_insert_with(|| image.got()).get(&slot).copied()
+    }
+
+    /// What is special about the function that starts at an address.
+    pub fn callee_at(&self, entry: u64) -> Callee {
+        let symbol = self.binary.table().find(entry).filter(|symbol| symbol.offset == 0);
+        symbol.map_or(Callee::Ordinary, |symbol| Callee::named(symbol.name))
+    }
+
+    /// Whether the compiler made the function at an address from another, with other arguments.
+    pub fn is_clone(&self, entry: u64) -> bool {
+        let name = self.binary.table().find(entry).map_or("", |symbol| symbol.name);
+        [".isra", ".part", ".constprop"].iter().any(|suffix| name.contains(suffix))
     }
 }

@@ -1,22 +1,26 @@
 //! What naming needs from debug information, whatever its format.
 
 mod btf;
+mod callees;
 mod catalog;
 mod dwarf;
+mod thread_locals;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
-use super::Declaration;
 use super::holder::Holder;
 use super::types::{
     DEEPEST_ENTRY, Fuel, Position, Shape, Target, Type, TypeId, TypeKey, Types, UnknownIndex,
 };
+use super::{Declaration, Language};
 use crate::code::Variable;
 use crate::instruction::Register;
+pub(super) use callees::Callee;
 pub(super) use catalog::{Catalog, symbols_in};
+pub(super) use thread_locals::is_thread_local;
 
 /// The types, variables and functions of one module.
 pub(crate) trait TypeSource {
@@ -40,8 +44,13 @@ pub(crate) trait TypeSource {
     /// The function that holds an address.
     fn function(&mut self, code: u64) -> Option<Function>;
 
-    /// The type that the function at `callee` returns, where that is quick to tell.
-    fn result_of(&mut self, callee: u64, caller: u64) -> Option<TypeKey>;
+    /// The types that the function at `callee` returns, where that is quick to tell.
+    fn results_of(&mut self, callee: u64, caller: u64) -> Option<Vec<TypeKey>>;
+
+    /// The Go type that has its descriptor at an address, or else the type of that map's values.
+    fn described_by(&mut self, _descriptor: u64, _of_values: bool) -> Option<TypeKey> {
+        None
+    }
 
     /// Loads a type, once.
     fn load(&mut self, key: TypeKey, depth: usize) -> Option<TypeId> {
@@ -112,8 +121,11 @@ pub(crate) struct Function {
     pub locals: Vec<Local>,
     /// The types that calls return, by their return address.
     pub results: HashMap<u64, TypeKey>,
-    /// Whether calls may return values in any register, as they do in Go.
-    pub has_many_results: bool,
+    /// The return addresses of calls that never return.
+    pub dead_ends: HashSet<u64>,
+    /// The struct that it returns, if its caller passes the memory for that.
+    pub result_in_memory: Option<TypeId>,
+    pub language: Option<Language>,
 }
 
 /// What a pointer leads to.
@@ -137,6 +149,8 @@ pub(crate) struct Pointer {
     pub register: Register,
     pub to: Pointee,
     pub offset: i64,
+    /// Whether the register may turn out to point to something else, as in a type switch.
+    pub is_passing: bool,
 }
 
 /// In some code, `bytes` of a variable lie at an offset from a register.

@@ -131,6 +131,7 @@ fn is_slice(name: &str, members: &[Member]) -> bool {
     let is_go = name.contains('.') || name == "string";
     SLICES.iter().any(|start| name.starts_with(start))
         || (is_go && (has(&["array", "len", "cap"]) || has(&["str", "len"])))
+        || (name == "string" && members.iter().all(|it| it.name.as_deref().is_none_or(is_reserved)))
         || (name == "String" && has(&["vec"]))
 }
 
@@ -169,7 +170,13 @@ pub(crate) fn is_library_function(name: &[u8]) -> bool {
 
 /// A type's name without the modules, namespaces and import paths of it and its arguments.
 pub(crate) fn type_name(name: &[u8]) -> Option<Arc<str>> {
-    let name = printable(&name[..name.len().min(LONGEST_NAME)]);
+    let mut name = printable(&name[..name.len().min(LONGEST_NAME)]);
+    // Go numbers the types that are declared in functions.
+    name.truncate(
+        name.trim_end_matches(|it: char| it.is_ascii_digit())
+            .strip_suffix('·')
+            .map_or(name.len(), str::len),
+    );
     if !name.contains(['<', ':', '/', '[']) {
         return (!name.is_empty()).then(|| name.into());
     }

@@ -30,10 +30,14 @@ fn btf(next_type: u32) -> Vec<u8> {
         &[0, 13 << 24 | 2, 1, 0, 1, 0, 3],
         &[29, 12 << 24, 5],
     ];
+    encoded(&types, strings)
+}
+
+fn encoded(types: &[&[u32]], strings: &[u8]) -> Vec<u8> {
     let size = 4 * types.concat().len() as u32;
     let header = [0x0001_eb9f, 24, 0, size, size, strings.len() as u32];
     let words = header.into_iter().chain(types.concat());
-    words.flat_map(u32::to_le_bytes).chain(*strings).collect()
+    words.flat_map(u32::to_le_bytes).chain(strings.iter().copied()).collect()
 }
 
 fn symbols(image: &Program) -> Symbols {
@@ -105,4 +109,36 @@ fn a_modules_variables_are_placed_by_kallsyms_and_typed_by_name() {
     let (mut names, image) = (DataNames::new(&symbols), Image { at: at(MODULE), runtime: MODULE });
     assert_eq!(text(&names.global(image, MODULE + 0x5008, None).unwrap()), NAMES[0]);
     assert_eq!(names.global(image, MODULE + 0x5010, None), None);
+}
+
+#[test]
+fn a_modules_btf_continues_the_kernels() {
+    let source = "struct rq; struct port { long sent; struct rq *queue; };
+        long send(struct port *port) { return *(long *)port->queue; }";
+    let object =
+        Program::build("main.c", source, "cc -O2 -c main.c; ld -r --build-id main.o -o program");
+    // The kernel has 6 types, of which 1 is `long` and 3 is `struct rq *`, and 34 bytes of strings.
+    let types: [&[u32]; 4] = [
+        &[34, 4 << 24 | 2, 16, 39, 1, 0, 44, 3, 64],
+        &[0, 2 << 24, 7],
+        &[0, 13 << 24 | 1, 1, 0, 8],
+        &[50, 12 << 24, 9],
+    ];
+    let own = encoded(&types, b"port\0sent\0queue\0send\0");
+    let module = Module { kind: ModuleKind::KernelModule { start: MODULE }, ..object.module() };
+    let names = || {
+        let paths = SymbolPaths { symfs: Some(object.path("root")), ..object.paths() };
+        let symbols = Symbols::new(&[module.clone(), kernel(None, TEXT)], &paths);
+        let mut names = DataNames::new(&symbols);
+        let code = (0..object.symbol("send").1).map(|offset| at(MODULE + offset));
+        Vec::from_iter(code.filter_map(|at| names.accessed_by(at)).map(|name| text(&name)))
+    };
+    let copy = object.write(format!("root{}", module.path.display()), &object.bytes);
+    object.write("root/sys/kernel/btf/program", &own);
+    assert!(names().is_empty(), "the kernel's is missing");
+    object.write("root/sys/kernel/btf/vmlinux", btf(3));
+    assert_eq!(names(), ["- port queue", "- rq clock"]);
+    let add = "objcopy --add-section .BTF=root/sys/kernel/btf/program";
+    object.run(&format!("{add} {}; rm root/sys/kernel/btf/program", copy.display()));
+    assert_eq!(names(), ["- port queue", "- rq clock"]);
 }

@@ -1,10 +1,12 @@
 //! Names for data, in programs of each language built with optimisation.
 
 mod c;
+mod calls;
 mod damage;
 mod holders;
 mod kernel;
 mod languages;
+mod thread_locals;
 
 use std::collections::BTreeSet;
 

@@ -6,14 +6,17 @@ use gimli::Expression;
 
 use super::location::{self, Location};
 use super::{DwarfSource, FUEL_TO_KEEP};
-use crate::dwarf::{Entry, Reader, Scan};
-use crate::instruction::Register;
+use crate::dwarf::{Entry, Reader, Scan, file_path};
+use crate::instruction::{Architecture, Register};
 use crate::naming::holder::Holder;
 use crate::naming::sources::{Function, Local, Pointee, Pointer, TypeSource};
 use crate::naming::types::{Fuel, Language, Target, TypeId, idioms};
 
 /// In members of the types of variables.
 const FUEL_FOR_POINTERS: usize = 1 << 24;
+
+/// In bytes of a result.
+const LARGEST_IN_REGISTERS: u64 = 16;
 
 struct Reading {
     function: Function,
@@ -28,21 +31,25 @@ struct Scope {
     code: Vec<Range<u64>>,
     /// Whether a library named its variables.
     is_library: bool,
+    is_inlined: bool,
 }
 
 /// A variable of a function.
 struct Declared {
     ty: TypeId,
     name: Option<Holder>,
+    /// See [`Pointer::is_passing`].
+    is_passing: bool,
 }
 
 impl<'a> DwarfSource<'a> {
     pub(super) fn read_function(&mut self, entry: Entry<'a>) -> Option<Function> {
-        let function = Function {
+        let mut function = Function {
             code: self.dwarf.checked(entry.code())?,
-            has_many_results: self.language(&entry) == Some(Language::Go),
+            language: self.language(&entry),
             ..Function::default()
         };
+        self.add_conventions(&mut function, &entry);
         let mut scopes: Vec<Scope> = Vec::new();
         let fuel = Fuel::new(FUEL_FOR_POINTERS);
         let mut reading = Reading { function, frame_base: frame_base(&entry), fuel };
@@ -61,7 +68,12 @@ impl<'a> DwarfSource<'a> {
                 }
                 // A nested function has its own frame.
                 gimli::DW_TAG_subprogram if depth > 0 => {
-                    scopes.push(Scope { depth, code: Vec::new(), is_library: false });
+                    scopes.push(Scope {
+                        depth,
+                        code: Vec::new(),
+                        is_library: false,
+                        is_inlined: false,
+                    });
                 }
                 gimli::DW_TAG_subprogram
                 | gimli::DW_TAG_lexical_block
@@ -73,13 +85,37 @@ impl<'a> DwarfSource<'a> {
                         gimli::DW_TAG_lexical_block => scopes.last()?.is_library,
                         _ => self.is_library(&scope),
                     };
-                    scopes.push(Scope { depth, code, is_library });
+                    let is_inlined = scope.die.tag() == gimli::DW_TAG_inlined_subroutine;
+                    scopes.push(Scope { depth, code, is_library, is_inlined });
                 }
                 _ => {}
             }
         }
         // A variable that was passed over may be the one that corrects another.
         reading.fuel.spend(0).and(self.spend(0)).map(|()| reading.function)
+    }
+
+    /// Adds what the calling convention puts in registers.
+    fn add_conventions(&mut self, function: &mut Function, entry: &Entry<'a>) -> Option<()> {
+        if function.language != Some(Language::Go) {
+            let ty = self.load(self.type_of(entry)?, 0)?;
+            let is_large = self.types[ty].is_record() && self.types[ty].size > LARGEST_IN_REGISTERS;
+            function.result_in_memory = is_large.then_some(ty);
+            return Some(());
+        }
+        // Go's assembly may use the goroutine's register for anything.
+        let file = entry.source_line(gimli::DW_AT_decl_file, gimli::DW_AT_decl_line).file;
+        let file = file.and_then(|file| file_path(entry.unit.with_lines(), file));
+        let is_compiled = file.is_none_or(|file| !file.ends_with(".s"));
+        let goroutine = self.go_types().goroutine.filter(|_| is_compiled)?;
+        let to = Pointee::of_type(self.load(goroutine, 0)?);
+        let register = match self.dwarf.elf().architecture()? {
+            Architecture::Aarch64 => Register(28),
+            Architecture::X86_64 => Register(14),
+        };
+        let code = function.code.first()?.clone();
+        function.pointers.push(Pointer { code, register, to, offset: 0, is_passing: false });
+        Some(())
     }
 
     fn is_library(&mut self, function: &Entry<'a>) -> bool {
@@ -94,7 +130,11 @@ impl<'a> DwarfSource<'a> {
         let after = after.or_else(|| call.die.attr_value(gimli::DW_AT_low_pc))?;
         let callee = self.referent(call, gimli::DW_AT_call_origin);
         let callee = callee.or_else(|| self.referent(call, gimli::DW_AT_abstract_origin))?;
-        function.results.insert(call.unit.get().attr_address(after).ok()??, self.type_of(&callee)?);
+        let after = call.unit.get().attr_address(after).ok()??;
+        if self.origins(&callee).any(|it| it.has(gimli::DW_AT_noreturn)) {
+            function.dead_ends.insert(after);
+        }
+        function.results.insert(after, self.type_of(&callee)?);
         Some(())
     }
 
@@ -104,14 +144,32 @@ impl<'a> DwarfSource<'a> {
         variable: &Entry<'a>,
         scope: &Scope,
     ) -> Option<()> {
-        let locations = self.dwarf.checked(locations(variable, &scope.code, &self.fuel))?;
+        let mut locations = self.dwarf.checked(locations(variable, &scope.code, &self.fuel))?;
+        let mut is_passing = false;
+        // Go puts the variables of all the cases of a type switch in one place, throughout.
+        if reading.function.language == Some(Language::Go) && scope.depth > 0 {
+            let start = scope.code.iter().map(|it| it.start).min()?;
+            is_passing = !scope.is_inlined && locations.iter().any(|(code, _)| code.start < start);
+            self.spend(locations.len().saturating_mul(scope.code.len()))?;
+            let within = |(code, expression): (Range<u64>, _)| {
+                let parts =
+                    scope.code.iter().map(move |it| it.start.max(code.start)..it.end.min(code.end));
+                parts.filter(|part| !part.is_empty()).map(move |part| (part, expression))
+            };
+            locations = locations.into_iter().flat_map(within).collect();
+        }
         locations.first()?;
         let ty = self.load(self.type_of(variable)?, 0)?;
         let name = self.origins(variable).find_map(|it| self.name(&it));
         let name = name.filter(|_| !scope.is_library).and_then(idioms::member_name);
-        let declared = Declared { ty, name: name.as_deref().and_then(Holder::local) };
+        let declared = Declared { ty, name: name.as_deref().and_then(Holder::local), is_passing };
         for (code, expression) in locations {
-            for (bytes, location) in location::pieces(variable.unit.get(), expression) {
+            let mut pieces = location::pieces(variable.unit.get(), expression);
+            // Go repeats some pieces, which moves those after them.
+            if pieces.last().is_some_and(|(bytes, _)| bytes.start >= self.types[ty].size) {
+                pieces.truncate(1);
+            }
+            for (bytes, location) in pieces {
                 self.spend(FUEL_TO_KEEP)?;
                 let bytes = bytes.start..bytes.end.min(self.types[ty].size);
                 self.add_piece(reading, &declared, code.clone(), bytes, location);
@@ -129,6 +187,7 @@ impl<'a> DwarfSource<'a> {
         location: Location,
     ) -> Option<()> {
         let (function, ty, name) = (&mut reading.function, variable.ty, variable.name.clone());
+        let is_passing = variable.is_passing;
         let start = i64::try_from(bytes.start).ok()?;
         let mut pointee = || {
             let target = Target { offset: start, stride: 0, size: 8, may_repeat: false };
@@ -140,19 +199,25 @@ impl<'a> DwarfSource<'a> {
                 // The address of a scalar field says nothing of the struct around it.
                 let target = &self.types[to.ty];
                 if target.is_record() || offset.unsigned_abs() <= target.size {
-                    function.pointers.push(Pointer { code, register, to, offset });
+                    function.pointers.push(Pointer { code, register, to, offset, is_passing });
                 }
             }
             Location::EntryValue(register) => {
                 let entry = function.code.first()?.start;
                 let code = entry..entry + 1;
-                function.pointers.push(Pointer { code, register, to: pointee()?, offset: 0 });
+                function.pointers.push(Pointer {
+                    code,
+                    register,
+                    to: pointee()?,
+                    offset: 0,
+                    is_passing,
+                });
             }
             Location::Memory(register, offset) => {
                 if self.types[ty].is_record() {
                     let (code, offset) = (code.clone(), start.checked_sub(offset)?);
                     let to = Pointee { holder: name.clone(), ..Pointee::of_type(ty) };
-                    function.pointers.push(Pointer { code, register, to, offset });
+                    function.pointers.push(Pointer { code, register, to, offset, is_passing });
                 }
                 function.locals.push(Local { code, base: Some(register), offset, ty, bytes, name });
             }

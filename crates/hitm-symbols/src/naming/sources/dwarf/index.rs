@@ -24,6 +24,8 @@ pub(super) struct UnitIndex<'a> {
     /// The variables at the top level, by name.
     defined: HashMap<&'a [u8], UnitOffset>,
     external: HashMap<&'a [u8], UnitOffset>,
+    /// The variables that have a symbol but no location, as thread-local ones have on AArch64.
+    pub unplaced: Vec<UnitOffset>,
     /// Where the entries at the top level start or stop being those of Rust's standard library.
     standard_bounds: Vec<UnitOffset>,
 }
@@ -53,6 +55,9 @@ impl<'a> UnitIndex<'a> {
                 gimli::DW_TAG_variable if has_one_location(abbreviation) => {
                     index.add_variable(scan.read()?, None);
                 }
+                gimli::DW_TAG_variable if has_symbol(abbreviation) => {
+                    index.unplaced.push(scan.read()?.die.offset());
+                }
                 _ => {}
             }
         }
@@ -79,6 +84,8 @@ impl<'a> UnitIndex<'a> {
             self.defined.extend(name.map(|name| (name, entry.die.offset())));
         } else if entry.has(gimli::DW_AT_declaration) {
             self.external.extend(name.map(|name| (name, entry.die.offset())));
+        } else if !entry.has(gimli::DW_AT_location) {
+            self.unplaced.push(entry.die.offset());
         }
     }
 
@@ -104,6 +111,10 @@ impl<'a> UnitIndex<'a> {
     pub fn defined(&self, name: &str) -> Option<UnitOffset> {
         self.defined.get(name.as_bytes()).copied()
     }
+}
+
+fn has_symbol(abbreviation: &Abbreviation) -> bool {
+    abbreviation.attributes().iter().any(|it| it.name() == gimli::DW_AT_linkage_name)
 }
 
 fn has_one_location(abbreviation: &Abbreviation) -> bool {

@@ -6,6 +6,7 @@ use gimli::{Expression, Operation, UnitRef};
 
 use crate::dwarf::Reader;
 use crate::instruction::Register;
+use crate::naming::sources::thread_locals::THREAD_LOCALS;
 
 const LONGEST_EXPRESSION: usize = 128;
 
@@ -73,9 +74,13 @@ fn location<'a>(
         [Operation::CallFrameCFA] => Location::CallFrame,
         [Operation::Address { address }] => Location::Fixed(address),
         [Operation::AddressIndex { index }] => Location::Fixed(unit.address(index).ok()?),
+        [Operation::UnsignedConstant { value }, Operation::TLS] => {
+            Location::Fixed(THREAD_LOCALS.checked_add(value)?)
+        }
         // LLVM merges small variables into one, and gives their offsets in it.
         [first, PlusConstant { value }] => match location(unit, &[first])? {
             Location::Fixed(address) => Location::Fixed(address.checked_add(value)?),
+            Location::Frame(offset) => Location::Frame(offset.checked_add_unsigned(value)?),
             _ => return None,
         },
         _ => return None,

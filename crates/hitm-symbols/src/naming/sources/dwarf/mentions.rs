@@ -17,6 +17,9 @@ const CHUNK: usize = 4 << 20;
 /// The length of an expression, and its `DW_OP_addr`. The address follows.
 const ADDRESS_EXPRESSION: [u8; 2] = [9, gimli::DW_OP_addr.0];
 
+/// Likewise for a thread-local variable, whose offset follows.
+const THREAD_LOCAL_EXPRESSION: [u8; 2] = [10, gimli::DW_OP_const8u.0];
+
 /// LLVM merges no more bytes of variables than one instruction can reach.
 const LARGEST_MERGED: u64 = 4096;
 
@@ -100,6 +103,16 @@ impl Mentions {
         }
         found
     }
+}
+
+/// The units that may define the thread-local variable at an offset in its block.
+pub(super) fn units_with_thread_local(dwarf: &Dwarf<'_>, offset: u64) -> Vec<UnitId> {
+    let expression = [&THREAD_LOCAL_EXPRESSION[..], &offset.to_le_bytes()].concat();
+    let info = dwarf.elf().section(".debug_info");
+    let found = memmem::find_iter(info, &expression).take(MOST_GUESSES);
+    let units = found.filter_map(|at| dwarf.unit_id_holding(at)).collect();
+    dwarf.elf().release(info);
+    units
 }
 
 fn address_base(unit: &Unit<'_>) -> gimli::Result<Option<usize>> {

@@ -1,12 +1,13 @@
 //! Types, variables and functions from DWARF.
 
 mod definitions;
+mod erased;
 mod function;
+mod go;
 mod index;
 mod location;
 mod mentions;
 mod references;
-mod rust;
 mod types;
 mod variables;
 
@@ -19,8 +20,9 @@ use hashbrown::HashMap;
 use super::{Function, TypeSource, TypedVariable};
 use crate::code::Variable;
 use crate::dwarf::{Dwarf, Entry, Unit, UnitId, is_record};
-use crate::naming::types::{Fuel, Type, TypeKey, Types};
+use crate::naming::types::{Fuel, Language, Type, TypeKey, Types};
 use definitions::Definitions;
+use go::GoTypes;
 use index::UnitIndex;
 use mentions::Mentions;
 
@@ -38,6 +40,7 @@ pub(crate) struct DwarfSource<'a> {
     indexes: HashMap<UnitId, Option<Rc<UnitIndex<'a>>>>,
     mentions: Option<Rc<Mentions>>,
     definitions: Definitions,
+    go_types: Option<GoTypes>,
     fuel: Fuel,
     /// Whether symbols and DWARF agree on the addresses of variables. In kernel modules they do not.
     has_addresses: bool,
@@ -45,9 +48,9 @@ pub(crate) struct DwarfSource<'a> {
 
 impl<'a> DwarfSource<'a> {
     pub fn new(dwarf: Dwarf<'a>, has_addresses: bool) -> Self {
-        let (types, indexes, definitions) = Default::default();
+        let (types, indexes, definitions, go_types) = Default::default();
         let fuel = Fuel::new(FUEL);
-        Self { dwarf, types, indexes, mentions: None, definitions, fuel, has_addresses }
+        Self { dwarf, types, indexes, mentions: None, definitions, go_types, fuel, has_addresses }
     }
 
     fn spend(&self, amount: usize) -> Option<()> {
@@ -100,6 +103,7 @@ impl TypeSource for DwarfSource<'_> {
             ty.is_standard = true;
             self.restore_element_type(&entry, &mut ty);
         }
+        self.restore_stored_type(&entry, &mut ty, depth);
         ty.align_to(entry.number(gimli::DW_AT_alignment));
         Some(ty)
     }
@@ -127,9 +131,23 @@ impl TypeSource for DwarfSource<'_> {
         self.read_function(self.entry(id, offset)?)
     }
 
-    fn result_of(&mut self, callee: u64, caller: u64) -> Option<TypeKey> {
-        let id = self.dwarf.unit_id_at(caller)?;
+    fn results_of(&mut self, callee: u64, caller: u64) -> Option<Vec<TypeKey>> {
+        let mut id = self.dwarf.unit_id_at(caller)?;
+        let calling = self.index(id)?.function_at(caller)?;
+        let language = self.language(&self.entry(id, calling.offset)?);
+        // The others describe their calls, so that the units of their callees need not be read.
+        if matches!(language, Some(Language::Go | Language::Rust)) {
+            id = self.dwarf.unit_id_at(callee)?;
+        }
         let function = self.index(id)?.function_at(callee).filter(|it| it.entry == callee)?;
-        self.type_of(&self.entry(id, function.offset)?)
+        let function = self.entry(id, function.offset)?;
+        if language != Some(Language::Go) {
+            return Some(vec![self.type_of(&function)?]);
+        }
+        self.go_results(&function)
+    }
+
+    fn described_by(&mut self, descriptor: u64, of_values: bool) -> Option<TypeKey> {
+        self.go_type(descriptor, of_values)
     }
 }

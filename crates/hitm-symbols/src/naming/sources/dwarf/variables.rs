@@ -3,9 +3,10 @@
 use gimli::UnitOffset;
 
 use super::DwarfSource;
-use super::mentions::Mentions;
-use crate::code::Variable;
+use super::mentions::{Mentions, units_with_thread_local};
+use crate::code::{Variable, demangle};
 use crate::dwarf::UnitId;
+use crate::naming::sources::thread_locals::{THREAD_LOCALS, is_thread_local};
 use crate::naming::sources::{TypeSource, TypedVariable, fits};
 
 impl<'a> DwarfSource<'a> {
@@ -32,9 +33,23 @@ impl<'a> DwarfSource<'a> {
     pub(super) fn known_to(&mut self, code: u64, symbol: &Variable) -> Option<TypedVariable> {
         let id = self.dwarf.unit_id_at(code)?;
         self.defined_in(id, symbol).or_else(|| {
-            let offset = self.index(id)?.external(&symbol.name)?;
+            let offset =
+                self.index(id)?.external(&symbol.name).or_else(|| self.unplaced(id, symbol))?;
             self.typed(id, offset, symbol)
         })
+    }
+
+    /// The one entry that has a thread-local variable's name and no location.
+    fn unplaced(&mut self, id: UnitId, symbol: &Variable) -> Option<UnitOffset> {
+        let index = self.index(id).filter(|_| is_thread_local(symbol.addresses.start))?;
+        let name = |offset| {
+            let entry = self.entry(id, offset)?;
+            let linked = self.origins(&entry).find_map(|it| it.text(gimli::DW_AT_linkage_name));
+            linked.or(entry.name()).map(demangle)
+        };
+        let mut named =
+            index.unplaced.iter().filter(|&&it| name(it).as_ref() == Some(&symbol.name));
+        named.next().copied().filter(|_| named.next().is_none())
     }
 
     pub(super) fn by_name(&mut self, symbol: &Variable) -> Option<TypedVariable> {
@@ -47,6 +62,11 @@ impl<'a> DwarfSource<'a> {
     }
 
     pub(super) fn by_address(&mut self, symbol: &Variable) -> Option<TypedVariable> {
+        if is_thread_local(symbol.addresses.start) {
+            let units =
+                units_with_thread_local(&self.dwarf, symbol.addresses.start - THREAD_LOCALS);
+            return units.into_iter().find_map(|id| self.defined_in(id, symbol));
+        }
         let mentions =
             self.mentions.get_or_insert_with(|| Mentions::new(&self.dwarf).into()).clone();
         [Mentions::units_with, Mentions::units_merging].into_iter().find_map(|guess| {

@@ -1,10 +1,11 @@
-//! What Rust's DWARF tells of its standard library, apart from the members of its types.
+//! Types of standard libraries that keep their contents as bytes, or behind a pointer to bytes.
 
 use std::sync::Arc;
 
 use super::DwarfSource;
-use crate::dwarf::Entry;
-use crate::naming::types::{Language, Shape, Type, TypeKey};
+use crate::dwarf::{Entry, is_record};
+use crate::naming::sources::TypeSource;
+use crate::naming::types::{Language, Member, Role, Shape, Type, TypeKey};
 
 /// A real `RawVec` has fewer of both. A damaged one could take without end to search.
 const MOST_MEMBERS: usize = 3;
@@ -20,11 +21,33 @@ impl<'a> DwarfSource<'a> {
     /// A `Vec` keeps a pointer to bytes. Only its type parameter says what those are.
     pub(super) fn restore_element_type(&self, entry: &Entry<'a>, ty: &mut Type) -> Option<()> {
         ty.name.as_ref().filter(|name| name.starts_with("RawVec<"))?;
+        point_to(ty, self.first_parameter(entry)?);
+        Some(())
+    }
+
+    /// The nodes of libstdc++'s lists, maps and shared pointers keep their value in such a buffer.
+    pub(super) fn restore_stored_type(
+        &mut self,
+        entry: &Entry<'a>,
+        ty: &mut Type,
+        depth: usize,
+    ) -> Option<()> {
+        let name = ty.name.as_deref().filter(|_| is_record(entry.die.tag()))?;
+        (name.starts_with("__aligned_membuf<") || name.starts_with("__aligned_buffer<"))
+            .then_some(())?;
+        let value =
+            self.held(self.first_parameter(entry)?, depth).filter(|it| it.size == ty.size)?;
+        let stored =
+            Type::record(ty.name.clone(), ty.size, vec![Member::new(None, value, 0, None)]);
+        *ty = Type { role: Role::Wrapper, ..stored };
+        Some(())
+    }
+
+    fn first_parameter(&self, entry: &Entry<'a>) -> Option<TypeKey> {
         let children = self.children(entry)?;
         let parameter =
             children.iter().find(|it| it.die.tag() == gimli::DW_TAG_template_type_parameter)?;
-        point_to(ty, self.key(parameter, gimli::DW_AT_type)?);
-        Some(())
+        self.key(parameter, gimli::DW_AT_type)
     }
 }
 
