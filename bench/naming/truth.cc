@@ -8,6 +8,9 @@
 //   unknown                the compiler has lost track of it
 //   data|VARIABLE|SIZE|PATH   where PATH is a list of STRUCT.FIELD, outermost first, and SIZE is
 //                          that of the scalar type accessed. Any of the three may be empty.
+//
+// The accounts of other compilers add |HOLDER: the field that points to the scalar, if one does.
+// Where instructions were merged, theirs may be of any part of the access.
 
 #define INCLUDE_STRING
 #include "gcc-plugin.h"
