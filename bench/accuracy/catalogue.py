@@ -31,6 +31,10 @@ class Program:
     sockets: int = 1
     in_short_form: bool = False
 
+    @property
+    def has_dwarf(self) -> bool:
+        return not {NO_DWARF, STRIPPED, RUST_STRIPPED, GO_NO_DWARF}.intersection(self.flags)
+
 
 def own(
     chosen: Set, source: str, period: int, *flags: str, sockets: int = 1, short: bool = False

@@ -23,6 +23,7 @@ class Kind(Enum):
     SAMPLES_20000 = ".20000.data"
     SAMPLES_2000 = ".2000.data"
     TIMER = ".timer.data"
+    BOTH = ".both.data"
 
 
 def digest(settings: object, files: list[Path]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from build import ROOT
 from catalogue import PROGRAMS, Program, Set
 from recordings import Kind, Recordings
-from scores import failures, score, table_of_means, table_of_programs, uncontended
+from scores import failures, names_of_all, score, table_of_means, table_of_programs, uncontended
 
 
 def absolute(text: str) -> Path:
@@ -62,6 +62,7 @@ def main() -> int:
     print(table_of_programs(scores))
     print("\nMeans over programs that lose a tenth of their time to contention (* misses a bound):")
     print(table_of_means(scores))
+    print(f"With the programs that have no DWARF, for SPE and timer: {names_of_all(scores)}")
     quiet = {one.program for one in uncontended(scores)}
     print(f"\nPrograms without contention: {len(quiet)}")
     # At 2,000 samples a verdict can turn on chance, and among a few programs so would the mean.

@@ -20,6 +20,7 @@ TITLES = {
     Kind.SAMPLES_20000: "SPE, 20,000",
     Kind.SAMPLES_2000: "SPE, 2,000",
     Kind.TIMER: "Timer",
+    Kind.BOTH: "SPE and timer",
 }
 # `opposite` is an upper bound, and the others are lower bounds.
 BOUNDS = {
@@ -27,8 +28,11 @@ BOUNDS = {
     Kind.SAMPLES_20000: {"recall": 0.90, "agree": 0.95, "opposite": 0.03},
     Kind.SAMPLES_2000: {"recall": 0.75, "agree": 0.88, "opposite": 0.04},
     Kind.TIMER: {"recall": 0.90, "agree": 0.95, "opposite": 0.02},
+    Kind.BOTH: {"named": 0.90, "own_code": 0.90},
 }
-MEANS = ("recall", "agree", "opposite", "rank")
+# A binary without DWARF holds no fields and no lines, so it counts in neither of these means.
+NAMES = ("named", "own_code")
+MEANS = ("recall", "agree", "opposite", "rank", *NAMES)
 SHARES = ("false", *MEANS, "pure", "split_error")
 COUNTS = ("samples", "lines", "phantoms")
 
@@ -68,7 +72,8 @@ def contended(scores: Sequence[Score], kind: Kind) -> list[Score]:
 
 
 def mean(scores: Sequence[Score], name: str) -> float | None:
-    shares = [share for one in scores if (share := one.shares[name]) is not None]
+    counted = [one for one in scores if name not in NAMES or one.program.has_dwarf]
+    shares = [share for one in counted if (share := one.shares[name]) is not None]
     return fmean(shares) if shares else None
 
 
@@ -133,6 +138,13 @@ def table_of_means(scores: Sequence[Score]) -> str:
                 cells = [marked(kind, name, mean(counted, name)) for name in MEANS]
                 rows.append([title, TITLES[kind], str(len(counted)), *cells])
     return table(rows, text_columns=2)
+
+
+def names_of_all(scores: Sequence[Score]) -> str:
+    """The means of NAMES with the programs that have no DWARF."""
+    counted = contended(scores, Kind.BOTH)
+    means = {name: [one.shares[name] or 0.0 for one in counted] for name in NAMES}
+    return ", ".join(f"{name} {percent(fmean(own) if own else None)}" for name, own in means.items())
 
 
 def marked(kind: Kind, name: str, share: float | None) -> str:

@@ -10,7 +10,7 @@ use super::place::Place;
 use super::separate::add_global;
 use super::side::spelling;
 use super::types::new_layout;
-use crate::report::{AccessUse, Advice, Finding, Fix, FixKind, Operation};
+use crate::report::{AccessUse, Advice, Finding, Fix, FixKind, Operation, Taker};
 use crate::verdicts::conflicts::Datum;
 
 /// A shape must explain this share of a finding's writes.
@@ -37,11 +37,14 @@ fn writers(finding: &Finding, is_one: impl Fn(&AccessUse) -> bool) -> Vec<String
         }
     }
     sums.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
-    let label = |access: &AccessUse| {
-        let function = access.function_name();
-        format!("{}{}", brief(function), access.code.strip_prefix(function).unwrap_or_default())
-    };
-    sums.into_iter().take(MOST_CALLERS).map(|it| label(it.0)).collect()
+    sums.into_iter()
+        .take(MOST_CALLERS)
+        .map(|(it, _)| brief_label(it.function_name(), &it.code))
+        .collect()
+}
+
+fn brief_label(function: &str, code: &str) -> String {
+    format!("{}{}", brief(function), code.strip_prefix(function).unwrap_or_default())
 }
 
 /// The smart pointer that a name is the count of.
@@ -195,7 +198,14 @@ pub(super) fn shard(
     };
     let (writers, language) = (writers(finding, |_| true), fix.language);
     match is_lock {
-        true => Advice::SplitLock { taken_in: writers },
+        true if finding.takers.is_empty() => Advice::SplitLock { taken_in: writers },
+        true => {
+            let takers = finding.takers.iter().take(MOST_CALLERS);
+            let label = |it: &Taker| {
+                brief_label(it.frame.function.as_deref().unwrap_or(&it.code), &it.code)
+            };
+            Advice::SplitLock { taken_in: takers.map(label).collect() }
+        }
         false => Advice::Shard { written_in: writers, is_only_set, is_updated, language },
     }
 }

@@ -143,6 +143,14 @@ impl<'a> Identity<'a> {
         !self.data.causes.is_empty() && !other.data.causes.is_empty()
     }
 
+    /// Whether they are the locks of two globals, which may well have one type.
+    fn is_other_lock(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| it.finding);
+        let is_lock = |it: &Finding| it.usage.accesses.iter().any(|it| it.is_cause && it.is_lock);
+        let variables = own.variable.as_ref().zip(others.variable.as_ref());
+        variables.is_some_and(|(a, b)| a != b) && (is_lock(own) || is_lock(others))
+    }
+
     /// Whether both are one line of one process, which needs no names.
     fn is_same_line(&self, other: &Self) -> bool {
         let [own, others] = [self, other].map(|it| &it.finding.usage);
@@ -157,6 +165,7 @@ impl<'a> Identity<'a> {
     pub fn is_same(&self, other: &Self) -> bool {
         match (self.is_remote(), other.is_remote()) {
             (true, true) => self.finding.usage.mapping == other.finding.usage.mapping,
+            _ if self.is_other_lock(other) => false,
             (false, false) if self.both_name_data(other) => self.data.matches(&other.data),
             (false, false) => {
                 self.code.matches(&other.code)
@@ -169,6 +178,7 @@ impl<'a> Identity<'a> {
     /// Whether it might have turned into the other: one of the two rivals is still there.
     pub fn is_akin(&self, other: &Self) -> bool {
         self.both_name_data(other)
+            && !self.is_other_lock(other)
             && (self.code.matches(&other.code) || !self.data.causes.is_disjoint(&other.data.causes))
     }
 

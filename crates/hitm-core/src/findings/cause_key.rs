@@ -164,7 +164,11 @@ impl<'n, 'a> NameNumbers<'n, 'a> {
         candidate: &CandidateLine,
         clues: Option<Clues>,
     ) -> Names {
-        let names = candidate.name(context, self.namer).map(|named| named.name);
+        let mut pair = candidate.name(context, self.namer);
+        if clues.is_none() && pair.iter().all(|named| named.name.is_none()) {
+            self.namer.name_by_line(&mut pair, candidate.data[0]);
+        }
+        let names = pair.map(|named| named.name);
         let code = candidate.exact_code(&mut MappingCursor::new(context.timeline));
         let known = [0, 1].map(|side| {
             let own_call = || self.namer.own_call(code[side]?, candidate.data[side]);

@@ -123,42 +123,52 @@ pub(crate) struct LockUse<'a> {
     pub share: f64,
 }
 
+/// One way in which the user's code reached a lock.
+struct Way<'a> {
+    level: Level<'a>,
+    label: String,
+    is_release: bool,
+    share: f64,
+}
+
+impl<'a> Way<'a> {
+    fn of(context: Context, stack: &[Level<'a>], share: f64) -> Option<Self> {
+        // A program's own wrappers say no more of who takes the lock than a library does.
+        let is_taker = |it: &Level| it.is_own && !it.function().is_some_and(handles_lock);
+        let outermost = || stack.iter().rposition(|level| level.is_own);
+        let depth = stack.iter().position(is_taker).or_else(outermost)?;
+        let is_release = stack[..depth].iter().filter_map(Level::function).any(releases);
+        Some(Self { level: stack[depth], label: stack[depth].label(context), is_release, share })
+    }
+
+    fn function(&self) -> &str {
+        self.level.function().unwrap_or(&self.label)
+    }
+}
+
 /// The user's functions that take a lock, with the cost of both taking and releasing it.
 pub(crate) fn takers<'a>(
     context: Context,
     names: &CodeNames,
     uses: impl Iterator<Item = LockUse<'a>>,
 ) -> Vec<Taker> {
-    let mut parts = Vec::new();
-    for LockUse { code, reached, share } in uses {
+    let mut ways = Vec::new();
+    for LockUse { code, reached, share } in uses.filter(|it| it.share > 0.0) {
         let stacks = reached.stacks(code, names);
         let all: u64 = stacks.iter().map(|(_, samples)| samples).sum();
-        for (stack, samples) in stacks {
-            // A program's own wrappers say no more of who takes the lock than a library does.
-            let is_taker = |it: &Level| it.is_own && !it.function().is_some_and(handles_lock);
-            let outermost = stack.iter().rposition(|level| level.is_own);
-            let Some(depth) = stack.iter().position(is_taker).or(outermost) else { continue };
-            let is_release = stack[..depth].iter().filter_map(Level::function).any(releases);
-            let level = stack[depth];
-            parts.push((
-                level,
-                level.label(context),
-                is_release,
-                share * samples as f64 / all as f64,
-            ));
-        }
+        ways.extend(stacks.iter().filter_map(|(stack, samples)| {
+            Way::of(context, stack, share * *samples as f64 / all as f64)
+        }));
     }
-    let function = |part: &(Level, String, bool, f64)| {
-        part.0.function().map_or_else(|| part.1.clone(), String::from)
-    };
-    parts.sort_by_cached_key(|part| (function(part), part.1.clone()));
-    let by_function = parts.chunk_by(|a, b| function(a) == function(b)).filter_map(|parts| {
-        let sum = |parts: &[(Level, String, bool, f64)]| parts.iter().map(|it| it.3).sum::<f64>();
-        let takes = |parts: &[(Level, String, bool, f64)]| parts.iter().all(|it| !it.2);
-        let lines = parts.chunk_by(|a, b| a.1 == b.1);
-        let best = lines.max_by(|a, b| takes(a).cmp(&takes(b)).then(sum(a).total_cmp(&sum(b))))?;
-        let (level, code, ..) = best[0].clone();
-        Some(Taker { code, frame: level.frame.cloned().unwrap_or_default(), share: sum(parts) })
+    ways.sort_by(|a, b| (a.function(), &a.label).cmp(&(b.function(), &b.label)));
+    let sum = |ways: &[Way]| ways.iter().map(|way| way.share).sum::<f64>();
+    let by_function = ways.chunk_by(|a, b| a.function() == b.function()).filter_map(|ways| {
+        let takes = |line: &[Way]| line.iter().any(|way| !way.is_release);
+        let lines = ways.chunk_by(|a, b| a.label == b.label);
+        let best =
+            &lines.max_by(|a, b| takes(a).cmp(&takes(b)).then(sum(a).total_cmp(&sum(b))))?[0];
+        let frame = best.level.frame.cloned().unwrap_or_default();
+        Some(Taker { code: best.label.clone(), frame, share: sum(ways) })
     });
     let mut takers = Vec::from_iter(by_function);
     takers.sort_by(|a, b| b.share.total_cmp(&a.share));

@@ -11,7 +11,7 @@ use hitm_symbols::naming::{ArrayElement, DataName, DataNames, FieldKind, Global,
 use super::by_callers::Answers;
 use super::idioms::{is_specific, is_wrapper, plain};
 use super::objects::{KnownObjects, Visits};
-use super::sightings::Sightings;
+use super::sightings::{Sighting, Sightings};
 use crate::context::Context;
 use crate::evidence::instructions::Instructions;
 use crate::evidence::kept_access::ProcessAddress;
@@ -244,8 +244,10 @@ impl<'a> Namer<'a> {
         let size = operand.and_then(|operand| operand.size);
         let global =
             self.images.at(data).and_then(|image| self.names.global(image, data.address, size));
-        let name =
-            global.map(Arc::new).or_else(|| self.infer(code.filter(|_| operand.is_some())?, data));
+        let name = global
+            .map(plain)
+            .map(Arc::new)
+            .or_else(|| self.infer(code.filter(|_| operand.is_some())?, data));
         Named { offset: data.address % self.context.line_size, size, name }
     }
 
@@ -259,6 +261,19 @@ impl<'a> Namer<'a> {
         name_by_neighbours(&mut pair.each_mut());
         self.name_by_objects(data.map(Visits::at).into_iter().zip(&mut pair));
         pair
+    }
+
+    /// Names a pair that has no name of its own by what else was seen on its line, as its rows will be.
+    pub fn name_by_line(&mut self, pair: &mut [Named; 2], data: ProcessAddress) {
+        const MOST_ASKED: usize = 8;
+        let sightings = self.sightings.clone();
+        let mut seen = Vec::from_iter(sightings.on(data.line(self.context)));
+        seen.sort_by_key(|it| std::cmp::Reverse(it.samples));
+        let others = seen.into_iter().take(MOST_ASKED);
+        let name =
+            |it: &Sighting| self.name(sightings[it.site].code.module_address(), sightings.data(it));
+        let mut others = Vec::from_iter(others.map(name));
+        name_by_neighbours(&mut Vec::from_iter(pair.iter_mut().chain(&mut others)));
     }
 
     pub(super) fn is_global(&mut self, data: ProcessAddress) -> bool {

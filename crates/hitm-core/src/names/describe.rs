@@ -286,6 +286,9 @@ impl Draft {
     /// The two accesses that explain its costliest line.
     fn sides(&self, context: Context, namer: &mut Namer) -> Option<[Side; 2]> {
         let [first, second] = self.cause.as_ref()?.costliest.name(context, namer);
+        let is_gone =
+            |number| self.entries.list.iter().any(|it| it.is_side[number] && it.is_other_tenant);
+        let is_gone = [0, 1].map(is_gone);
         let side = |number: usize, named: Named| {
             let (entry, access) = self
                 .entries
@@ -297,7 +300,7 @@ impl Draft {
             let named = entry
                 .named
                 .clone()
-                .filter(|_| self.line_count == 1 || named.name.is_none())
+                .filter(|_| self.line_count == 1 || named.name.is_none() || is_gone.contains(&true))
                 .unwrap_or(named);
             Some(Side {
                 named,
@@ -307,9 +310,7 @@ impl Draft {
             })
         };
         // What had the memory at another time explains nothing.
-        let is_gone =
-            |number| self.entries.list.iter().any(|it| it.is_side[number] && it.is_other_tenant);
-        let [first, second] = match [0, 1].map(is_gone) {
+        let [first, second] = match is_gone {
             [false, true] => [(0, first.clone()), (0, first)],
             [true, false] => [(1, second.clone()), (1, second)],
             _ => [(0, first), (1, second)],
@@ -377,6 +378,9 @@ fn place_of(context: Context, data: ProcessAddress) -> (Option<String>, Option<A
     let in_mapping = data.address - mapping.range.start;
     let (name, offset) = match path.as_str() {
         "[heap]" => ("heap".into(), in_mapping),
+        "" | "//anon" if context.timeline.is_in_heap(data.space, data.address, data.time) => {
+            ("heap".into(), in_mapping)
+        }
         "" | "//anon" => ("anonymous memory".into(), in_mapping),
         _ if path.starts_with("[stack") => ("stack".into(), in_mapping),
         _ => (path, in_mapping.wrapping_add(mapping.offset)),

@@ -60,11 +60,31 @@ pub(crate) fn container_of(type_name: &str) -> Option<&'static str> {
 
 /// A path up to the first member that is a library's business.
 pub(crate) fn without_private_members(path: &str) -> &str {
-    path.find("._M_").map_or(path, |end| &path[..end])
+    let end = if path.starts_with("_M_") { Some(0) } else { path.find("._M_") };
+    &path[..end.unwrap_or(path.len())]
 }
 
-/// Names the parts of a wrapper that is in no struct, and drops an index that is of nothing.
+/// Whether all that is known of some data is its place in one of the library's classes.
+pub(crate) fn is_private(name: &DataName) -> bool {
+    name.field.as_deref().is_some_and(|path| path.starts_with("_M_"))
+}
+
+/// Folds a library's members into the user's variable, names the parts of a wrapper that is in no
+/// struct, and drops an index that is of nothing.
 pub(crate) fn plain(mut name: DataName) -> DataName {
+    let is_held = name.variable.is_some() || name.holder.is_some();
+    if is_held && is_private(&name) {
+        name.type_name = None;
+    }
+    let index = if name.variable.is_none() && name.array.is_some() { "[]" } else { "" };
+    for path in [&mut name.field, &mut name.field_pattern] {
+        let folded = path.as_deref().map(|path| match without_private_members(path) {
+            "" if is_held => index,
+            "" => path.split('.').next().unwrap_or(path),
+            kept => kept,
+        });
+        *path = folded.filter(|it| !it.is_empty()).map(String::from);
+    }
     if name.type_name.is_some() || name.variable.is_some() {
         return name;
     }

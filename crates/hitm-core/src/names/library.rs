@@ -46,11 +46,11 @@ const KERNEL_FUNCTIONS: &str = "raw_spin_ raw_read_ raw_write_ do_raw_ queued_ n
     atomic64_ arch_atomic raw_atomic";
 
 /// Whole names.
-const ENTRY_POINTS: &str = "start clone clone3 thread_start malloc calloc realloc free int_malloc \
+const ENTRY_POINTS: &str = "start clone clone3 thread_start malloc calloc realloc free cfree int_malloc \
     int_free";
 
 const LOCK_WORDS: &str = "lock unlock trylock relock rlock runlock rdlock wrlock mutex mtx rwlock \
-    spinlock lwlock rwsem";
+    spinlock lwlock rwsem cond";
 const RELEASE_WORDS: &str = "unlock runlock release leave drop";
 
 pub(crate) fn is_library_binary(path: &str) -> bool {

@@ -6,7 +6,7 @@ use hitm_support::text::wording::{count, field_path, nodes};
 use hitm_symbols::naming::DataName;
 use hitm_symbols::{brief, shorten};
 
-use super::idioms::{container_of, is_wrapper};
+use super::idioms::{container_of, is_private, is_wrapper};
 use crate::advice::Side;
 use crate::report::{Usage, Verdict};
 
@@ -95,6 +95,9 @@ impl Subject<'_> {
             Some(owner @ Owner::Whole(_)) => (owner, None),
             Some(owner) => (owner, side.name().and_then(|name| self.field(name))),
             None if side.is_lock => (Owner::Whole(format!("a lock in {}", function())), None),
+            None if self.sides.iter().any(|it| self.owner_of(it).is_some()) => {
+                (Owner::Whole(format!("data in {}", function())), None)
+            }
             None => (Owner::Whole(function()), None),
         }
     }
@@ -114,14 +117,34 @@ impl Subject<'_> {
         if let Some(container) = container_of(type_name) {
             return Some(Owner::Whole(format!("nodes of a {container}")));
         }
+        if is_private(name) {
+            return Some(Owner::Whole(format!("std::{}", shorten(type_name, LONGEST_NAME))));
+        }
+        if let Some((element, array, _)) = element_of(name) {
+            let [element, owner] = [element, type_name].map(|it| shorten(it, LONGEST_NAME));
+            return Some(Owner::Type(format!("struct {element} in {owner}.{array}")));
+        }
         let keyword = if is_wrapper(type_name) { "" } else { "struct " };
         let place = name.holder.as_ref().map(|holder| format!(" in {holder}")).unwrap_or_default();
         Some(Owner::Type(format!("{keyword}{}{place}", shorten(type_name, LONGEST_NAME))))
     }
 
     fn field(&self, name: &DataName) -> Option<String> {
-        if self.line_count == 1 { name.field.clone() } else { name.field_pattern.clone() }
+        match element_of(name).filter(|_| self.variable.is_none()) {
+            Some((.., field)) => Some(field.into()),
+            None if self.line_count == 1 => name.field.clone(),
+            None => name.field_pattern.clone(),
+        }
     }
+}
+
+/// For a field of some element of an array in a struct: the element's type, the array and the field.
+fn element_of(name: &DataName) -> Option<(&str, &str, &str)> {
+    let is_some_element = name.has_unknown_index && name.variable.is_none();
+    let element = &name.array.as_ref().filter(|_| is_some_element)?.element;
+    let (array, field) = name.field_pattern.as_deref()?.rsplit_once("[].")?;
+    let is_plain = element.is_struct() && !array.is_empty() && !field.contains('[');
+    Some((element.name().filter(|_| is_plain)?, array, field))
 }
 
 impl Owner {

@@ -53,6 +53,37 @@ impl Timeline {
         None
     }
 
+    /// Whether an address is in the memory that `brk` gives.
+    ///
+    /// The kernel reports that before it moves the break, so its records lack the name `[heap]`.
+    /// It is the anonymous memory which lies a random gap above the lowest image, the program's.
+    pub fn is_in_heap(&self, space: Space, address: u64, time: Nanos) -> bool {
+        /// The greatest gap on x86-64 and AArch64.
+        const WIDEST_GAP: u64 = 1 << 30;
+        let (mut at, mut has_gap, mut program) = (address, false, None::<&Mapping>);
+        for _ in 0..MOST_STEPS {
+            let mapping = self.mapping(space, at, time);
+            let below = mapping.map(|it| it.range.start).or_else(|| self.bound_below(space, at));
+            let Some(below) = below.filter(|&below| below > 0) else { return program.is_some() };
+            let path = |mapping: &Mapping| self.modules.path(mapping.module);
+            match mapping {
+                Some(mapping) if mapping.is_anonymous() && program.is_none() => {}
+                Some(mapping) if !has_gap || !self.has_code[mapping.module.0 as usize] => {
+                    return false;
+                }
+                Some(mapping) if path(program.get_or_insert(mapping)) != path(mapping) => {
+                    return false;
+                }
+                Some(_) => {}
+                None if program.is_some() => {}
+                None if has_gap || at == address || at - below > WIDEST_GAP => return false,
+                None => has_gap = true,
+            }
+            at = below - 1;
+        }
+        false
+    }
+
     /// The nearest address, up to this one, at which any mapping of a space starts or ends.
     fn bound_below(&self, space: Space, address: u64) -> Option<u64> {
         let own = self.spaces.get(space.0 as usize);

@@ -122,6 +122,7 @@ impl DataNames<'_> {
     }
 
     /// The entry points in a module that the call before an address may lead to, if it is direct.
+    /// A stub for another module's function is not: that one has jumped on.
     fn called_before(&mut self, after: ModuleAddress, module: ModuleId) -> Option<Vec<u64>> {
         let (callee, caller) = (self.symbols.binary(module)?, self.symbols.binary(after.module)?);
         let target = direct_call_before(caller.image()?, caller.address(after.offset)?)?;
@@ -129,7 +130,8 @@ impl DataNames<'_> {
             return Some(Vec::from_iter((module == after.module).then_some(target)));
         };
         let known = self.callees.behind_stubs.entry((after.module, target, module));
-        Some(known.or_insert_with(|| callee.table().functions_named(name)).clone())
+        let entries = known.or_insert_with(|| callee.table().functions_named(name));
+        (!entries.is_empty()).then(|| entries.clone())
     }
 
     /// Follows an access out to the call that returns to `outer`. `inner` is the access itself or,

@@ -178,6 +178,18 @@ fn two_locks_are_not_one_for_sharing_a_librarys_code_or_type() {
 }
 
 #[test]
+fn two_globals_of_one_type_hold_two_locks() {
+    let of = |variable: &str| {
+        let keys = json!({"type": "table", "field": "lock", "variable": variable, "is_lock": true});
+        let mut report: Value = serde_json::from_slice(&lock(1, &keys, None)).unwrap();
+        report["findings"][0]["variable"] = variable.into();
+        bytes(&report)
+    };
+    assert_eq!(statuses(&of("users"), &of("orders")), json!(["new", "fixed"]));
+    assert_eq!(statuses(&of("users"), &of("users")), json!(["unchanged"]));
+}
+
+#[test]
 fn a_lock_is_known_by_its_struct_its_variable_or_the_function_that_inlined_it() {
     let function = "pthread_mutex_lock";
     let kinds: [&dyn Fn(&str) -> Value; 3] = [

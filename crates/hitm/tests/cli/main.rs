@@ -10,6 +10,7 @@ mod diff;
 mod dump;
 mod export;
 mod fix;
+mod helpers;
 mod html;
 mod identity;
 mod install;

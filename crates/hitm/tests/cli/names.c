@@ -35,3 +35,4 @@ ACCESS long peek(long *word) { return *word; }
 ACCESS void poke(long *word, long value) { *word = value; }
 ACCESS void caller(struct conn *conn) { set_refs(conn, 1); clear_refs(conn); }
 ACCESS void set_lock(struct node *node) { poke(&node->lock, 1); __asm__ volatile(".globl after_poke\nafter_poke:"); }
+ACCESS long get_id(struct conn *conn) { return conn->id; }

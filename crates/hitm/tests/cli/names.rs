@@ -136,6 +136,66 @@ fn an_access_by_code_without_types_is_named_by_its_neighbour() {
 }
 
 #[test]
+fn the_tenants_of_reused_memory_lend_each_other_no_names() {
+    let program = Program::new();
+    let fight = [program.read(1, "peek", LINE + 8), program.write(2, "poke", LINE + 8)];
+    let node = [by(1, Access::load(LINE)).pc(program.at("get_owner"))];
+    let types = |synth: Synth| {
+        let report = report(&synth);
+        let [accesses, layout] =
+            ["accesses", "layout"].map(|key| each(&report["findings"][0][key], "type"));
+        json!([
+            accesses.as_array().unwrap().last(),
+            layout.as_array().unwrap().contains(&json!("node"))
+        ])
+    };
+    let together = program.start().repeat(20, &[&fight[..], &node].concat());
+    assert_eq!(types(together), json!(["node", true]));
+    assert_eq!(types(program.start().repeat(20, &node).repeat(20, &fight)), json!([null, false]));
+
+    // Both types hold byte 8, and take turns too quickly for times to tell.
+    let conn = [by(1, Access::load(LINE + 4)).pc(program.at("get_flags"))];
+    let in_turns = program.start().repeat(20, &[&fight[..], &node, &conn].concat());
+    assert_eq!(types(in_turns), json!([null, false]));
+}
+
+#[test]
+fn all_lines_of_one_type_and_verdict_are_one_finding() {
+    let program = Program::new();
+    let shared = |function, at| [program.read(1, function, at), program.write(2, "poke", at)];
+    let round = [shared("get_flags", LINE + 4), shared("get_id", LINE + 80)].concat();
+    let findings = report(&program.start().repeat(30, &round))["findings"].take();
+    assert_eq!(each(&findings, "what"), json!(["struct conn: flags / id, 2 lines"]));
+}
+
+#[test]
+fn busy_stores_do_not_crowd_out_the_loads_that_pay() {
+    let stores = (0..200).map(|at| by(2, Access::store(LINE + 8)).pc(0x40_0000 + 4 * at));
+    let loads = (0..10).map(|at| by(1, pull(LINE)).pc(0x50_0000 + 4 * at));
+    let round = Vec::from_iter(rounds(8, &Vec::from_iter(stores)).into_iter().chain(loads));
+    let finding = report(&server(Synth::x86()).repeat(4, &round))["findings"][0].take();
+    let accesses = finding["accesses"].as_array().unwrap();
+    assert_eq!(accesses.iter().filter(|it| it["operation"] == "read").count(), 10);
+    assert!(finding["omitted_accesses"].as_u64() > Some(100));
+}
+
+#[test]
+fn the_heap_is_known_by_its_place_though_its_record_has_no_name() {
+    const PROGRAM: u64 = 0x40_0000;
+    let mapping_at = |start: u64| {
+        let synth =
+            Synth::x86().process(PID, "server").thread(PID, PID + 1, "a").thread(PID, PID + 2, "b");
+        let synth = synth.map(PID, Mapping::code("/bin/server", PROGRAM, 0x1000));
+        let synth = synth.map(PID, Mapping::anonymous(start, 0x2_1000));
+        let round = [by(1, pull(start)), by(2, Access::store(start))];
+        report(&synth.repeat(30, &round))["findings"][0]["mapping"].take()
+    };
+    assert_eq!(mapping_at(PROGRAM + 0x1c00_0000), "heap");
+    // The end of `.bss`, and what `mmap` gives.
+    assert_eq!([PROGRAM + 0x1000, 0x7f00_0000_0000].map(mapping_at), ["anonymous memory"; 2]);
+}
+
+#[test]
 fn an_address_that_the_type_rules_out_gets_its_mapping_and_offset_instead() {
     let program = Program::new();
     let finding = program
