@@ -1,7 +1,7 @@
 //! What would end each conflict on a line.
 
 use hashbrown::HashSet;
-use hitm_symbols::naming::{FieldKind, Global, Layout};
+use hitm_symbols::naming::{FieldKind, Global, Language, Layout};
 
 use super::line::Line;
 use super::partition::Neighbours;
@@ -71,6 +71,7 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
     let remedy = |data: [usize; 2]| {
         let [a, b] = data.map(|datum| &line.places[datum]);
         match a.relation(b, closest) {
+            Relation::Members([own, _]) if is_java_array(&own.layout) => Remedy::Blocks(Separation::Headroom),
             Relation::Members([own, other])
                 if own.layout.is_struct() && !own.layout.has_overlap() =>
             {
@@ -121,6 +122,11 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
         }
     };
     line.uses.conflicts.iter().map(|pair| remedy(pair.data)).collect()
+}
+
+/// Its length lies before its elements, as a member.
+fn is_java_array(layout: &Layout) -> bool {
+    layout.language() == Some(Language::Java) && layout.name().is_some_and(|it| it.ends_with("[]"))
 }
 
 fn neighbours(places: [&Place; 2]) -> Remedy {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hitm_recording::timeline::Memory;
-use hitm_symbols::naming::{DeclaredMember, Language, Layout};
+use hitm_symbols::naming::{DeclaredMember, Language, Layout, is_library_type};
 
 use super::groups::{MemberUse, StructUse};
 use super::line::Line;
@@ -14,6 +14,8 @@ use crate::verdicts::conflicts::Rate;
 
 /// Conflicts with an object's neighbours count from this share of those in its type.
 const NOTABLE: f64 = 0.05;
+/// What HotSpot puts on each side of what is `@Contended`.
+const CONTENDED_PADDING: u64 = 128;
 const RATED_OBJECTS: usize = 8;
 
 /// What is known of the use of one type.
@@ -178,7 +180,11 @@ impl TypeUse {
             false if objects > 1 => Neighbours::Alike,
             false => Neighbours::Harmless,
         };
-        let (layout, distance, is_global) = (self.layout, self.distance, !self.is_on_heap);
+        let (distance, neighbours) = match self.layout.language() {
+            Some(Language::Java) => (CONTENDED_PADDING, Neighbours::Any),
+            _ => (self.distance, neighbours),
+        };
+        let (layout, is_global) = (self.layout, !self.is_on_heap);
         let named = |group: usize| {
             let own = self.members.iter().zip(&groups).zip(&self.uses.members);
             let own = own.filter(|((_, it), used)| **it == Some(group) && used.is_used);
@@ -257,7 +263,7 @@ impl Solution {
             Separation::Allocations { type_name }
         } else {
             let array = self.outer.as_ref().and_then(|it| it.array.clone());
-            let is_own_type = self.partition.layout.is_struct();
+            let is_own_type = is_own(&self.partition.layout);
             Separation::Objects { type_name, array, is_own_type, is_padded, growth }
         };
         (layout, growth, separation)
@@ -271,7 +277,8 @@ pub(super) fn new_layout(partition: &Partition, language: Option<Language>) -> N
         // Members are constructed in their order.
         Some(Language::Cpp) => Rules { may_reorder: false, may_align: true },
         Some(Language::Rust) => Rules { may_reorder: true, may_align: true },
-        Some(Language::Go | Language::Java) => Rules { may_reorder: true, may_align: false },
+        Some(Language::Go) => Rules { may_reorder: true, may_align: false },
+ Some(Language::Java) => Rules { may_reorder: false, may_align: false },
         _ => Rules { may_reorder: true, may_align: partition.is_global },
     };
     // A library's type gets a wrapper, whose allocation is written anew. So does what crosses a line.
@@ -286,4 +293,12 @@ pub(super) fn new_layout(partition: &Partition, language: Option<Language>) -> N
         after: partition.arrange(Rules { may_align, ..rules }),
         partition: Some(partition.clone()),
     }
+}
+
+/// Whether the program can change a type, as it cannot a scalar or what its language supplies.
+fn is_own(layout: &Layout) -> bool {
+    let is_supplied = |name: &str| is_library_type(name) || name.starts_with("java.");
+    layout.is_struct()
+        && !layout.name().is_some_and(is_supplied)
+        && !layout.declared().is_some_and(|place| place.file.starts_with("/usr/include/"))
 }

@@ -54,6 +54,8 @@ pub enum Separation {
         /// The array.
         array: Option<String>,
     },
+    /// Keep a Java array's elements off the line of its length.
+    Headroom,
     /// Align globals.
     Globals {
         /// Those that are written.
@@ -185,6 +187,7 @@ impl Separation {
                     ),
                 }
             }
+            Self::Headroom => format!("leave the first {line} bytes of this array unused, since every bounds check reads the length before them."),
             Self::Batches { array } => format!(
                 "the reader of {} follows its writer within a line. Hand elements over in batches of {line} bytes or more.",
                 quoted(array, "this array")
