@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use hitm_recording::Nanos;
 use hitm_recording::timeline::Location;
 
 use super::place::Place;
@@ -9,6 +10,7 @@ use super::side::Side;
 use crate::context::Context;
 use crate::evidence::kept_access::ProcessAddress;
 use crate::names::data_names::{Named, Namer, name_by_neighbours};
+use crate::names::objects::Visits;
 use crate::verdicts::conflicts::{Datum, LineConflicts, Pair};
 
 /// Threads sweep an array if so many of their writes go to another element than the one before.
@@ -33,6 +35,13 @@ impl<'a> Line<'a> {
         let sites = uses.data.iter().flat_map(|datum| &datum.sites);
         let mut named = Vec::from_iter(sites.map(|&(code, data)| namer.name(code, data)));
         name_by_neighbours(&mut Vec::from_iter(&mut named));
+        let visits = uses.data.iter().flat_map(|datum| {
+            datum
+                .sites
+                .iter()
+                .map(|&(_, data)| Visits { data, last: Some(Nanos(datum.last).max(data.time)) })
+        });
+        namer.name_by_objects(visits.zip(&mut named));
         let mut rest = &named[..];
         let best = uses.data.iter().map(|datum| {
             let own = rest.split_off(..datum.sites.len()).unwrap_or_default();

@@ -132,8 +132,9 @@ impl Partition {
         let mut members = Vec::from_iter(order.iter().map(|&it| self.member(declared, it)));
         for member in &mut members {
             let own = &declared[member.position];
-            let is_header = own.is_implicit || own.name.as_ref().is_some_and(|it| it.starts_with('<'));
- let is_tied = own.is_bit_field || is_header || is_packed;
+            let is_header =
+                own.is_implicit || own.name.as_ref().is_some_and(|it| it.starts_with('<'));
+            let is_tied = own.is_bit_field || is_header || is_packed;
             let alignment = if is_tied { 1 } else { own.layout.alignment() };
             let natural = match is_tied || has_overlap {
                 true => own.offset.wrapping_add(shift),
@@ -141,7 +142,10 @@ impl Partition {
             };
             let is_other = |group: usize| member.group.is_some_and(|own| own != group);
             let others = group_ends.iter().filter(|it| is_other(*it.0)).map(|it| clear_of(*it.1));
-            let clear = others.chain(front.take_if(|_| !is_header).map(|bytes| natural + bytes)).max().unwrap_or(0);
+            let clear = others
+                .chain(front.take_if(|_| !is_header).map(|bytes| natural + bytes))
+                .max()
+                .unwrap_or(0);
             member.is_aligned = rules.may_align
                 && (last_group.is_some_and(is_other) && natural <= clear
                     || self.crossing == Some(member.position));

@@ -152,6 +152,9 @@ impl Place {
 
     /// What the source calls the array that one of its levels is an element of.
     pub fn array_name(&self, depth: usize) -> Option<String> {
+        if let Some(java) = self.levels[0].layout.name().filter(|it| it.ends_with("[]")) {
+            return Some(java.into());
+        }
         let name = self.name.as_ref();
         let variable = self.global.as_ref().map(|it| it.name.as_str());
         let variable = variable.or_else(|| name?.variable.as_deref());

@@ -71,7 +71,9 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
     let remedy = |data: [usize; 2]| {
         let [a, b] = data.map(|datum| &line.places[datum]);
         match a.relation(b, closest) {
-            Relation::Members([own, _]) if is_java_array(&own.layout) => Remedy::Blocks(Separation::Headroom),
+            Relation::Members([own, _]) if is_java_array(&own.layout) => {
+                Remedy::Blocks(Separation::Headroom)
+            }
             Relation::Members([own, other])
                 if own.layout.is_struct() && !own.layout.has_overlap() =>
             {

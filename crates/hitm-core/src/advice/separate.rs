@@ -135,12 +135,24 @@ fn align_globals<'r>(fix: &mut Fix, remedies: impl Iterator<Item = &'r Remedy>) 
     globals.dedup_by_key(|(global, _)| global.addresses.start);
     globals.sort_by_key(|(_, is_written)| !is_written);
     fix.kind = FixKind::AlignGlobals;
+    let is_foreign =
+        |(global, _): &&(Global, bool)| global.declared.is_none() && global.name.starts_with("__");
+    let (foreign, globals): (Vec<_>, Vec<_>) = match globals.iter().all(is_foreign) {
+        true => (Vec::new(), globals),
+        false => globals.into_iter().partition(is_foreign),
+    };
+    let foreign = foreign.into_iter().map(|(global, _)| global.name.clone()).collect();
     globals.into_iter().for_each(|(global, is_written)| add_global(fix, global, *is_written));
     let names = |are_written| {
         let globals = fix.globals.iter().filter(|it| it.is_written == are_written);
         globals.map(|it| it.name.clone()).collect()
     };
-    Separation::Globals { written: names(true), read: names(false), bytes: fix.bytes_added_in_all }
+    Separation::Globals {
+        written: names(true),
+        read: names(false),
+        foreign,
+        bytes: fix.bytes_added_in_all,
+    }
 }
 
 pub(super) fn add_global(fix: &mut Fix, global: &Global, is_written: bool) {

@@ -123,6 +123,8 @@ pub(super) fn align_crossing(
     (fix.kind, fix.removes, fix.remains) =
         (FixKind::AlignCrossing, saved.min(1.0), fix.remains.min(1.0 - saved).max(0.0));
     match (place.levels.iter().rfind(|level| level.layout.is_struct()), &place.global) {
+        // No compiler splits an atomic, unless its type is packed or its address was cast.
+        _ if datum.is_split_atomic => {}
         (Some(level), global) => {
             let partition = Partition {
                 layout: level.layout.clone(),

@@ -181,7 +181,7 @@ impl TypeUse {
             false => Neighbours::Harmless,
         };
         let (distance, neighbours) = match self.layout.language() {
-            Some(Language::Java) => (CONTENDED_PADDING, Neighbours::Any),
+            Some(Language::Java) if is_own(&self.layout) => (CONTENDED_PADDING, Neighbours::Any),
             _ => (self.distance, neighbours),
         };
         let (layout, is_global) = (self.layout, !self.is_on_heap);
@@ -278,7 +278,7 @@ pub(super) fn new_layout(partition: &Partition, language: Option<Language>) -> N
         Some(Language::Cpp) => Rules { may_reorder: false, may_align: true },
         Some(Language::Rust) => Rules { may_reorder: true, may_align: true },
         Some(Language::Go) => Rules { may_reorder: true, may_align: false },
- Some(Language::Java) => Rules { may_reorder: false, may_align: false },
+        Some(Language::Java) => Rules { may_reorder: false, may_align: false },
         _ => Rules { may_reorder: true, may_align: partition.is_global },
     };
     // A library's type gets a wrapper, whose allocation is written anew. So does what crosses a line.

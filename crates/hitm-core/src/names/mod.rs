@@ -10,7 +10,7 @@ pub(crate) mod idioms;
 mod label;
 mod layout;
 pub(crate) mod library;
-mod objects;
+pub(crate) mod objects;
 mod picture;
 pub(crate) mod profile;
 mod reach;

@@ -34,6 +34,16 @@ pub struct Fix {
 }
 
 impl Fix {
+    /// Whether it is of a kind that `hitm fix` patches unasked, if the source allows.
+    pub fn may_be_patched(&self) -> bool {
+        let is_open = |new: &NewLayout| {
+            new.partition.as_ref().is_none_or(|it| it.layout.is_struct() && !it.layout.is_packed())
+        };
+        (self.layout.iter().any(is_open) || !self.globals.is_empty())
+            && !self.is_shared
+            && self.language != Some(Language::Java)
+    }
+
     /// Counts the growth of one more kind of object.
     pub(crate) fn add_bytes(&mut self, each: u64, objects: u64) {
         self.bytes_added = self.bytes_added.max(each);

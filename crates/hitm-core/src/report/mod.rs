@@ -113,9 +113,10 @@ pub enum CostMeasure {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TimerSamples {
-    /// Those taken while another thread was running. No others are used.
+    /// Those taken while another thread was running, or by a thread whose atomic crosses the end of
+    /// a line. No others are used.
     pub kept: u64,
-    /// Their share of all: how much of the time threads really ran together.
+    /// How much of the time threads really ran together, as a share of all samples.
     pub together: f64,
     /// The kept samples that waited for an access whose address was recovered.
     pub with_address: u64,

@@ -62,7 +62,9 @@ pub enum Separation {
         written: Vec<String>,
         /// Those that are only read, and would otherwise still follow one that is written.
         read: Vec<String>,
-        /// The most bytes that it adds.
+        /// Those of a library, which the program cannot align.
+        foreign: Vec<String>,
+        /// About how many bytes it adds.
         bytes: u64,
     },
     /// Give each thread a part or a copy of an array.
@@ -135,8 +137,11 @@ impl Separation {
                 let added = growth.to - growth.from;
                 let how = match (language, is_own_type) {
                     (Some(Java), true) => format!("mark the class {CONTENDED}"),
-                    (Some(Java), false) => {
+                    (Some(Java), false) if array.is_some() => {
                         format!("use one element in {}", line.div_ceil(growth.from.max(1)))
+                    }
+                    (Some(Java), false) => {
+                        "extend it by a class that has eight `long` fields".into()
                     }
                     (Some(Go), true) => format!("end it with `_ [{added}]byte`"),
                     (Some(Go), false) => {
@@ -157,16 +162,20 @@ impl Separation {
                 "{} asks for an alignment that its allocation does not give. Allocate it with `aligned_alloc`, or with the `new` of C++17.",
                 quoted(type_name, "this struct")
             ),
-            Self::Globals { written, read, bytes } => {
-                let all = [&written[..], read].concat();
+            Self::Globals { written, read, foreign, bytes } => {
+                let all = [&written[..], read, foreign].concat();
                 let how = match language {
                     Some(Go) => format!(
-                        "Put {} in a struct with `_ [{line}]byte` at both ends",
-                        listed(written)
+                        "Put {} in a struct of its own, with `_ [{line}]byte` at both ends",
+                        each_of(written)
                     ),
                     Some(Rust) => {
-                        format!("Wrap {} in a struct that is aligned to {to}", listed(written))
+                        format!("Wrap {} in a struct of its own, aligned to {to}", each_of(written))
                     }
+                    _ if !foreign.is_empty() => format!(
+                        "Wrap {} in a struct of its own, aligned to {to}",
+                        each_of(&all[..all.len() - foreign.len()])
+                    ),
                     _ => format!("Align {} to {to}", if all.len() == 2 { "both" } else { "each" }),
                 };
                 format!(
@@ -187,7 +196,9 @@ impl Separation {
                     ),
                 }
             }
-            Self::Headroom => format!("leave the first {line} bytes of this array unused, since every bounds check reads the length before them."),
+            Self::Headroom => format!(
+                "leave the first {line} bytes of this array unused, since every bounds check reads the length before them."
+            ),
             Self::Batches { array } => format!(
                 "the reader of {} follows its writer within a line. Hand elements over in batches of {line} bytes or more.",
                 quoted(array, "this array")
@@ -235,4 +246,8 @@ pub(super) fn listed(names: &[String]) -> String {
     let mut names = few(&Vec::from_iter(names.iter().map(|name| format!("`{name}`"))));
     let last = names.pop().unwrap_or_default();
     if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
+}
+
+fn each_of(names: &[String]) -> String {
+    format!("{}{}", if names.len() > 1 { "each of " } else { "" }, listed(names))
 }

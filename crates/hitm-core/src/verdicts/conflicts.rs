@@ -39,6 +39,8 @@ pub(crate) struct Datum {
     pub lock: Option<Extent>,
     /// Its busiest instructions, where they are exact, and what they access.
     pub sites: Vec<(Option<ModuleAddress>, ProcessAddress)>,
+    /// When it was last used.
+    pub last: u64,
     /// Its share of the line's writes.
     pub writes: f32,
     /// How often its busiest threads use it.
@@ -184,6 +186,7 @@ impl Events<'_> {
             rate.writes += event.weight * f32::from(event.writes);
             *stores += event.weight * f32::from(event.writes && !site.reads && !site.is_atomic);
             samples[datum] += 1;
+            data[datum].last = event.time;
             data[datum].write_samples += u32::from(event.writes);
         }
         let all_writes: f32 = rates.values().map(|(rate, _)| rate.writes).sum();

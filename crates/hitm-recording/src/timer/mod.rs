@@ -57,7 +57,10 @@ pub struct TimerSample<'a> {
     pub time: Nanos,
     /// Its thread.
     pub tid: Tid,
-    /// What was found, or `None` if no other thread was running and so nothing was looked for.
+    /// Whether another thread was running.
+    pub is_together: bool,
+    /// What was found, or `None` if its thread could not have waited for another, and so nothing was
+    /// looked for.
     pub resolution: Option<Resolution>,
     /// The access that it waited for, and then the others around it.
     pub accesses: &'a [Access],

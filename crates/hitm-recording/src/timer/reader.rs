@@ -62,14 +62,24 @@ impl<'a> SampleReader<'a> {
         self.accesses.clear();
         self.sizes.clear();
         self.callers.clear();
-        let is_kept = || self.timer.overlap.covers(time) || self.timer.splitting.contains(&tid);
-        let resolution = (tid != IDLE && is_kept()).then(|| {
-            let resolution = self.walk(record, scope).unwrap_or(Resolution::Elsewhere);
-            self.list_accesses(sample, scope);
-            resolution
-        });
+        let is_together = self.timer.overlap.covers(time);
+        let resolution = (tid != IDLE && (is_together || self.timer.splitting.contains(&tid)))
+            .then(|| {
+                let resolution = self.walk(record, scope).unwrap_or(Resolution::Elsewhere);
+                self.list_accesses(sample, scope);
+                resolution
+            });
         let Self { accesses, sizes, callers, stack, .. } = self;
-        Some(TimerSample { time, tid, resolution, accesses, sizes, callers, stack: *stack })
+        Some(TimerSample {
+            time,
+            tid,
+            is_together,
+            resolution,
+            accesses,
+            sizes,
+            callers,
+            stack: *stack,
+        })
     }
 
     /// `None` stands for [`Resolution::Elsewhere`].

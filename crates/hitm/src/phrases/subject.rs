@@ -185,9 +185,9 @@ pub fn advice(finding: &Finding) -> Remark {
 
 /// The way to a patch, if the fix is of a kind that one can make.
 pub fn patch(finding: &Finding) -> Option<Remark> {
-    use FixKind::*;
-    let fix = finding.fix.as_ref().filter(|fix| fix.language != Some(Language::Java))?;
-    let is_patched = matches!(fix.kind, Layout | PadObjects | AlignGlobals | AlignCrossing);
-    (is_patched && !fix.is_shared)
+    finding
+        .fix
+        .as_ref()?
+        .may_be_patched()
         .then(|| Remark::new("Patch", "run `hitm fix` in the source's folder").toned(Tone::Advice))
 }

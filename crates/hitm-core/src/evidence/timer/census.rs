@@ -16,7 +16,9 @@ pub(crate) struct Census {
     pub period: u64,
     pub span: TimeSpan,
     pub samples: u64,
-    /// Those taken while another thread ran. All other counts are of these.
+    /// Those taken while another thread ran.
+    together: u64,
+    /// The same, and all of a thread whose atomic crosses a line. All other counts are of these.
     pub kept: u64,
     pub by_thread: HashMap<Tid, u64>,
     /// Those whose accesses could not be worked out, by cause.
@@ -41,6 +43,7 @@ impl Census {
         self.span.add(sample.time);
         let Some(resolution) = sample.resolution else { return };
         self.kept += 1;
+        self.together += u64::from(sample.is_together);
         *self.by_thread.entry(sample.tid).or_default() += 1;
         if resolution != Resolution::Resolved {
             *self.blind.entry(resolution).or_default() += 1;
@@ -71,7 +74,7 @@ impl Census {
         let without_address = lost.map(|it| it.1).sum();
         TimerSamples {
             kept: self.kept,
-            together: share(self.kept, self.samples),
+            together: share(self.together, self.samples),
             with_address: self.loads + self.stores,
             without_address,
             without_code: self.blind.values().sum::<u64>() - without_address,
@@ -83,6 +86,7 @@ impl Census {
         self.span = self.span.union(other.span);
         self.samples += other.samples;
         self.kept += other.kept;
+        self.together += other.together;
         merge_sums(&mut self.by_thread, other.by_thread);
         merge_sums(&mut self.blind, other.blind);
         merge_sums(&mut self.split_atomics, other.split_atomics);

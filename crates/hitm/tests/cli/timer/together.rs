@@ -86,3 +86,16 @@ fn a_thread_that_exits_stops_running_without_a_switch() {
     });
     assert_eq!(kept(&report(&synth)), 2 * 100 - 1);
 }
+
+#[test]
+fn an_atomic_across_two_lines_is_found_in_a_thread_that_runs_alone() {
+    let program = Program::new();
+    let alone = |offset| report(&program.record(|_| [Some(atomic(offset))]));
+    let split = alone(60);
+    assert_eq!(split["findings"][0]["fix"]["kind"], "align-crossing");
+    assert_eq!(
+        json!([split["outcome"], split["recording"]["timer"]["together"]]),
+        json!(["cannot-tell", 0.0])
+    );
+    assert_eq!(alone(56)["findings"], json!([]));
+}
