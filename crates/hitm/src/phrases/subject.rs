@@ -1,11 +1,10 @@
 //! What is said of a line or a finding.
 
 use hitm_core::report::{
-    AccessUse, Callers, Evidence, EvidenceKind, Finding, FixKind, Fold, Report, SourceUse,
-    Strength, Usage, Verdict,
+    AccessUse, Callers, Evidence, EvidenceKind, Finding, Fold, Report, SourceUse, Strength, Usage,
+    Verdict,
 };
 use hitm_core::symbols::brief;
-use hitm_core::symbols::naming::Language;
 use hitm_support::text::wording::{count, file_name, nodes, percent, ranges, share, thousands};
 
 use super::{Remark, Subject, Tone, join, names};
