@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 use hitm_symbols::Problem;
+use hitm_symbols::module::ModuleKind;
 
 use crate::context::Context;
 use crate::report::{Finding, Unnamed, Verdict};
@@ -23,7 +24,9 @@ pub(crate) fn sum(context: Context, findings: &[Finding]) -> Unnamed {
         .symbols
         .notes()
         .into_iter()
-        .filter(|note| !matches!(note.problem, Problem::Unverified { .. }));
+        .filter(|note| !matches!(note.problem, Problem::Unverified { .. }))
+        // No file has the types of generated code.
+        .filter(|note| !matches!(note.module.kind, ModuleKind::Jit { .. }));
     let notes = Vec::from_iter(notes.filter(|note| by_module.contains_key(&*note.module.name())));
     let mut files = Vec::from_iter(notes.iter().map(|note| note.module.name()));
     files.sort_by(|a, b| by_module[&**b].total_cmp(&by_module[&**a]).then(a.cmp(b)));

@@ -8,7 +8,7 @@ use hitm_recording::{CodeNote, PAGE_SIZE};
 use hitm_symbols::jit::CodeCopy;
 
 use super::hotspot::{Blob, Jvm, Memory, Vm};
-use super::{Look, Notes, Process, Region, Runtime};
+use super::{Clock, Look, Notes, Process, Region, Runtime};
 
 /// Samples are counted, and code is compared, in aligned spots of this size.
 const SPOT: u64 = 128;
@@ -100,6 +100,12 @@ impl Runtime for GeneratedCode {
         }
         jvm.iter_mut().for_each(|jvm| jvm.name_objects(process, look, began, notes));
         self.jvm = Some(jvm);
+    }
+
+    fn glance(&mut self, process: &Process, clock: Clock) {
+        if let (Some(Some(jvm)), Some((began, _))) = (&mut self.jvm, self.began) {
+            jvm.count_collections(process, clock, began);
+        }
     }
 }
 

@@ -64,6 +64,9 @@ impl Inspection {
     pub fn run(mut self, batches: &Receiver<Batch>) {
         while let Ok(first) = batches.recv() {
             std::iter::once(first).chain(batches.try_iter()).for_each(|batch| self.add(batch));
+            for Subject { process, runtimes, .. } in self.subjects.values_mut() {
+                runtimes.iter_mut().for_each(|runtime| runtime.glance(process, self.clock));
+            }
             let mut waiting = Vec::from_iter(self.pending.keys().copied());
             waiting.sort_by_key(|pid| self.subjects.get(pid).map(|subject| subject.looked_at));
             for pid in waiting {

@@ -34,6 +34,9 @@ const MOST_NOTE_BYTES: u64 = 64 << 20;
 pub trait Runtime {
     /// Learns what it can, while the look [has time](Look::has_time).
     fn look(&mut self, process: &Process, look: &Look, notes: &mut Notes);
+
+    /// Does what little must be done between looks, such as when a burst of samples begins.
+    fn glance(&mut self, _process: &Process, _clock: Clock) {}
 }
 
 /// All that is tried on a process that has just been met, or has started a new program.
@@ -91,7 +94,7 @@ impl Look<'_> {
     }
 }
 
-/// The samples of some stretch of time.
+/// The samples of some stretch of time. One without any only has the runtimes take a glance.
 pub struct Batch {
     pub samples: Vec<LiveSample>,
     /// For how many nanoseconds the target has run since the last batch.

@@ -59,6 +59,11 @@ impl Recorder {
             None => {
                 let time = now();
                 if self.is_due(time) {
+                    self.inspector.show(Batch {
+                        samples: Vec::new(),
+                        busy: 0,
+                        clock: Clock::MONOTONIC,
+                    });
                     self.timed(|it| it.timers.switch(true));
                     self.progress.burst_end = Some(self.schedule.start(time, now()));
                 }

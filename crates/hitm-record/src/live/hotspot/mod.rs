@@ -17,7 +17,7 @@ mod tables;
 mod tenants;
 mod vm;
 
-use super::{Look, Notes, Process};
+use super::{Clock, Look, Notes, Process};
 pub use code_cache::Blob;
 use collector::{Collector, Kind};
 use heap::Heap;
@@ -75,6 +75,14 @@ impl Jvm {
 
     pub fn vm<'a>(&'a self, memory: &'a Memory<'a>) -> Option<Vm<'a>> {
         Vm::new(&self.tables, memory)
+    }
+
+    /// Learns that the objects of the next look are already in their places.
+    pub fn count_collections(&mut self, process: &Process, clock: Clock, began: u64) -> Option<()> {
+        let memory = Memory::new(process);
+        self.tenants
+            .see_epoch(&Vm::new(&self.tables, &memory)?, self.heap.as_ref()?, clock, began)
+            .map(drop)
     }
 
     /// Notes the objects at a look's hot addresses. `began` is the time of the process's first sample.

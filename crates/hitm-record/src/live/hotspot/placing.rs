@@ -110,18 +110,22 @@ impl<'a> Placer<'a> {
             |&(at, step): &(u64, Step)| self.scopes.stops.get(&(at + u64::from(step.length)));
         let is_call = |(_, step): &(u64, Step)| matches!(step.flow, Flow::Call(_));
         let (at, step) = self.steps[number];
-        match step.flow {
-            Flow::Call(_) => Some(Stop { path: after(&(at, step))?, is_call: true }),
-            Flow::Branch(target) => {
-                let mut there = self.steps[self.number_of(target)?..].iter().take(MOST_TO_TRAP);
-                let call =
-                    there.find(|(_, step)| !matches!(step.flow, Flow::Next | Flow::Padding))?;
-                let leaves = matches!(call.1.flow, Flow::Call(Some(callee)) if is_trap(callee));
-                Some(Stop { path: after(call).filter(|_| leaves)?, is_call: false })
-            }
+        let call_at = |target| {
+            let mut there = self.steps[self.number_of(target)?..].iter().take(MOST_TO_TRAP);
+            there
+                .find(|(_, step)| !matches!(step.flow, Flow::Next | Flow::Padding))
+                .filter(|it| is_call(it))
+        };
+        let traps =
+            |(_, step): &&(u64, Step)| matches!(step.flow, Flow::Call(Some(to)) if is_trap(to));
+        let path = match (step.flow, self.scopes.null_checks.get(&at)) {
+            (Flow::Call(_), _) => after(&(at, step)),
+            (Flow::Branch(target), _) => after(call_at(target).filter(traps)?),
+            (_, Some(&handler)) => after(call_at(handler)?),
             _ if self.steps[..number].last().is_some_and(is_call) => None,
-            _ => Some(Stop { path: self.scopes.stops.get(&at)?, is_call: false }),
-        }
+            _ => self.scopes.stops.get(&at),
+        };
+        Some(Stop { path: path?, is_call: is_call(&(at, step)) })
     }
 
     fn stop_before(&self, mut number: usize) -> Option<Stop<'a>> {
@@ -180,8 +184,11 @@ impl<'a> Placer<'a> {
 
     /// The uses between an instruction's stops, and those of the loop that it is in.
     fn bounds(&self, number: usize) -> ([Range<usize>; 2], Option<Range<usize>>) {
-        let (before, after, all) =
-            (self.stop_before(number), self.stop_after(number), self.scopes.uses.len());
+        let (before, after, all) = (
+            self.stops[number].or_else(|| self.stop_before(number)),
+            self.stop_after(number),
+            self.scopes.uses.len(),
+        );
         let start = before.map_or(0, |it| {
             if it.is_call { self.first_past(it.path) } else { self.first_from(it.path) }
         });
@@ -253,6 +260,13 @@ impl<'a> Placer<'a> {
             let uses = self.scopes.uses[part].iter();
             uses.filter_map(|(path, used)| Some((shape.rank(*used)?, path)))
         };
+        // An access that checks for null is most often the very one that needed the check.
+        if let Some(Stop { path, .. }) = self.stops[number] {
+            let own = ranked(self.first_from(path)..self.first_past(path)).filter(|it| it.0 == 0);
+            if let Some(lines) = own.map(|(_, path)| self.lines(path)).reduce(agreed) {
+                return Some(lines);
+            }
+        }
         if between.iter().map(Range::len).sum::<usize>() > MOST_USES {
             return None;
         }

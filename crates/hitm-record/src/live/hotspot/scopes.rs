@@ -24,6 +24,8 @@ pub type Path = Vec<(u64, u32)>;
 pub struct Scopes {
     /// By the address of a poll, or the one after a call.
     pub stops: BTreeMap<u64, Path>,
+    /// By the address of an access that stands for a check for null: where its fault leads.
+    pub null_checks: BTreeMap<u64, u64>,
     pub methods: BTreeMap<u64, Method>,
     /// Each use of memory in each inlined method, in order.
     pub uses: Vec<(Path, Use)>,
@@ -47,6 +49,16 @@ impl Scopes {
                 let path = read_path(&stream, scope, &methods, vm.version)?;
                 scopes.stops.insert(blob.code.start.checked_add(pc.into())?, path);
             }
+        }
+        // The pairs of offsets follow their number.
+        let checks =
+            offset("nmethod::_nul_chk_table_offset")?..offset("nmethod::_nmethod_end_offset")?;
+        if let [count, pairs @ ..] = &vm.memory.array::<u32>(checks.start, size(&checks)? / 4)?[..]
+        {
+            let address = |offset: u32| blob.code.start.wrapping_add(offset.into());
+            let pairs = pairs.as_chunks().0.iter().take(*count as usize);
+            scopes.null_checks =
+                pairs.map(|&[access, handler]| (address(access), address(handler))).collect();
         }
         for &method in scopes.stops.values().flatten().map(|(method, _)| method).chain([&root]) {
             if !scopes.methods.contains_key(&method) {

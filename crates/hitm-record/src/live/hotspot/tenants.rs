@@ -7,7 +7,7 @@ use hitm_recording::objects::{LiveField, LiveObject, ObjectNote};
 
 use super::heap::{Heap, Object};
 use super::vm::Vm;
-use crate::live::{Look, Notes};
+use crate::live::{Clock, Look, Notes};
 
 /// All are forgotten beyond this many, and found again if they are still hot.
 const MOST_TENANTS: usize = 1 << 12;
@@ -18,7 +18,7 @@ const PART_UNNOTED: u64 = 8;
 
 /// The time between two collections.
 #[derive(Clone, Copy)]
-struct Epoch {
+pub struct Epoch {
     collections: u32,
     /// The first and the last time at which it was seen to last.
     since: u64,
@@ -65,7 +65,7 @@ impl Tenant {
 impl Tenants {
     /// Finds and notes the objects at a look's addresses. `began` is the process's first sample.
     pub fn look(&mut self, vm: &Vm, heap: &Heap, look: &Look, began: u64, notes: &mut Notes) {
-        if let Some(epoch) = self.see_epoch(vm, heap, look, began) {
+        if let Some(epoch) = self.see_epoch(vm, heap, look.clock, began) {
             let mut objects = Vec::<Object>::new();
             let due = look
                 .data
@@ -94,13 +94,13 @@ impl Tenants {
         std::mem::take(&mut self.found).values_mut().for_each(|tenant| tenant.write(notes));
     }
 
-    fn see_epoch(&mut self, vm: &Vm, heap: &Heap, look: &Look, began: u64) -> Option<Epoch> {
-        let until = look.clock.now();
+    pub fn see_epoch(&mut self, vm: &Vm, heap: &Heap, clock: Clock, began: u64) -> Option<Epoch> {
+        let until = clock.now();
         let collections = heap.collector.collections(vm)?;
         let since = match self.epoch {
             Some(epoch) if epoch.collections == collections => epoch.since,
             _ if collections == 0 => began,
-            _ => look.clock.now(),
+            _ => clock.now(),
         };
         Some(*self.epoch.insert(Epoch { collections, since, until: until.max(since) }))
     }
