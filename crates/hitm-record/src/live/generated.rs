@@ -173,7 +173,8 @@ impl GeneratedCode {
         look: &Look,
         notes: &mut Notes,
     ) -> Option<()> {
-        let blob = match vm {
+        // Another runtime can share a process with a JVM.
+        let blob = match vm.filter(|vm| vm.code_cache().is_some_and(|it| it.contains(&spot.ip))) {
             Some(vm) => Some(vm.blob_at(spot.ip)?),
             None => None,
         };

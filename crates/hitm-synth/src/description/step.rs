@@ -40,6 +40,8 @@ pub enum Step {
     Burst(Range<u64>),
     /// hitm's recorder notes the address of a thread's own storage.
     ThreadBase(Task, u64),
+    /// hitm's recorder writes a note of this kind, with this payload.
+    Note(u32, Vec<u8>),
     /// The kernel drops this many records.
     Lost(Task, u64),
     /// The hardware drops this many samples.

@@ -98,10 +98,14 @@ impl<'a, W: Write> Recorder<'a, W> {
             }
             Step::Run(task) => self.run(*task),
             Step::Sleep(task) => self.switch(task.cpu, None),
-            Step::Burst(times) => self.note(1, [times.start, times.end])?,
-            &Step::ThreadBase(Task { pid, tid, .. }, base) => {
-                self.note(2, [u64::from(tid) << 32 | u64::from(pid), self.now, base])?;
+            Step::Burst(times) => {
+                self.note(1, &[times.start, times.end].map(u64::to_le_bytes).concat())?
             }
+            &Step::ThreadBase(Task { pid, tid, .. }, base) => {
+                let words = [u64::from(tid) << 32 | u64::from(pid), self.now, base];
+                self.note(2, &words.map(u64::to_le_bytes).concat())?;
+            }
+            Step::Note(kind, payload) => self.note(*kind, payload)?,
             &Step::Lost(task, count) => {
                 let id = self.stamp(0, task, self.now).id;
                 self.report(task, self.now, kind::LOST, [id, count]);
@@ -165,10 +169,10 @@ impl<'a, W: Write> Recorder<'a, W> {
     }
 
     /// Writes one of the notes of hitm's recorder.
-    fn note<const N: usize>(&mut self, kind: u32, words: [u64; N]) -> io::Result<()> {
+    fn note(&mut self, kind: u32, payload: &[u8]) -> io::Result<()> {
         let mut body = b"HITMNOTE".to_vec();
-        body.u32(1).u32(kind).u64s(words);
-        body.resize(72, 0);
+        body.u32(1).u32(kind).extend(payload);
+        body.resize(body.len().next_multiple_of(8).max(72), 0);
         self.main.record(kind::HEADER_EVENT_TYPE, &body)
     }
 

@@ -29,6 +29,11 @@ pub struct Blob {
 }
 
 impl Vm<'_> {
+    /// The addresses that all its generated code is in.
+    pub fn code_cache(&self) -> Option<Range<u64>> {
+        Some(self.global("CodeCache::_low_bound")?..self.global("CodeCache::_high_bound")?)
+    }
+
     pub fn blob_at(&self, pc: u64) -> Option<Blob> {
         let list = self.pointer(0, "CodeCache::_heaps")?;
         let count: u32 = self.field(list, "GrowableArrayBase::_len")?;

@@ -151,6 +151,7 @@ public final class Sharing {
             }));
         }
         threads.forEach(Thread::start);
+        System.out.println("started");
         for (Thread thread : threads) {
             thread.join();
         }

@@ -7,6 +7,7 @@ mod home;
 pub mod machines;
 mod perf_flags;
 mod real_endings;
+mod real_jit;
 mod real_options;
 mod real_perf;
 mod real_targets;

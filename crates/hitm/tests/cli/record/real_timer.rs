@@ -10,7 +10,7 @@ use crate::support::{self, root, stdout};
 
 /// With fewer samples of threads running together, `diff` may rightly decline to call anything fixed.
 const ENOUGH_SAMPLES: usize = 1000;
-const ATTEMPTS: usize = 5;
+pub const ATTEMPTS: usize = 5;
 
 /// How many samples come, in perf's listing, between two of another thread that ran all the while.
 fn samples_together(home: &Home, recording: &str) -> usize {
@@ -24,7 +24,12 @@ fn samples_together(home: &Home, recording: &str) -> usize {
     samples.windows(3).filter(is_between).count()
 }
 
-/// Whether the threads ran together. hitm has no say in that, or its faults would skip the test.
+/// hitm has no say in this, or its faults would skip the test.
+pub fn ran_together(home: &Home, recording: &str) -> bool {
+    samples_together(home, recording) >= ENOUGH_SAMPLES
+}
+
+/// Whether the threads ran together.
 fn build_and_record(home: &Home, source: &str, recording: &str) -> bool {
     fs::write(home.0.path().join("counters.c"), source).unwrap();
     let mut cc = Command::new("cc");
@@ -36,7 +41,7 @@ fn build_and_record(home: &Home, source: &str, recording: &str) -> bool {
                 .output()
                 .unwrap(),
         );
-        samples_together(home, recording) >= ENOUGH_SAMPLES
+        ran_together(home, recording)
     })
 }
 

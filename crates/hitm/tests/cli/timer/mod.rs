@@ -1,6 +1,7 @@
 //! Timer evidence, from made-up samples of the code in `timer.s`, or `timer_aarch64.s` on Arm.
 
 mod callers;
+mod generated;
 mod hidden;
 mod together;
 

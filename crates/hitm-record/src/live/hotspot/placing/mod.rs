@@ -348,3 +348,6 @@ fn agreed(one: Lines, other: Lines) -> Lines {
         .chain(inside.iter().copied())
         .collect()
 }
+
+#[cfg(test)]
+mod tests;
