@@ -1,11 +1,11 @@
 //! The code around a process's samples, from its memory, which also holds what a JIT has made.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hitm_recording::PAGE_SIZE;
 use hitm_recording::timer::{CodeBytes, LiveSample, LiveWalker};
 
-use super::Process;
+use super::{Process, Region};
 
 /// All is forgotten beyond this many pages, and after this many nanoseconds, since code changes.
 const MOST_PAGES: usize = 256;
@@ -30,12 +30,15 @@ pub struct Code {
     windows: Windows,
     walker: LiveWalker,
     since: u64,
+    /// The sampled instructions that the windows are known to have.
+    compared: HashSet<u64>,
 }
 
 impl Code {
     /// The data's addresses that a sample shows.
     pub fn addresses(&mut self, process: &Process, sample: &LiveSample) -> Vec<u64> {
-        if self.windows.0.len() > MOST_PAGES || sample.time.0.abs_diff(self.since) > LIFETIME {
+        let is_old = sample.time.0.abs_diff(self.since) > LIFETIME;
+        if self.windows.0.len() > MOST_PAGES || is_old || self.is_outdated(process, sample.ip) {
             *self = Self { since: sample.time.0, ..Self::default() };
         }
         let page = sample.ip / PAGE_SIZE;
@@ -44,6 +47,16 @@ impl Code {
             self.windows.0.insert(page, window);
         }
         self.walker.addresses(sample, &self.windows)
+    }
+
+    /// A JIT goes on adding functions to a page that has been read.
+    fn is_outdated(&mut self, process: &Process, ip: u64) -> bool {
+        let mut now = [0; 16];
+        process.region(ip).is_some_and(Region::is_generated_code)
+            && self.compared.insert(ip)
+            && self.windows.bytes_at(ip).is_some_and(|then| {
+                process.read(ip, &mut now).is_some() && then.iter().zip(now).any(|(a, b)| *a != b)
+            })
     }
 }
 

@@ -61,18 +61,12 @@ pub struct GeneratedCode {
     floor: u64,
 }
 
-/// Some runtimes write their code through a second mapping of a file in memory.
-fn is_generated(region: &Region) -> bool {
-    let name = region.name.as_os_str().as_encoded_bytes();
-    let names: [&[u8]; 5] = [b"//anon", b"[anon", b"/anon_hugepage", b"/dev/zero", b"/memfd:"];
-    region.is_code() && names.iter().any(|start| name.starts_with(start))
-}
-
 impl Runtime for GeneratedCode {
     fn look(&mut self, process: &Process, look: &Look, notes: &mut Notes) {
         let first = look.code.iter().map(|&(_, time)| time).min().unwrap_or(look.now);
         let (began, room) = *self.began.get_or_insert((first, notes.room()));
-        let is_inside = |&(ip, _): &(u64, u64)| process.region(ip).is_some_and(is_generated);
+        let is_inside =
+            |&(ip, _): &(u64, u64)| process.region(ip).is_some_and(Region::is_generated_code);
         let samples = Vec::from_iter(look.code.iter().copied().filter(is_inside));
         if self.jvm.is_none() && samples.is_empty() {
             return;

@@ -33,6 +33,13 @@ impl Region {
         self.protection & libc::PROT_EXEC != 0
     }
 
+    /// Some runtimes write their code through a second mapping of a file in memory.
+    pub fn is_generated_code(&self) -> bool {
+        let name = self.name.as_os_str().as_bytes();
+        let names: [&[u8]; 5] = [b"//anon", b"[anon", b"/anon_hugepage", b"/dev/zero", b"/memfd:"];
+        self.is_code() && names.iter().any(|start| name.starts_with(start))
+    }
+
     pub fn is_writable(&self) -> bool {
         self.protection & libc::PROT_WRITE != 0
     }
