@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hitm_support::text::wording::{count, field_path, nodes};
-use hitm_symbols::naming::DataName;
+use hitm_symbols::naming::{DataName, Language};
 use hitm_symbols::{brief, shorten};
 
 use super::idioms::{container_of, is_private, is_wrapper};
@@ -117,6 +117,9 @@ impl Subject<'_> {
         if let Some(container) = container_of(type_name) {
             return Some(Owner::Whole(format!("nodes of a {container}")));
         }
+        if name.layout.as_ref().is_some_and(|it| it.language() == Some(Language::Java)) {
+            return Some(Owner::Type(without_package(type_name)));
+        }
         if is_private(name) {
             return Some(Owner::Whole(format!("std::{}", shorten(type_name, LONGEST_NAME))));
         }
@@ -155,6 +158,18 @@ impl Owner {
             (Self::Type(name) | Self::Whole(name), _) => name.clone(),
         }
     }
+}
+
+/// Java's packages are in lower case, and its classes are not. A monitor's name ends with a class.
+fn without_package(name: &str) -> String {
+    let (words, mut class) = name.split_at(name.rfind(' ').map_or(0, |space| space + 1));
+    while let Some((package, rest)) = class.split_once('.')
+        && package.starts_with(char::is_lowercase)
+        && rest != "class"
+    {
+        class = rest;
+    }
+    format!("{words}{class}")
 }
 
 fn remote_title(usage: &Usage) -> String {

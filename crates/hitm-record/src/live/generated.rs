@@ -7,7 +7,7 @@ use std::ops::Range;
 use hitm_recording::{CodeNote, PAGE_SIZE};
 use hitm_symbols::jit::CodeCopy;
 
-use super::hotspot::{Blob, Jvm, Memory, Vm};
+use super::hotspot::{Blob, Jvm, Memory, Search, Vm};
 use super::{Clock, Look, Notes, Process, Region, Runtime};
 
 /// Samples are counted, and code is compared, in aligned spots of this size.
@@ -50,7 +50,7 @@ struct Spot {
 
 #[derive(Default)]
 pub struct GeneratedCode {
-    /// The time of the process's first sample, and the room for notes then.
+    /// The time of the first sample in generated code, and the room for notes then.
     began: Option<(u64, u64)>,
     /// It is looked for at the first sample in generated code.
     jvm: Option<Option<Jvm>>,
@@ -63,34 +63,41 @@ pub struct GeneratedCode {
 
 impl Runtime for GeneratedCode {
     fn look(&mut self, process: &Process, look: &Look, notes: &mut Notes) {
-        let first = look.code.iter().map(|&(_, time)| time).min().unwrap_or(look.now);
-        let (began, room) = *self.began.get_or_insert((first, notes.room()));
         let is_inside =
             |&(ip, _): &(u64, u64)| process.region(ip).is_some_and(Region::is_generated_code);
         let samples = Vec::from_iter(look.code.iter().copied().filter(is_inside));
-        if self.jvm.is_none() && samples.is_empty() {
-            return;
-        }
-        let mut jvm = self.jvm.take().unwrap_or_else(|| Jvm::of(process, notes));
+        // Other samples may be of the program that this one has replaced.
+        let first = samples.iter().map(|&(_, time)| time).min();
+        self.began = self.began.or(first.map(|first| (first, notes.room())));
+        let Some((began, room)) = self.began else { return };
+        let mut jvm = match self.jvm.take() {
+            Some(known) => known,
+            None => match Jvm::find(process, notes) {
+                Search::Found(jvm) => Some(jvm),
+                Search::Starting => return,
+                Search::None => None,
+            },
+        };
         let memory = Memory::new(process);
         let vm = jvm.as_ref().and_then(|jvm| jvm.vm(&memory));
         self.check(process, vm.as_ref(), &samples, look, notes);
         self.count(&samples);
-        // The hottest code is copied even if that leaves no time for objects, which are of no use without it.
         let mut hot =
             Vec::from_iter(self.waiting.extract_if(|_, spot| spot.samples >= LEAST_SAMPLES));
         hot.sort_unstable_by_key(|(at, spot)| (Reverse(spot.samples), *at));
-        let mut copied = 0;
-        for (at, spot) in hot {
+        let mut has_copied = false;
+        for (at, mut spot) in hot {
             if self.piece_at(spot.ip).is_some() || notes.room() < room / PART_LEFT {
                 continue;
             }
-            if copied > 0 && !look.has_spare_time() {
+            // Without the hottest code, no address is known and so no object is of use.
+            if has_copied && !look.has_spare_time() {
                 self.waiting.insert(at, spot);
                 continue;
             }
+            spot.since = spot.since.min(first.unwrap_or(look.now));
             self.copy(process, vm.as_ref(), &spot, look, notes);
-            copied += 1;
+            has_copied = true;
         }
         jvm.iter_mut().for_each(|jvm| jvm.name_objects(process, look, began, notes));
         self.jvm = Some(jvm);
@@ -196,7 +203,6 @@ impl GeneratedCode {
         // Its other spots may have been sampled first.
         let others = self.waiting.extract_if(|_, other| addresses.contains(&other.ip));
         let since = others.map(|(_, other)| other.since).fold(spot.since, u64::min);
-        let since = since.min(look.code.iter().map(|it| it.1).min().unwrap_or(since));
         let since = since.max(look.now.saturating_sub(LONGEST_WAIT)).max(self.floor);
         let mut note = CodeNote { pid: process.pid.0, since, addresses, copy: Some(copy) };
         if !write(&note, notes) {

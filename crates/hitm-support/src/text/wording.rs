@@ -74,6 +74,10 @@ pub fn file_name(path: &str) -> &str {
 /// A field of a variable as the source would spell it.
 pub fn field_path(variable: Option<&str>, field: Option<&str>) -> String {
     let (variable, field) = (variable.unwrap_or_default(), field.unwrap_or_default());
+    // Without the brackets, an element of a `long[]` would read as one of a `long[][]`.
+    if variable.ends_with("[]") && field.starts_with('[') && !field.starts_with("[]") {
+        return format!("({variable}){field}");
+    }
     let needs_dot = !variable.is_empty() && !field.is_empty() && !field.starts_with('[');
     format!("{variable}{}{field}", if needs_dot { "." } else { "" })
 }

@@ -55,6 +55,11 @@ pub fn described_type(descriptor: &str) -> Option<(String, Option<u64>)> {
 }
 
 impl Vm<'_> {
+    /// `java.lang.Class`, whose objects each end with the static fields of some class.
+    pub fn class_of_classes(&self) -> Option<u64> {
+        self.global("vmClasses::_klasses[static_cast<int>(vmClassID::Class_klass_knum)]")
+    }
+
     /// A class's name as class files have it.
     pub fn internal_name(&self, class: u64) -> Option<String> {
         self.symbol(self.pointer(class, "Klass::_name")?)

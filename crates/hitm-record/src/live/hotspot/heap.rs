@@ -98,16 +98,6 @@ impl Heap {
         vm.memory.at(mirror.checked_add(offset.into())?)
     }
 
-    /// Whether a class is `java.lang.Class`, whose objects end with the static fields of another.
-    fn is_of_mirrors(&self, vm: &Vm, class: u64) -> Option<bool> {
-        Some(
-            class
-                == vm.global::<u64>(
-                    "vmClasses::_klasses[static_cast<int>(vmClassID::Class_klass_knum)]",
-                )?,
-        )
-    }
-
     /// The object that starts at an address, if a header is there.
     pub fn starting_at(&self, vm: &Vm, start: u64) -> Option<Object> {
         let [mark, second] = vm.memory.fresh::<[u64; 2]>(start)?;
@@ -119,7 +109,7 @@ impl Heap {
             Some((header, element)) => {
                 (header + element * number(self.header_size())?).next_multiple_of(8)
             }
-            None if self.is_of_mirrors(vm, class)? => {
+            None if vm.class_of_classes()? == class => {
                 8 * number(vm.global::<u32>("java_lang_Class::_oop_size_offset")?.into())?
             }
             None => u64::try_from(helper).ok()? & !7,
@@ -179,7 +169,7 @@ impl Heap {
             let object = Some(object).filter(|it| self.collector.reserved.contains(it))?;
             vm.memory.fresh::<u64>(object).filter(|&mark| mark == start | HAS_MONITOR)?;
             let mut class = self.starting_at(vm, object)?.class;
-            if self.is_of_mirrors(vm, class)? {
+            if vm.class_of_classes()? == class {
                 class = self.class_of_mirror(vm, object)?;
             }
             Some(Object {
@@ -206,7 +196,7 @@ impl Heap {
         {
             fields.push(header_field("length", header, 4));
             elements = Some(Elements { type_name: name.strip_suffix("[]")?.into(), offset, size });
-        } else if self.is_of_mirrors(vm, object.class)? {
+        } else if vm.class_of_classes()? == object.class {
             let class = self.class_of_mirror(vm, start)?;
             name = format!("{}.class", type_name(vm, class)?);
             fields.extend(vm.own_fields(class, true, self.reference_size)?);

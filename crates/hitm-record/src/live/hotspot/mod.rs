@@ -37,6 +37,9 @@ const COLLECTORS: [(&str, Option<Kind>); 6] = [
 ];
 const SHORT_CLASSES: &str = "UseCompressedClassPointers";
 const SHORT_REFERENCES: &str = "UseCompressedOops";
+const KNOWN_VMS: &str = "hitm reads HotSpot of JDK 17 and 21";
+const KNOWN_HEAPS: &str = "hitm reads the heaps of -XX:+UseG1GC and -XX:+UseSerialGC";
+const UNREADABLE: &str = "cannot be identified (its libjvm.so may have been replaced)";
 
 pub struct Jvm {
     tables: Tables,
@@ -45,32 +48,42 @@ pub struct Jvm {
     tenants: Tenants,
 }
 
+pub enum Search {
+    Found(Jvm),
+    /// It has not yet made its heap and its first classes.
+    Starting,
+    None,
+}
+
 impl Jvm {
-    /// The VM of a process that has run generated code, and so has started it. The user is told if
-    /// there is one that cannot be read.
-    pub fn of(process: &Process, notes: &mut Notes) -> Option<Self> {
-        let (library, memory) =
-            (process.maps.iter().find(|it| is_library(it))?, Memory::new(process));
+    /// The user is told if a process has a VM that cannot be read.
+    pub fn find(process: &Process, notes: &mut Notes) -> Search {
+        let Some(library) = process.maps.iter().find(|it| is_library(it)) else {
+            return Search::None;
+        };
+        let memory = Memory::new(process);
         let tables = Tables::read(&memory, library);
-        let (version, heap) = match tables.as_ref().and_then(|tables| Vm::new(tables, &memory)) {
-            Some(vm) if VERSIONS.contains(&vm.version) => (Some(vm.version), Some(read_heap(&vm))),
-            other => (other.map(|vm| vm.version), None),
-        };
-        let problem = match (&heap, version) {
-            (Some(Ok(_)), _) => None,
-            (Some(Err(collector)), _) => Some(format!(
-                "Java objects are not named: the JVM has {collector}, and hitm reads the heaps of -XX:+UseG1GC and -XX:+UseSerialGC"
-            )),
-            (None, _) => Some(format!(
-                "Java methods and objects are not named: the JVM {}, and hitm reads HotSpot of JDK 17 and 21",
-                version.map_or("is not HotSpot or was replaced on disk".into(), |it| format!(
-                    "is of JDK {it}"
-                )),
-            )),
-        };
+        let vm = tables.as_ref().and_then(|tables| Vm::new(tables, &memory));
         // One that has ended cannot be read either.
-        problem.filter(|_| process.is_alive()).into_iter().for_each(|problem| notes.tell(problem));
-        Some(Self { tables: tables?, heap: heap?.ok(), tenants: Tenants::default() })
+        let mut tell = |message| process.is_alive().then(|| notes.tell(message));
+        let heap = match vm {
+            Some(vm) if vm.version == 0 || vm.class_of_classes() == Some(0) => {
+                return Search::Starting;
+            }
+            Some(vm) if VERSIONS.contains(&vm.version) => read_heap(&vm).map_err(|kind| {
+                tell(format!("Java objects are not named: the JVM has {kind}, and {KNOWN_HEAPS}"))
+            }),
+            _ => {
+                let why = vm.map_or(UNREADABLE.into(), |vm| format!("is of JDK {}", vm.version));
+                tell(format!(
+                    "Java methods and objects are not named: the JVM {why}, and {KNOWN_VMS}"
+                ));
+                return Search::None;
+            }
+        };
+        let jvm =
+            |tables| Search::Found(Self { tables, heap: heap.ok(), tenants: Tenants::default() });
+        tables.map_or(Search::None, jvm)
     }
 
     pub fn vm<'a>(&'a self, memory: &'a Memory<'a>) -> Option<Vm<'a>> {
@@ -85,7 +98,7 @@ impl Jvm {
             .map(drop)
     }
 
-    /// Notes the objects at a look's hot addresses. `began` is the time of the process's first sample.
+    /// Notes the objects at a look's hot addresses. `began` is the time of its first sample.
     pub fn name_objects(&mut self, process: &Process, look: &Look, began: u64, notes: &mut Notes) {
         let memory = Memory::new(process);
         match (Vm::new(&self.tables, &memory), &self.heap) {

@@ -20,8 +20,7 @@ pub struct Tables(HashMap<String, u64>);
 
 /// Whether a region is the start of HotSpot's library.
 pub fn is_library(region: &Region) -> bool {
-    let name = region.name.file_name().unwrap_or_default().as_encoded_bytes();
-    region.offset == 0 && name.starts_with(b"libjvm.so")
+    region.offset == 0 && region.file_name_starts_with("libjvm.so")
 }
 
 /// Opens the very file that is mapped, which an upgrade may have replaced.
