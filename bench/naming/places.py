@@ -36,7 +36,9 @@ def of_go(listing: str) -> Accounts:
 
 IR_VALUE = r'[%@](?:"[^"]*"|[\w.$-]+)'
 IR_FIELD = re.compile(
-    rf'getelementptr inbounds %"?(?:struct|class)\.((?<="struct.)[^"]+|(?<="class.)[^"]+|[^",]+)"?, .* {IR_VALUE}, i32 0, i32 (\d+)(?:,|$)'
+    r'getelementptr inbounds %"?(?:struct|class)\.'
+    r'((?<="struct.)[^"]+|(?<="class.)[^"]+|[^",]+)"?,'
+    rf" .* {IR_VALUE}, i32 0, i32 (\d+)(?:,|$)"
 )
 IR_ACCESS = re.compile(
     rf"(load|store) (?:atomic |volatile )*(\S+?),? .*\* ({IR_VALUE})(?: \w+)?, align .*!dbg (!\d+)"
@@ -47,7 +49,9 @@ IR_SIZES = {"i8": "1", "i16": "2", "i32": "4", "i64": "8", "float": "4", "double
 def of_clang(ir: str) -> Accounts:
     """Reads the IR of clang's front end, which names each field's address after the field."""
     places = ir_places(ir)
-    functions = [body.splitlines() for body in re.findall(r"^define .*?^}", ir, re.M | re.S)]
+    functions = [
+        body.splitlines() for body in re.findall(r"^define .*?^}", ir, re.MULTILINE | re.DOTALL)
+    ]
     definitions = [
         dict(line.strip().split(" = ", 1) for line in body if re.match(r"  %\S+ = ", line))
         for body in functions
@@ -95,7 +99,7 @@ def operand(definition: str) -> str:
 
 
 def ir_places(ir: str) -> dict[str, tuple[str, int, int]]:
-    nodes = dict(re.findall(r"^(!\d+) = (?:distinct )?!DI(.*)", ir, re.M))
+    nodes = dict(re.findall(r"^(!\d+) = (?:distinct )?!DI(.*)", ir, re.MULTILINE))
     places = {}
     for number, node in nodes.items():
         if place := re.match(r"Location\(line: (\d+), column: (\d+), scope: (!\d+)", node):
@@ -117,7 +121,7 @@ def of_rust(mir: str) -> Accounts:
     for built, values in re.findall(r" = ([A-Za-z][^{=;]*) \{ ([^{]*?) \};", mir):
         names.setdefault(bare(built), re.findall(r"(?:^|, )(\w+): ", values))
     accounts: Accounts = defaultdict(set)
-    for body in re.findall(r"^fn .*?^}", mir, re.M | re.S):
+    for body in re.findall(r"^fn .*?^}", mir, re.MULTILINE | re.DOTALL):
         types = dict(re.findall(r"(_\d+): (.*?)(?=, _\d+: |\) -> )", body.partition("\n")[0]))
         types.update(re.findall(r"let (?:mut )?(_\d+): (.*); +//", body))
         for statement in filter(None, map(MIR_STATEMENT.match, body.splitlines())):

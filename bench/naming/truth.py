@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import places
@@ -18,6 +19,12 @@ from places import Place
 
 # What compilers add of their own: slots, constants, and Go's flag for its write barrier.
 TABLES = re.compile(r"\.(got|got\.plt|rodata)|runtime\.writeBarrier")
+
+INSTRUCTION = re.compile(r"^ *(\w+): *\t(?:lock\t+)?(\S+)\t?(.*)", re.MULTILINE)
+MEMORY = re.compile(
+    r"\[(?P<base>\w+)(?:, #(?P<offset>\d+))?(?P<index>, \w)?"
+    r"|\((?:%(?P<x86_base>\w+))?(?P<x86_index>,)?"
+)
 
 # The address, mnemonic and operands of each instruction.
 Code = list[tuple[str, str, str]]
@@ -27,13 +34,11 @@ Code = list[tuple[str, str, str]]
 class Access:
     address: int
     writes: bool
-    # An instruction that also computes has the place of the operator, not that of its operand.
-    # LLVM gives stores that it merges the place of any store nearby.
-    is_move: bool
+    has_place: bool
 
 
 def output(*command: str | Path, text: str = "") -> str:
-    return subprocess.run(command, input=text, stdout=-1, text=True, check=True).stdout
+    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def tables(binary: Path) -> list[range]:
@@ -52,40 +57,65 @@ def accesses(binary: Path, is_go: bool) -> Iterator[Access]:
     skipped = tables(binary)
     listing = output("llvm-objdump", "-d", "--no-show-raw-insn", "--section=.text", binary)
     is_arm = "aarch64" in listing[:500].rpartition("file format")[2]
+    # Go checks the size of its stack through a register of its own.
+    stack_check = {"x28", "r14"} if is_go else set()
     for function in listing.split("\n\n"):
-        code = re.findall(r"^ *(\w+): *\t(?:lock\t+)?(\S+)\t?(.*)", function, re.M)
-        # Go checks the size of its stack through a register of its own.
-        frame = {"sp", "x29", "x28" if is_go else ""} if is_arm else {"rsp", "r14" if is_go else ""}
-        frame |= {"rbp"} if re.search(r"%rsp\)?, %rbp", function) and is_framed(code) else set()
+        code = INSTRUCTION.findall(function)
+        frame = {"sp", "x29", "rsp"} | ({"rbp"} if is_framed(code) else set())
         # The code that initialises a Go package has no exact lines.
         has_lines = not (is_go and ".init>:" in function)
         pages: dict[str, int] = {}
         copies: set[str] = set()
         for index, (address, mnemonic, operands) in enumerate(code):
-            memory = re.search(r"\[(\w+)(?:, #(\d+))?(, \w)?|\((?:%(\w+))?(,)?", operands)
-            page = pages.get(memory[1]) if memory else None
-            written = operands.partition(",")[0]
-            if mnemonic == "adrp":
-                pages[written] = int(operands.split()[1], 16)
-            elif mnemonic == "add" and (low := re.fullmatch(r"(\w+), \1, #(\d+)", operands)):
-                pages[written] = pages.get(written, 0) + int(low[2])
-            elif not mnemonic.startswith("st"):
-                pages.pop(written.replace("w", "x"), None)
-            is_in_frame = memory and (memory[1] or memory[4] or "-") in frame | copies
-            follow_copies(copies, frame - {"r14", "x28"}, code[index:][:12], is_arm)
-            if not memory or is_in_frame or "<" in operands[:memory.start()]:
-                continue
-            fixed = re.search(r"# (0x\w+)", operands)
-            target = int(fixed[1], 16) if fixed else (page or 0) + int(memory[2] or 0)
-            jumps = any(re.match(r"br |jmpq \*%", f"{m} {o}") for _, m, o in code[index + 1 :][:3])
-            if any(target in table for table in skipped) or (jumps and (memory[3] or memory[5])):
-                continue
-            is_store = mnemonic.startswith("st") if is_arm else operands.rstrip().endswith(")")
-            is_merged = is_store and re.match(r"stp |st\w+ q|\w+ %xmm", f"{mnemonic} {operands}")
-            is_move = (is_arm or mnemonic.startswith("mov")) and not (is_merged and not is_go)
-            # Go checks for nil by reading a first byte.
-            is_probe = is_go and mnemonic == "ldrsb" and written == "x27"
-            yield Access(int(address, 16), is_store, is_move and has_lines and not is_probe)
+            ahead = code[index : index + 12]
+            memory = MEMORY.search(operands.partition("<")[0])
+            if (
+                memory
+                and (memory["base"] or memory["x86_base"]) not in frame | copies | stack_check
+                and not is_in_table(memory, ahead, pages, skipped)
+            ):
+                writes = mnemonic.startswith("st") if is_arm else operands.rstrip().endswith(")")
+                has_place = has_lines and has_own_place(
+                    f"{mnemonic} {operands}", writes, is_arm, is_go
+                )
+                yield Access(int(address, 16), writes, has_place)
+            follow_pages(pages, mnemonic, operands)
+            follow_copies(copies, frame, ahead, is_arm)
+
+
+def is_in_table(
+    memory: re.Match[str], code: Code, pages: dict[str, int], all_tables: list[range]
+) -> bool:
+    """Whether the first instruction reads one of the tables, or a table of jumps."""
+    fixed = re.search(r"# (0x\w+)", code[0][2])
+    target = (
+        int(fixed[1], 16) if fixed else pages.get(memory["base"], 0) + int(memory["offset"] or 0)
+    )
+    jumps = any(re.match(r"br |jmpq \*%", " ".join(it[1:])) for it in code[1:4])
+    is_indexed = bool(memory["index"] or memory["x86_index"])
+    return (jumps and is_indexed) or any(target in table for table in all_tables)
+
+
+def has_own_place(instruction: str, writes: bool, is_arm: bool, is_go: bool) -> bool:
+    """Whether the line table gives an instruction the place of its access."""
+    # One that also computes has the place of the operator.
+    is_move = is_arm or instruction.startswith("mov")
+    if is_go:
+        # A check for nil reads a first byte, whatever is there.
+        return is_move and not instruction.startswith("ldrsb x27")
+    # LLVM gives stores that it merges the place of any store nearby.
+    return is_move and not (writes and re.match(r"stp |st\w+ q|\w+ %xmm", instruction))
+
+
+def follow_pages(pages: dict[str, int], mnemonic: str, operands: str) -> None:
+    """Notes the fixed address that an instruction of AArch64 leaves in a register."""
+    written = operands.partition(",")[0]
+    if mnemonic == "adrp":
+        pages[written] = int(operands.split()[1], 16)
+    elif mnemonic == "add" and (low := re.fullmatch(r"(\w+), \1, #(\d+)", operands)):
+        pages[written] = pages.get(written, 0) + int(low[2])
+    elif not mnemonic.startswith("st"):
+        pages.pop(written.replace("w", "x"), None)
 
 
 def follow_copies(copies: set[str], frame: set[str], code: Code, is_arm: bool) -> None:
@@ -109,11 +139,13 @@ def follow_copies(copies: set[str], frame: set[str], code: Code, is_arm: bool) -
 
 
 def is_framed(code: Code) -> bool:
-    """Whether RBP is the frame pointer: Go's always is, and others set it at once."""
+    """Whether RBP is the frame pointer, as LLVM or Go sets it up."""
     return any(operands == "%rsp, %rbp" for *_, operands in code[:3]) or any(
-        mnemonic == "movq" and operands.startswith("%rbp, ") and operands.endswith("(%rsp)")
+        mnemonic == "movq"
+        and operands.startswith("%rbp, ")
+        and operands.endswith("(%rsp)")
         and following.endswith("(%rsp), %rbp")
-        for (_, mnemonic, operands), (*_, following) in zip(code, code[1:12], strict=False)
+        for (_, mnemonic, operands), (*_, following) in pairwise(code[:12])
     )
 
 
@@ -133,7 +165,9 @@ def main() -> None:
                 place = Place(file, int(line))
             else:
                 continue
-            truth = ";".join(sorted(accounts.get(place, ()) if access.is_move else ())) or "unknown"
+            truth = (
+                ";".join(sorted(accounts.get(place, ()) if access.has_place else ())) or "unknown"
+            )
             section.write(access.address.to_bytes(8, "little") + truth.encode() + b"\0")
 
 

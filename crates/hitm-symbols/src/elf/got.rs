@@ -65,6 +65,16 @@ impl Elf {
         slots
     }
 
+    /// Whether the module's constants point to a function, as a virtual table does.
+    pub(crate) fn is_in_table(&self, function: u64) -> bool {
+        let Some(constants) = self.find_section(".data.rel.ro") else { return false };
+        let mut rows = self.relocations(".rela.dyn");
+        self.contents(constants).as_chunks().0.contains(&function.to_le_bytes())
+            || rows.any(|it| {
+                it.addend as u64 == function && constants.addresses().contains(&it.offset)
+            })
+    }
+
     /// The name of a symbol of `.dynsym`.
     pub(crate) fn import_name(&self, index: usize) -> Option<String> {
         let symbols = self.symbols(".dynsym")?;

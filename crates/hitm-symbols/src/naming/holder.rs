@@ -51,7 +51,7 @@ impl Holder {
                 _ if parent.ty.role != Role::Ordinary || parent.ty.is_standard => holder,
                 _ if captured.is_some() => captured.as_deref().and_then(Self::local),
                 (_, _, Some(member)) if idioms::is_reserved(member) => holder,
-                (_, Some(owner), Some(member)) if !idioms::is_tuple(owner) => {
+                (_, Some(owner), Some(member)) if !owner.starts_with('(') => {
                     Some(Self::global(&format!("{owner}.{member}")))
                 }
                 // OpenMP and clang's lambdas keep their variables in structs without names.
@@ -68,9 +68,9 @@ impl Holder {
         Self { name: format!("{}{suffix}", self.name).into(), is_local: false }
     }
 
-    /// What to call the array that it points to, or else the one object.
-    pub fn describe(&self, is_array: bool) -> String {
-        let star = if is_array || self.is_local { "" } else { "*" };
+    /// What to call the data that it points to, with or without an index or a field after it.
+    pub fn describe(&self, has_path: bool) -> String {
+        let star = if has_path || self.is_local { "" } else { "*" };
         format!("{star}{}", self.name)
     }
 }

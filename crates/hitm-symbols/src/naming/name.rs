@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use hitm_support::text::wording::field_path;
+
 use super::holder::Holder;
 use super::types::{
     Fuel, Label, Level, Path, Position, Role, Shape, Target, Type, UnknownIndex, leaf, spell,
@@ -81,11 +83,11 @@ impl DataName {
     pub(super) fn held_by(mut self, holder: &Holder, is_element: bool) -> Self {
         let is_array = is_element || self.field.as_ref().is_some_and(|it| it.starts_with('['));
         if is_array || self.type_name.is_none() {
-            self.holder = Some(holder.describe(is_array));
+            self.holder = Some(holder.describe(is_array || self.field.is_some()));
         }
         if is_element && self.type_name.is_none() {
             for path in [&mut self.field, &mut self.field_pattern] {
-                path.get_or_insert_default().insert_str(0, "[]");
+                *path = Some(field_path(Some("[]"), path.as_deref()));
             }
         }
         self

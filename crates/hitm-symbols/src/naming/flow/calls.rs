@@ -126,10 +126,10 @@ fn add_go_words(ty: &Type, start: i64, offsets: &mut Vec<i64>) -> Option<()> {
             let is_integer = ty.size < 4 || name.starts_with("int") || name.starts_with("uint");
             offsets.push(is_integer.then_some(start)?);
         }
-        Shape::Record(members) => members.iter().try_for_each(|member| {
+        Shape::Record(members) if !members.is_empty() => members.iter().try_for_each(|member| {
             add_go_words(&member.ty, start.checked_add_unsigned(member.offset)?, offsets)
         })?,
-        Shape::Opaque | Shape::Array { .. } => return None,
+        _ => return None,
     }
     Some(())
 }

@@ -70,6 +70,15 @@ impl<'m, 'a> Machine<'m, 'a> {
                 state[register] = Value::exact(Base::Object(ty), 0);
             }
         }
+        // Only a closure that is called through a table is sure to get a pointer to its captures.
+        if let Some(ty) = self.function.captures
+            && self.catalog.image.is_some_and(|it| it.is_in_table(self.function.code[0].start))
+        {
+            let is_second = self.function.result_in_memory.is_some()
+                && self.architecture == Architecture::X86_64;
+            let register = self.architecture.arguments()[usize::from(is_second)];
+            state[register] = Value::exact(Base::Object(ty), 0);
+        }
         state
     }
 

@@ -125,6 +125,8 @@ pub(crate) struct Function {
     pub dead_ends: HashSet<u64>,
     /// The struct that it returns, if its caller passes the memory for that.
     pub result_in_memory: Option<TypeId>,
+    /// What it has captured, if it is a closure of Rust.
+    pub captures: Option<TypeId>,
     pub language: Option<Language>,
 }
 

@@ -140,11 +140,6 @@ pub(crate) fn is_reserved(name: &str) -> bool {
     matches!(name.as_bytes(), [b'_', b'_' | b'A'..=b'Z', ..])
 }
 
-/// Whether a type's name only lists its members, as in Rust's tuples and Go's struct literals.
-pub(crate) fn is_tuple(name: &str) -> bool {
-    name.starts_with('(') || name.starts_with("struct {")
-}
-
 /// The variable that a member stands for, if its owner is a closure of Rust or a lambda of GCC.
 pub(crate) fn capture(owner: Option<&str>, member: &str) -> Option<String> {
     match owner {
@@ -170,6 +165,8 @@ pub(crate) fn is_library_function(name: &[u8]) -> bool {
 
 /// A type's name without the modules, namespaces and import paths of it and its arguments.
 pub(crate) fn type_name(name: &[u8]) -> Option<Arc<str>> {
+    // Go calls a struct that has no name by the list of its fields.
+    (!name.starts_with(b"struct {")).then_some(())?;
     let mut name = printable(&name[..name.len().min(LONGEST_NAME)]);
     // Go numbers the types that are declared in functions.
     name.truncate(

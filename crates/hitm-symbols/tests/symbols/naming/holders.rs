@@ -30,6 +30,7 @@ fn assert_c(compiler: &str) {
         ("lone", "*pool.total - -"),
         ("nested", "pool.rows - [], pool.rows[] - []"),
         ("structs", "pool.slots slot tail"),
+        ("unnamed", "points - [].y"),
         ("by_global", "table - []"),
         ("reused", "first - [], second - []"),
     ] {
@@ -94,6 +95,8 @@ fn rust_elements_are_named_by_their_vec_or_slice_and_captures_by_their_variable(
     assert_eq!(held(&program, "first"), "Pool.stats Stats jobs");
     assert_eq!(held(&program, "scalars"), "Pool.counts - [], Pool.flags - []");
     assert_eq!(held(&program, "slice"), "cards - []");
+    let through_table = held(&program, "4main4main28_$u7b$$u7b$closure");
+    assert_eq!(through_table, "index - -, marks - -, marks - []");
     let symbols =
         program.elf().symbols().map(|it| it.name().unwrap().to_owned()).collect::<Vec<_>>();
     let mut threads = symbols.iter().filter(|name| name.contains("begin_short_backtrace"));

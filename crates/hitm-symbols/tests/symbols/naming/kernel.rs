@@ -126,13 +126,7 @@ fn a_modules_btf_continues_the_kernels() {
     ];
     let own = encoded(&types, b"port\0sent\0queue\0send\0");
     let module = Module { kind: ModuleKind::KernelModule { start: MODULE }, ..object.module() };
-    let names = || {
-        let paths = SymbolPaths { symfs: Some(object.path("root")), ..object.paths() };
-        let symbols = Symbols::new(&[module.clone(), kernel(None, TEXT)], &paths);
-        let mut names = DataNames::new(&symbols);
-        let code = (0..object.symbol("send").1).map(|offset| at(MODULE + offset));
-        Vec::from_iter(code.filter_map(|at| names.accessed_by(at)).map(|name| text(&name)))
-    };
+    let names = || sent_by(&object, &module);
     let copy = object.write(format!("root{}", module.path.display()), &object.bytes);
     object.write("root/sys/kernel/btf/program", &own);
     assert!(names().is_empty(), "the kernel's is missing");
@@ -141,4 +135,31 @@ fn a_modules_btf_continues_the_kernels() {
     let add = "objcopy --add-section .BTF=root/sys/kernel/btf/program";
     object.run(&format!("{add} {}; rm root/sys/kernel/btf/program", copy.display()));
     assert_eq!(names(), ["- port queue", "- rq clock"]);
+}
+
+#[test]
+#[ignore = "needs pahole"]
+fn a_modules_btf_is_read_as_pahole_writes_it() {
+    let source = format!(
+        "{SOURCE} struct port {{ long sent; struct rq *queue; }};
+        long send(struct port *port) {{ return port->queue->clock; }}"
+    );
+    let script = "cc -O2 -g -c main.c; ld -r --build-id main.o -o program; mkdir -p root/sys/kernel/btf
+        sed '$d' main.c | sed 's/struct port.*//' | cc -O2 -g -x c - -o base
+        pahole --btf_encode_detached=root/sys/kernel/btf/vmlinux base
+        pahole --btf_base=root/sys/kernel/btf/vmlinux --btf_encode_detached=root/sys/kernel/btf/program program
+        strip -g program";
+    let object = Program::build("main.c", &source, script);
+    let module = Module { kind: ModuleKind::KernelModule { start: MODULE }, ..object.module() };
+    object.write(format!("root{}", module.path.display()), &object.bytes);
+    assert_eq!(sent_by(&object, &module), ["- port queue", "- rq clock"]);
+}
+
+/// What `send` touches in a module, given the files under `root`.
+fn sent_by(object: &Program, module: &Module) -> Vec<String> {
+    let paths = SymbolPaths { symfs: Some(object.path("root")), ..object.paths() };
+    let symbols = Symbols::new(&[module.clone(), kernel(None, TEXT)], &paths);
+    let (mut names, (start, size)) = (DataNames::new(&symbols), object.symbol("send"));
+    let code = (start..start + size).map(|offset| at(MODULE + offset));
+    code.filter_map(|at| names.accessed_by(at)).map(|name| text(&name)).collect()
 }

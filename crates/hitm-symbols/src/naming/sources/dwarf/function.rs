@@ -98,6 +98,7 @@ impl<'a> DwarfSource<'a> {
     /// Adds what the calling convention puts in registers.
     fn add_conventions(&mut self, function: &mut Function, entry: &Entry<'a>) -> Option<()> {
         if function.language != Some(Language::Go) {
+            function.captures = self.captures_of(entry).and_then(|key| self.load(key, 0));
             let ty = self.load(self.type_of(entry)?, 0)?;
             let is_large = self.types[ty].is_record() && self.types[ty].size > LARGEST_IN_REGISTERS;
             function.result_in_memory = is_large.then_some(ty);

@@ -1,5 +1,6 @@
 //! Types, variables and functions from DWARF.
 
+mod closures;
 mod definitions;
 mod erased;
 mod function;

@@ -47,6 +47,8 @@ fn main() {
     scalars(&mut pool, black_box(0));
     slice(&pool.flags, black_box(0));
     let (marks, index) = (black_box(vec![AtomicU64::new(0)]), black_box(0));
+    let clear = || marks[index].store(0, Relaxed);
+    black_box(&clear as &dyn Fn())();
     std::thread::scope(|scope| {
         scope.spawn(|| marks[index].store(1, Relaxed));
     });
