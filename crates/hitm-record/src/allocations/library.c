@@ -20,7 +20,7 @@
 
 // ---- The table
 
-enum { SLOTS = 1 << 22, TRACES = 1 << 15, FRAMES = 8, LEVELS = 4 };
+enum { SLOTS = 1 << 22, TRACES = 1 << 15, FRAMES = 8, LEVELS = 5, SPARE_LEVEL = 4 };
 enum { KEYS = 1 << 12, TRACES_PER_KEY = 16 };
 static const uint64_t ADDRESS = (1ULL << 48) - 1;
 static const uint64_t GOLDEN = 0x9e3779b97f4a7c15;
@@ -43,13 +43,19 @@ static struct {
 } anchor __attribute__((used)) = {"hitm allocation1", NULL};
 
 // An object's level follows from its size, so that few of a level's slots can hold an address.
-static const unsigned SHIFTS[LEVELS] = {4, 9, 16, 24};
+// The last level takes the small objects whose own slot is taken.
+static const unsigned SHIFTS[LEVELS] = {5, 9, 16, 24, 3};
 
 // Neighbours get neighbouring slots, so threads meet in the table only where they do in the heap.
 INLINE entry *slot(struct table *table, uint64_t start, unsigned level) {
   uint64_t cell = start >> SHIFTS[level];
-  uint64_t area = cell >> 16 << 3 | level << 1 | (level == 0 && start & 8);
+  uint64_t area = cell >> 16 << 3 | level;
   return &table->slots[(cell + (area * GOLDEN >> 40)) % SLOTS];
+}
+
+INLINE bool is_taken(const entry *place, uint64_t start) {
+  uint64_t tenant = (*place)[0] & ADDRESS;
+  return tenant != 0 && tenant != start;
 }
 
 struct trace {
@@ -89,8 +95,10 @@ INLINE void *remember(void *object, size_t size, uintptr_t caller) {
   unsigned level = (size >> SHIFTS[1] > 0) + (size >> SHIFTS[2] > 0) + (size >> SHIFTS[3] > 0);
   entry *place = slot(table, start, level);
   // Of two objects for one slot the older stays, as those that are fought over live long.
-  uint64_t tenant = (*place)[0] & ADDRESS;
-  if (tenant != 0 && tenant != start) return object;
+  if (__builtin_expect(is_taken(place, start), false)) {
+    place = slot(table, start, SPARE_LEVEL);
+    if (level > 0 || is_taken(place, start)) return object;
+  }
   // The caller may be a library's wrapper. Going beyond it is slow, so only its first calls do.
   uint8_t *taken = &table->traces_by_key[((caller + __builtin_clzl(size)) * GOLDEN >> 40) % KEYS];
   if (MAY_UNWIND && __atomic_load_n(taken, __ATOMIC_RELAXED) < TRACES_PER_KEY)
@@ -103,7 +111,7 @@ INLINE entry *find(const void *object) {
   struct table *table = anchor.table;
   uint64_t start = (uintptr_t)object & ADDRESS;
   if (!table || !object) return NULL;
-#pragma GCC unroll 4
+#pragma GCC unroll 5
   for (unsigned level = 0; level < LEVELS; level++) {
     entry *place = slot(table, start, level);
     if (((*place)[0] & ADDRESS) == start) return place;
@@ -113,6 +121,8 @@ INLINE entry *find(const void *object) {
 
 // This comes before the memory is given back, after which another thread may get it.
 INLINE void forget(const void *object) {
+  // If both the slot and the allocator's header miss the cache, they do so together.
+  __builtin_prefetch((const char *)object - sizeof(size_t));
   entry *place = find(object);
   if (place) *place = (entry){0, 0};
 }
@@ -163,6 +173,19 @@ COLD void *from_scratch(size_t size) {
   return object;
 }
 
+// Whether the operators are known to do nothing but call `malloc` and `free`. Doing that here
+// spares a second visit to the table.
+static bool are_operators_plain;
+
+// Whether this library stands directly between the program and a function, and, if `is_operator`,
+// that is the standard library's.
+static bool is_plain(const char *name, void *function, bool is_operator) {
+  Dl_info own, first, real;
+  if (!dladdr(&anchor, &own) || !dladdr(dlsym(RTLD_DEFAULT, name), &first)) return false;
+  if (first.dli_fbase != own.dli_fbase || !dladdr(function, &real)) return false;
+  return !is_operator || strstr(real.dli_fname, "/libstdc++.") || strstr(real.dli_fname, "/libc++");
+}
+
 // No second thread can exist yet, since making one allocates.
 __attribute__((constructor, cold, noinline)) static void start(void) {
   if (state != NEW) return;
@@ -170,6 +193,9 @@ __attribute__((constructor, cold, noinline)) static void start(void) {
   state = STARTING;
 #define LOOK_UP(name, ...) next.name = dlsym(RTLD_NEXT, #name);
   C_FUNCTIONS(LOOK_UP) NEWS(LOOK_UP) DELETES(LOOK_UP)
+#define IS_PLAIN(name, ...) && is_plain(#name, next.name, true)
+  are_operators_plain = is_plain("malloc", next.malloc, false) &&
+                        is_plain("free", next.free, false) NEWS(IS_PLAIN) DELETES(IS_PLAIN);
   // A C program has no operators, and must not be told so by its own first call of this.
   while (dlerror()) {}
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -253,7 +279,8 @@ COLD void *standard_operator(const char *name) {
   void *name(size_t size ALL parameters) { \
     has_started(); \
     __typeof__(next.name) real = next.name; \
-    void *object = real ? NULL : standard_new(size, alignment); \
+    bool is_direct = !real || (are_operators_plain && alignment == 0); \
+    void *object = is_direct ? standard_new(size, alignment) : NULL; \
     if (!real && !object) real = standard_operator(#name); \
     return remember(object ? object : real(size ALL arguments), size, CALLER); \
   }
@@ -263,6 +290,6 @@ NEWS(DEFINE_NEW)
   void name(void *object ALL parameters) { \
     has_started(); \
     forget(object); \
-    next.name ? next.name(object ALL arguments) : next.free(object); \
+    next.name && !are_operators_plain ? next.name(object ALL arguments) : next.free(object); \
   }
 DELETES(DEFINE_DELETE)

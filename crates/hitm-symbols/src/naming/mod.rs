@@ -129,9 +129,9 @@ impl<'a> DataNames<'a> {
     }
 
     fn accesses_around(&mut self, module: ModuleId, code: u64) -> Option<&Accesses> {
-        let entry = self.catalog(module)?.source.entry_of(code)?;
+        let entry = self.catalog(module)?.entry_of(code)?;
         let catalog = self.catalogs.get_mut(&module)?.as_mut()?;
-        let analyse = || Accesses::of(&catalog.source.function(code)?, catalog);
+        let analyse = || Accesses::of(&catalog.function(code)?, catalog);
         self.functions.entry((module, entry)).or_insert_with(analyse).as_ref()
     }
 

@@ -21,6 +21,7 @@ mod markdown;
 mod mem;
 mod memory_limit;
 mod names;
+mod objects;
 mod permissions;
 mod physical;
 mod picture;

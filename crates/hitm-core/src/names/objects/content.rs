@@ -16,6 +16,7 @@ use crate::names::data_names::{Named, Namer};
 
 /// glibc's allocator adds less than this to a size, and less than a page to one that it maps.
 const ROUNDING: u64 = 32;
+const OWN_PADDING: u64 = 128;
 const SMALLEST_MAPPED: u64 = 128 << 10;
 const MAPPED_ROUNDING: u64 = 4096 + ROUNDING;
 
@@ -80,6 +81,8 @@ impl Run {
         let (room, size) = (object.end().checked_sub(start)?, element.size());
         let (most, slack) =
             (room.checked_div(size).filter(|&it| it > 0)?, slack(room, object.is_rounded));
+        // A program that aligns an array by itself asks for more than that needs.
+        let slack = slack + if start > object.start { OWN_PADDING } else { 0 };
         let is_array = may_repeat && !element.is_open_ended() && room % size <= slack;
         let fills = is_array || element.is_open_ended() || room - size <= slack;
         let count = is_array.then_some(most);

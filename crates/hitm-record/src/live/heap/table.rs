@@ -10,8 +10,8 @@ const SLOTS: u64 = 1 << 22;
 const SLOT_BYTES: u64 = 16;
 const TRACES: u64 = 1 << 15;
 const FRAMES: u64 = 8;
-/// The objects of each level are smaller than a cell of the next. The last is the limit of all.
-const SHIFTS: [u32; 5] = [4, 9, 16, 24, 32];
+/// For each level, as powers of two: the bytes of a cell, and a bound on those of its objects.
+const LEVELS: [(u32, u32); 5] = [(5, 9), (9, 16), (16, 24), (24, 32), (3, 9)];
 const ADDRESS: u64 = (1 << 48) - 1;
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -33,11 +33,9 @@ impl Table {
     /// library does not see.
     pub fn find(&self, pages: &mut Pages, address: u64) -> Option<LiveObject> {
         let mut found = Vec::new();
-        // The smallest objects have other slots if they are not aligned to 16.
-        for (level, is_odd) in [(0, 0), (0, 1), (1, 0), (2, 0), (3, 0)] {
-            let (shift, reach) = (SHIFTS[level], 1 << SHIFTS[level + 1]);
-            for cell in address.saturating_sub(reach) >> shift..=address >> shift {
-                let area = cell >> 16 << 3 | (level as u64) << 1 | is_odd;
+        for (level, (shift, bound)) in (0..).zip(LEVELS) {
+            for cell in address.saturating_sub(1 << bound) >> shift..=address >> shift {
+                let area = cell >> 16 << 3 | level;
                 let slot = (cell + (area.wrapping_mul(GOLDEN) >> 40)) % SLOTS;
                 let [low, high] = pages.pair(self.0 + slot * SLOT_BYTES)?;
                 let (start, size) = (low & ADDRESS, low >> 48 | high >> 48 << 16);

@@ -9,7 +9,7 @@ use hitm_support::tables::interner::Interner;
 use super::btf::BtfSource;
 use super::dwarf::DwarfSource;
 use super::thread_locals::{THREAD_LOCALS, is_thread_local};
-use super::{Callee, TypeSource, TypedVariable};
+use super::{Callee, Function, TypeSource, TypedVariable};
 use crate::binary::Binary;
 use crate::code::Variable;
 use crate::elf::{Elf, GotSlot};
@@ -62,6 +62,19 @@ impl<'a> Catalog<'a> {
             typed,
             got,
             thread_locals,
+        })
+    }
+
+    /// Where the function that holds an address starts.
+    pub fn entry_of(&mut self, code: u64) -> Option<u64> {
+        self.source.entry_of(code).or_else(|| Some(self.binary.table().function(code)?.start))
+    }
+
+    /// The function that holds an address.
+    pub fn function(&mut self, code: u64) -> Option<Function> {
+        self.source.function(code).or_else(|| {
+            let table = self.binary.table();
+            self.source.merged_function(self.image?, table.find(code)?.name, table.function(code)?)
         })
     }
 

@@ -17,6 +17,7 @@ use super::types::{
 };
 use super::{Declaration, Language};
 use crate::code::Variable;
+use crate::elf::Elf;
 use crate::instruction::Register;
 pub(super) use callees::Callee;
 pub(super) use catalog::{Catalog, symbols_in};
@@ -43,6 +44,11 @@ pub(crate) trait TypeSource {
 
     /// The function that holds an address.
     fn function(&mut self, code: u64) -> Option<Function>;
+
+    /// A function that has a symbol, and whose code is described only as that of an identical one.
+    fn merged_function(&mut self, _: &Elf, _name: &str, _code: Range<u64>) -> Option<Function> {
+        None
+    }
 
     /// The types that the function at `callee` returns, where that is quick to tell.
     fn results_of(&mut self, callee: u64, caller: u64) -> Option<Vec<TypeKey>>;

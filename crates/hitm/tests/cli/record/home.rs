@@ -98,8 +98,16 @@ impl Home {
 
     /// Builds the C program of that name in this folder of tests.
     pub fn compile(&self, name: &str) {
-        let mut cc = self.inside(Command::new("cc"), "-O2 -g -pthread -Wl,--build-id -o");
-        stdout(cc.arg(name).arg(fixture(&format!("{name}.c"))).output().unwrap());
+        self.build(
+            "cc",
+            &format!("-O2 -g -pthread -Wl,--build-id -o {name}"),
+            &format!("{name}.c"),
+        );
+    }
+
+    /// Runs a compiler with some flags on a file in this folder of tests.
+    pub fn build(&self, compiler: &str, flags: &str, source: &str) {
+        stdout(self.inside(Command::new(compiler), flags).arg(fixture(source)).output().unwrap());
     }
 
     pub fn size(&self) -> u64 {

@@ -8,6 +8,7 @@ pub mod machines;
 mod perf_flags;
 mod real_endings;
 mod real_jit;
+mod real_heap;
 mod real_options;
 mod real_perf;
 mod real_targets;

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <string>
 #include <thread>
 #include <vector>
@@ -112,6 +113,30 @@ static void corrupt(double seconds) {
   _exit(0);
 }
 
+static void ask_politely() {
+  volatile size_t too_much = 1UL << 60;
+  char *volatile refused = new (std::nothrow) char[too_much];
+  printf("%s\n", refused ? "granted" : "refused");
+}
+
+extern "C" void ask_for_too_much() {
+  struct alignas(512) Wide {
+    char bytes[512];
+  };
+  Wide *volatile wide = new Wide[3];
+  printf("%zu\n", reinterpret_cast<size_t>(wide) % 512);
+  delete[] wide;
+  ask_politely();
+  try {
+    volatile size_t too_much = 1UL << 60;
+    filler.push_back(new char[too_much]);
+  } catch (const std::bad_alloc &) {
+    printf("caught\n");
+  }
+}
+
+static long read_first(const long *word) { return *word; }
+
 int main(int count, char **words) {
   std::string mode = count > 1 ? words[1] : "";
   double seconds = count > 2 ? atof(words[2]) : 0.6;
@@ -119,6 +144,13 @@ int main(int count, char **words) {
     reuse(seconds);
   } else if (mode == "corrupt") {
     corrupt(seconds);
+  } else if (mode == "too-much") {
+    ask_for_too_much();
+  } else if (mode == "wait") {
+    plain = made("plain", aligned_alloc(64, 64), 64);
+    show("code", reinterpret_cast<void *>(read_first), 0);
+    fflush(stdout);
+    getchar();
   } else if (mode == "fork-and-exec") {
     use({plain = made("before", malloc(72), 72)}, seconds / 2);
     fflush(stdout);

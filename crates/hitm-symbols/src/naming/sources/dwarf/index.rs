@@ -95,6 +95,11 @@ impl<'a> UnitIndex<'a> {
         code.contains(&address).then_some(*function)
     }
 
+    /// Each part of each function.
+    pub fn functions(&self) -> impl Iterator<Item = &(Range<u64>, FunctionEntry)> {
+        self.functions.iter()
+    }
+
     pub fn variables_at(&self, address: u64) -> impl Iterator<Item = UnitOffset> {
         let from = &self.variables[self.variables.partition_point(|it| it.0 < address)..];
         from.iter().take_while(move |it| it.0 == address).map(|it| it.1)

@@ -8,10 +8,12 @@ mod go;
 mod index;
 mod location;
 mod mentions;
+mod merged;
 mod references;
 mod types;
 mod variables;
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -21,6 +23,7 @@ use hashbrown::HashMap;
 use super::{Function, TypeSource, TypedVariable};
 use crate::code::Variable;
 use crate::dwarf::{Dwarf, Entry, Unit, UnitId, is_record};
+use crate::elf::Elf;
 use crate::naming::types::{Fuel, Language, Type, TypeKey, Types};
 use definitions::Definitions;
 use go::GoTypes;
@@ -130,6 +133,11 @@ impl TypeSource for DwarfSource<'_> {
         let id = self.dwarf.unit_id_at(code)?;
         let offset = self.index(id)?.function_at(code)?.offset;
         self.read_function(self.entry(id, offset)?)
+    }
+
+    fn merged_function(&mut self, image: &Elf, name: &str, code: Range<u64>) -> Option<Function> {
+        self.refuel()?;
+        self.read_merged(image, name, code)
     }
 
     fn results_of(&mut self, callee: u64, caller: u64) -> Option<Vec<TypeKey>> {
