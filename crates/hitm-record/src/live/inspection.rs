@@ -76,6 +76,8 @@ impl Inspection {
                 self.look_at(pid);
             }
         }
+        // The recording is over, and the last looks close the times of its objects.
+        self.deadline = own_cpu_time() + ADVANCE;
         Vec::from_iter(self.subjects.keys().copied()).into_iter().for_each(|pid| self.leave(pid));
     }
 

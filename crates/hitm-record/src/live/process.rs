@@ -46,7 +46,10 @@ impl Region {
 
     /// Whether it is private memory that can be written, and that has no file.
     pub fn may_be_heap(&self) -> bool {
-        self.inode == 0 && self.is_writable() && !self.is_shared && self.name != *"[stack]"
+        self.inode == 0
+            && self.is_writable()
+            && !self.is_shared
+            && self.name.as_os_str() != "[stack]"
     }
 
     pub fn file_name_starts_with(&self, prefix: &str) -> bool {
@@ -56,7 +59,9 @@ impl Region {
     /// Reading a device's memory can have effects.
     fn is_device(&self) -> bool {
         let is_memory = ["/dev/shm", "/dev/zero", "/dev/zero (deleted)", "/dev/hugepages"];
-        self.name.starts_with("/dev") && !is_memory.iter().any(|it| self.name.starts_with(it))
+        self.inode != 0
+            && self.name.as_os_str().as_bytes().starts_with(b"/dev/")
+            && !is_memory.iter().any(|it| self.name.starts_with(it))
     }
 }
 

@@ -8,7 +8,7 @@ use super::classes::Classes;
 use super::glibc::Glibc;
 use super::pages::Pages;
 use super::table::Table;
-use crate::live::Look;
+use crate::live::{Look, Region};
 
 /// If neither kind was there, it is looked for again after this many nanoseconds.
 const RETRY: u64 = 100_000_000;
@@ -47,7 +47,7 @@ impl Allocator {
     /// Whether any object can be found. A process that has only just started may have no heap yet.
     pub fn detect(&mut self, pages: &mut Pages, now: u64) -> bool {
         if self.glibc.is_none() && now >= self.next_detection {
-            // A Java VM's own notes say more of what it allocates.
+            // What is hot in a Java VM is its own, and would be searched for in vain.
             let is_java = pages.process.maps.iter().any(|it| it.file_name_starts_with("libjvm."));
             self.glibc = Glibc::detect(pages).filter(|_| !is_java);
             self.next_detection = now + RETRY;
@@ -56,32 +56,44 @@ impl Allocator {
         self.glibc.is_some() || self.table.is_some()
     }
 
-    /// Only where it is, and who made it.
-    pub fn allocation(&mut self, pages: &mut Pages, address: u64, look: &Look) -> Found {
-        if !pages.process.region(address).is_some_and(|region| region.may_be_heap()) {
+    /// The first allocation that overlaps some bytes of one page, without its class.
+    pub fn first_in(&mut self, pages: &mut Pages, bytes: Range<u64>, look: &Look) -> Found {
+        if bytes.is_empty() || !pages.process.region(bytes.start).is_some_and(Region::may_be_heap) {
             return Found::Free;
         }
-        let chunk = self.glibc.as_mut().map_or(Found::Unsure, |it| it.find(pages, address, look));
-        let logged = self.table.as_ref().and_then(|table| table.find(pages, address));
-        match (chunk, logged) {
-            (Found::Object(chunk), Some(logged)) if logged.start == chunk.start => {
-                Found::Object(logged)
+        let found =
+            self.glibc.as_mut().map_or(Found::Unsure, |it| it.first_in(pages, &bytes, look));
+        match (found, &self.table) {
+            (Found::Object(chunk), Some(table)) => match table.at(pages, chunk.start) {
+                // The bytes that rounding added are part of no object.
+                Some(it) if it.end() <= bytes.start => {
+                    self.first_in(pages, chunk.end()..bytes.end, look)
+                }
+                logged => Found::Object(logged.filter(|it| it.size <= chunk.size).unwrap_or(chunk)),
+            },
+            (found @ (Found::Unsure | Found::Later), Some(table)) => {
+                table.first_in(pages, &bytes).map_or(found, Found::Object)
             }
-            (Found::Unsure | Found::Later, Some(logged)) => Found::Object(logged),
-            // The bytes that rounding added are part of no object.
-            (Found::Object(chunk), None) if self.is_logged(pages, chunk.start) => Found::Free,
-            (chunk, _) => chunk,
+            (found, _) => found,
         }
     }
 
-    fn is_logged(&self, pages: &mut Pages, start: u64) -> bool {
-        let logged = self.table.as_ref().and_then(|table| table.find(pages, start));
-        logged.is_some_and(|object| object.start == start)
+    /// The same, with its class.
+    pub fn first_object_in(&mut self, pages: &mut Pages, bytes: Range<u64>, look: &Look) -> Found {
+        let found = self.first_in(pages, bytes, look);
+        self.with_class(pages, found)
     }
 
-    /// The allocation, with its class.
-    pub fn object(&mut self, pages: &mut Pages, address: u64, look: &Look) -> Found {
-        let mut found = self.allocation(pages, address, look);
+    /// What is now where an object was.
+    pub fn successor(&mut self, pages: &mut Pages, object: &LiveObject, look: &Look) -> Found {
+        let table = self.table.as_ref().filter(|_| !object.is_rounded);
+        match table.and_then(|table| table.at(pages, object.start)) {
+            Some(logged) => self.with_class(pages, Found::Object(logged)),
+            None => self.first_object_in(pages, object.start..object.start + 1, look),
+        }
+    }
+
+    fn with_class(&mut self, pages: &mut Pages, mut found: Found) -> Found {
         if let Found::Object(object) = &mut found {
             self.classes.describe(pages, object);
         }

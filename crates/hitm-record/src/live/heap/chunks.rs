@@ -91,12 +91,18 @@ impl Chunk {
 }
 
 impl Landmarks {
-    /// The allocation that holds an address in the heap.
-    pub fn find(&mut self, pages: &mut Pages, heap: &Extent, address: u64, look: &Look) -> Found {
+    /// The first allocation that overlaps some bytes of the heap.
+    pub fn first_in(
+        &mut self,
+        pages: &mut Pages,
+        heap: &Extent,
+        bytes: &Range<u64>,
+        look: &Look,
+    ) -> Found {
         if look.now.saturating_sub(self.since) > self.chunks.len() as u64 * LIFETIME_PER_LANDMARK {
             *self = Self { chunks: Vec::new(), since: look.now };
         }
-        self.walk(pages, heap, address, look).unwrap_or(Found::Unsure)
+        self.walk(pages, heap, bytes, look).unwrap_or(Found::Unsure)
     }
 
     fn start(&mut self, pages: &mut Pages, heap: &Extent, address: u64) -> Option<Chunk> {
@@ -117,25 +123,20 @@ impl Landmarks {
         &mut self,
         pages: &mut Pages,
         heap: &Extent,
-        address: u64,
+        goal: &Range<u64>,
         look: &Look,
     ) -> Option<Found> {
-        let first = self.start(pages, heap, address)?;
+        let first = self.start(pages, heap, goal.start)?;
         let (mut chunk, mut passed) = (first, Vec::new());
         // An allocation includes the first word of the next header.
         let found = loop {
-            if chunk.is_last(heap) {
+            if chunk.is_last(heap) || chunk.at + HEADER >= goal.end {
                 break Some(Found::Free);
             }
             let Some((next, is_in_use)) = chunk.next(pages, heap) else { break None };
-            if address < next.at + 8 {
+            if goal.start < next.at + 8 && is_in_use && !chunk.is_cached(pages) {
                 let is_followed = next.is_last(heap) || next.next(pages, heap).is_some();
-                let bytes = chunk.at + HEADER..next.at + 8;
-                break is_followed.then(|| {
-                    let is_object =
-                        is_in_use && bytes.contains(&address) && !chunk.is_cached(pages);
-                    if is_object { Found::rounded(bytes) } else { Found::Free }
-                });
+                break is_followed.then(|| Found::rounded(chunk.at + HEADER..next.at + 8));
             }
             chunk = next;
             if chunk.at >= passed.last().unwrap_or(&first).at + LANDMARK_BYTES {

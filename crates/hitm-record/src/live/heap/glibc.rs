@@ -23,12 +23,18 @@ const ARENA_SIZES: Range<u64> = 2080..2400;
 const SMALLEST_MAPPED: u64 = 128 << 10;
 const LARGEST_ALIGNMENT: u32 = 30;
 /// So many pages of a mapping that are no chunk are passed over, in the search for one.
-const MOST_OTHER_PAGES: usize = 256;
+const MOST_OTHER_PAGES: usize = 64;
+/// Before Linux 6.7, a thread's stack joins the mapping above it.
+const USUAL_STACKS: [u64; 2] = [2 << 20, 8 << 20];
+/// For so many nanoseconds, a search that has failed is not made again.
+const FOREIGN_LIFETIME: u64 = 1_000_000_000;
 
 pub struct Glibc {
     first_chunk: u64,
     /// By each heap's first chunk.
     landmarks: HashMap<u64, Landmarks>,
+    /// The rest of each mapping in which the search for chunks gave up, and when it did.
+    foreign: Vec<(Range<u64>, u64)>,
 }
 
 pub fn is_libc(region: &Region) -> bool {
@@ -37,7 +43,7 @@ pub fn is_libc(region: &Region) -> bool {
 
 /// A fork can split it into several mappings.
 fn main_heap(pages: &Pages) -> Option<Range<u64>> {
-    let mut parts = pages.process.maps.iter().filter(|region| region.name == *"[heap]");
+    let mut parts = pages.process.maps.iter().filter(|region| region.name.as_os_str() == "[heap]");
     let first = parts.next()?;
     Some(first.range.start..parts.next_back().unwrap_or(first).range.end)
 }
@@ -60,23 +66,55 @@ impl Glibc {
         pointers.iter().find(|chunk| is_top(chunk))?;
         let first_chunk = *pointers.iter().min()?;
         let [before, size] = pages.pair(first_chunk)?;
-        (before == 0 && size & FLAGS == PREVIOUS_IN_USE)
-            .then(|| Self { first_chunk, landmarks: HashMap::new() })
+        (before == 0 && size & FLAGS == PREVIOUS_IN_USE).then(|| Self {
+            first_chunk,
+            landmarks: HashMap::new(),
+            foreign: Vec::new(),
+        })
     }
 
-    pub fn find(&mut self, pages: &mut Pages, address: u64, look: &Look) -> Found {
-        let main = main_heap(pages).map(|heap| self.first_chunk..heap.end);
-        let main = main.filter(|chunks| chunks.contains(&address));
-        let main = main.map(|chunks| Extent { chunks, arena_flag: 0 });
-        match main.or_else(|| thread_heap(pages, address)) {
-            Some(heap) if heap.chunks.contains(&address) => self
-                .landmarks
-                .entry(heap.chunks.start)
-                .or_default()
-                .find(pages, &heap, address, look),
+    /// The first allocation that overlaps some bytes of one page.
+    pub fn first_in(&mut self, pages: &mut Pages, bytes: &Range<u64>, look: &Look) -> Found {
+        let last = bytes.end - 1;
+        let main = main_heap(pages).filter(|heap| heap.contains(&last));
+        let main = main.map(|heap| Extent { chunks: self.first_chunk..heap.end, arena_flag: 0 });
+        match main.or_else(|| thread_heap(pages, last)) {
+            Some(heap) if heap.chunks.contains(&last) => {
+                let landmarks = self.landmarks.entry(heap.chunks.start).or_default();
+                landmarks.first_in(pages, &heap, bytes, look)
+            }
             Some(_) => Found::Free,
-            None => mapped_chunk(pages, address).map_or(Found::Unsure, Found::rounded),
+            None => self.mapped_chunk(pages, last, look.now).map_or(Found::Unsure, Found::rounded),
         }
+    }
+
+    /// The kernel joins neighbouring mappings, so the chunks are followed from the start of all.
+    fn mapped_chunk(&mut self, pages: &mut Pages, address: u64, now: u64) -> Option<Range<u64>> {
+        self.foreign.retain(|(_, time)| now < time + FOREIGN_LIFETIME);
+        if self.foreign.iter().any(|(bytes, _)| bytes.contains(&address)) {
+            return None;
+        }
+        let region = &pages.process.region(address)?.range;
+        let starts =
+            USUAL_STACKS.iter().map(|size| region.start + size).filter(|&it| it <= address);
+        let first =
+            [region.start].into_iter().chain(starts).find(|&at| mapped_size(pages, at).is_some());
+        let (mut at, mut passed) = (first.unwrap_or(region.start), 0);
+        while at <= address {
+            match mapped_size(pages, at) {
+                Some(size) if address < at + size => {
+                    return Some(aligned_start(pages, at, size)..at + size)
+                        .filter(|it| it.start <= address);
+                }
+                Some(size) => at += size,
+                None if passed < MOST_OTHER_PAGES => (at, passed) = (at + PAGE_SIZE, passed + 1),
+                None => {
+                    self.foreign.push((at..region.end, now));
+                    break;
+                }
+            }
+        }
+        None
     }
 }
 
@@ -111,26 +149,14 @@ fn arena_end(pages: &mut Pages, arena: u64) -> Option<u64> {
     })
 }
 
-/// The kernel joins neighbouring mappings, so the chunks are followed from the start of all.
-fn mapped_chunk(pages: &mut Pages, address: u64) -> Option<Range<u64>> {
-    let process = pages.process;
-    let region = &process.region(address).filter(|region| region.may_be_heap())?.range;
-    let (mut at, mut passed) = (region.start, 0);
-    while at <= address && passed < MOST_OTHER_PAGES {
-        let [before, word] = pages.pair(at)?;
-        let size = word ^ IS_MAPPED;
-        // Advice or a policy for its pages can split a chunk's mapping.
-        let end = at.saturating_add(size);
-        let is_chunk = before == 0
-            && size.is_multiple_of(PAGE_SIZE)
-            && size >= SMALLEST_MAPPED
-            && process.region(end - 1).is_some_and(Region::may_be_heap);
-        if is_chunk && address < end {
-            return Some(aligned_start(pages, at, size)..end).filter(|it| it.contains(&address));
-        }
-        (at, passed) = if is_chunk { (end, passed) } else { (at + PAGE_SIZE, passed + 1) };
-    }
-    None
+/// The size of the chunk with a mapping of its own that starts at a page.
+fn mapped_size(pages: &mut Pages, page: u64) -> Option<u64> {
+    let [before, word] = pages.pair(page)?;
+    let size = word ^ IS_MAPPED;
+    let is_chunk = before == 0 && size.is_multiple_of(PAGE_SIZE) && size >= SMALLEST_MAPPED;
+    // Advice or a policy for its pages can split a chunk's mapping.
+    let last = pages.process.region(page.checked_add(size)? - 1);
+    (is_chunk && last.is_some_and(Region::may_be_heap)).then_some(size)
 }
 
 /// An aligned allocation has a second header, which says how far it is from the first.

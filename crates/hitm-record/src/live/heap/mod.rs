@@ -73,7 +73,7 @@ impl Tenant {
     fn extend(&mut self, now: u64, notes: &mut Notes) {
         let age = now.saturating_sub(self.note.since.0);
         let idle = now.saturating_sub(self.last_hot);
-        self.next_look = now + HOT_INTERVAL.min(age / 16).max(COLD_INTERVAL.min(idle / 4));
+        self.next_look = now + HOT_INTERVAL.min(age / 8).max(COLD_INTERVAL.min(idle / 4));
         (self.note.until, self.doubts) = (Nanos(now), 0);
         if age >= 2 * (self.noted_until - self.note.since.0).max(HOT_INTERVAL) {
             self.write(notes);
@@ -123,16 +123,15 @@ impl Runtime for Heap {
 impl Heap {
     fn search_block(&mut self, pages: &mut Pages, block: u64, look: &Look, notes: &mut Notes) {
         let mut address = block;
-        while address < block + BLOCK {
-            address = match self.allocator.object(pages, address, look) {
+        loop {
+            match self.allocator.first_object_in(pages, address..block + BLOCK, look) {
                 Found::Later => return,
-                Found::Free | Found::Unsure => address + 8,
+                Found::Free | Found::Unsure => break,
                 Found::Object(object) => {
-                    let end = object.end().next_multiple_of(8);
+                    address = object.end();
                     self.admit(pages, object, look, notes);
-                    end
                 }
-            };
+            }
         }
         if self.searched.len() >= MOST_REMEMBERED {
             self.searched.clear();
@@ -176,9 +175,9 @@ impl Heap {
     }
 
     fn look_again(&mut self, pages: &mut Pages, start: u64, look: &Look, notes: &mut Notes) {
-        let found = self.allocator.object(pages, start, look);
         let Some(tenant) = self.tenants.get_mut(&start) else { return };
         let known = &tenant.note.object;
+        let found = self.allocator.successor(pages, known, look);
         let mut holders = known.holders.clone();
         holders.retain(|holder| holders::leads_to(pages, holder, start));
         // Of two objects of one size, only their holders may differ.
@@ -207,7 +206,7 @@ impl Heap {
         let pointers = self.pointers.get_or_insert_with(|| Pointers::search(pages, look));
         let mut is_complete = pointers.time >= since;
         let mut holders = pointers.holders(&tenant.note.object, |address| {
-            let found = self.allocator.allocation(pages, address, look);
+            let found = self.allocator.first_in(pages, address..address + 1, look);
             is_complete &= !matches!(found, Found::Later);
             found.object().map(|outer| outer.start..outer.end())
         });
