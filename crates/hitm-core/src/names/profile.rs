@@ -66,7 +66,7 @@ impl Row {
     }
 
     pub fn visits(&self) -> Option<Visits> {
-        Some(Visits { data: self.data()?, last: Some(Nanos(self.last_time)) })
+        Some(Visits { data: self.data()?, last: Some(Nanos(self.last_time)), anywhere: self.span })
     }
 
     /// Takes in the last time at some address. This comes before any change to `first`.

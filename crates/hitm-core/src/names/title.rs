@@ -128,7 +128,10 @@ impl Subject<'_> {
             return Some(Owner::Type(format!("struct {element} in {owner}.{array}")));
         }
         let keyword = if is_wrapper(type_name) { "" } else { "struct " };
-        let place = name.holder.as_ref().map(|holder| format!(" in {holder}")).unwrap_or_default();
+        // What points to a lone object says nothing of the other lines.
+        let is_lone = !name.inferred && !name.field.as_ref().is_some_and(|it| it.starts_with('['));
+        let holder = name.holder.as_ref().filter(|_| self.line_count == 1 || !is_lone);
+        let place = holder.map(|holder| format!(" in {holder}")).unwrap_or_default();
         Some(Owner::Type(format!("{keyword}{}{place}", shorten(type_name, LONGEST_NAME))))
     }
 

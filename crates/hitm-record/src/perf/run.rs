@@ -58,11 +58,8 @@ pub fn record(
             began = Some(Instant::now());
         }
         // Any order wakes perf, which then writes what its buffers hold.
-        if began.is_some()
-            && !is_full
-            && follower.follow(&session.output, notify)
-            && ioctl_fionread(&orders)? == 0
-        {
+        let is_followed = !is_full && follower.follow(&session.output, notify);
+        if is_followed && began.is_some() && ioctl_fionread(&orders)? == 0 {
             control.write_all(b"ping\n")?;
         }
         // perf's own --max-size would kill the command.

@@ -28,10 +28,9 @@ ACCESS void set_price(struct order *order, long price) { order->price = price; }
 
 // GCC merges these two, and describes the code of only one.
 #define WAITS(type, field)                                        \
-    static void wait_for_##field(void *at) {                      \
-        struct type *it = at;                                     \
+    static void wait_for_##field(struct type *it) {               \
         while (!__atomic_load_n(&it->field, __ATOMIC_RELAXED)) {} \
-    }
+    }                                                             \
+    void (*type##_waiter)(struct type *) = wait_for_##field;
 WAITS(queue, head)
 WAITS(order, price)
-void (*waiters[])(void *) = {wait_for_head, wait_for_price};

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use hitm_recording::objects::LiveObject;
-use hitm_recording::{Nanos, PAGE_SIZE};
+use hitm_recording::{Nanos, PAGE_SIZE, TimeSpan};
 
 use super::data_names::{Named, Namer};
 use crate::context::Context;
@@ -27,18 +27,24 @@ pub(crate) struct Visits {
     pub data: ProcessAddress,
     /// The time of the last, if that is known.
     pub last: Option<Nanos>,
+    /// When the instruction accessed any of a finding's lines.
+    pub anywhere: TimeSpan,
 }
 
 impl Visits {
     pub fn at(data: ProcessAddress) -> Self {
-        Self { data, last: None }
+        Self { data, last: None, anywhere: TimeSpan::default() }
     }
 
     fn object(self, context: Context<'_>) -> Option<Cow<'_, LiveObject>> {
         let (objects, ProcessAddress { space, address, time }) =
             (&context.recording.objects, self.data);
         match self.last {
-            Some(last) => objects.during(space, address, time..=last),
+            // The few accesses to one line of many may all have come before the first look.
+            Some(last) => objects.during(space, address, time..=last).or_else(|| {
+                let (first, last) = self.anywhere.ends()?;
+                objects.during(space, address, first..=last)
+            }),
             None => objects.around(space, address, time),
         }
     }
@@ -74,7 +80,8 @@ impl Namer<'_> {
             let content = self.content(accesses[own[0]].0.data, &object, &witnesses);
             for (at, witness) in own.into_iter().zip(witnesses) {
                 let named = &mut accesses[at].1;
-                named.name = content.name(&witness, named.size).map(Arc::new).or(witness.name);
+                let name = content.name(&witness, named.size);
+                named.name = name.map(|it| Arc::new(self.as_users_say(it, &[]))).or(witness.name);
             }
         }
     }
@@ -93,9 +100,10 @@ impl Namer<'_> {
         let first = accesses.iter().map(|(visits, _)| visits.data.time).min().unwrap_or(line.time);
         let last = accesses.iter().filter_map(|(visits, _)| visits.last).max();
         let addresses = line.address..line.address.saturating_add(context.line_size);
-        let everywhere = addresses
-            .step_by(SMALLEST_OBJECT)
-            .map(|address| Visits { data: ProcessAddress::new(line.space, address, first), last });
+        let everywhere = addresses.step_by(SMALLEST_OBJECT).map(|address| Visits {
+            last,
+            ..Visits::at(ProcessAddress::new(line.space, address, first))
+        });
         let others = group(context, everywhere).into_iter().map(|(object, _)| (object, Vec::new()));
         let mut listed = Vec::<HeapObject>::new();
         for (object, own) in used.into_iter().chain(others) {
