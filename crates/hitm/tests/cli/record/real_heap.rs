@@ -190,7 +190,10 @@ fn the_slow_timer_between_chunks_of_an_spe_trace_finds_the_traces_object() {
     let timer = Event::timer(if IS_ARM { Arch::Aarch64 } else { Arch::X86_64 });
     events.push(timer.without(sample_type::DATA_SRC));
     let slow = Access::load(0).by(pid, pid).pc(code).event(events.len() - 1);
-    let slow = Access { registers: vec![start; 33], ..slow };
+    // In perf's order, X0 is the first register and RDI the sixth.
+    let mut registers = vec![0; 33];
+    (registers[0], registers[5]) = (start, start);
+    let slow = Access { registers, ..slow };
     let round = [pull(start).by(pid, pid).on(1), Access::store(start + 8).by(pid, pid + 1).on(2)];
     let synth = Synth::spe().events(events).process(pid, "objects").thread(pid, pid + 1, "second");
     let synth = synth.map(pid, Mapping::anonymous(start & !4095, 4096));
