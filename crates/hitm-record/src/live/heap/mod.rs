@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 use hitm_recording::Nanos;
 use hitm_recording::objects::{Holder, LiveObject, ObjectNote};
 
-use super::{Look, Notes, Process, Runtime};
+use super::{Look, Notes, Process, Region, Runtime};
 use allocator::{Allocator, Found};
 use holders::Pointers;
 pub use pages::Pages;
@@ -85,19 +85,14 @@ impl Runtime for Heap {
     fn look(&mut self, process: &Process, look: &Look, notes: &mut Notes) {
         let pages = &mut Pages::new(process);
         let mut new = Vec::new();
-        for &address in look.data {
-            let is_heap = process.region(address).is_some_and(|region| region.may_be_heap());
+        let is_heap = |&address: &u64| process.region(address).is_some_and(Region::may_be_heap);
+        for address in look.data.iter().copied().filter(is_heap) {
             let below = self.tenants.range_mut(..address + 8).next_back().map(|(_, it)| it);
             let tenant = below.filter(|tenant| address < tenant.note.object.end());
             let is_known = tenant.map(|tenant| tenant.last_hot = look.now).is_some();
             let block = address - address % BLOCK;
             let is_due = self.searched.get(&block).is_none_or(|retry| retry.0 <= look.now);
-            if is_heap
-                && is_due
-                && !is_known
-                && !new.contains(&block)
-                && new.len() < MOST_NEW_BLOCKS
-            {
+            if is_due && !is_known && !new.contains(&block) && new.len() < MOST_NEW_BLOCKS {
                 new.push(block);
             }
         }
