@@ -44,7 +44,12 @@ impl<'a> DwarfSource<'a> {
                 ..pointer
             })
         });
-        Some(Function { pointers: pointers.collect(), code: vec![code], ..Function::default() })
+        Some(Function {
+            pointers: pointers.collect(),
+            code: vec![code],
+            language: described.language,
+            ..Function::default()
+        })
     }
 
     /// The one function of a unit that has this name, and neither code nor inlined copies.
