@@ -36,10 +36,10 @@ impl<'a> Line<'a> {
         let mut named = Vec::from_iter(sites.map(|&(code, data)| namer.name(code, data)));
         name_by_neighbours(&mut Vec::from_iter(&mut named));
         let visits = uses.data.iter().flat_map(|datum| {
-            datum
-                .sites
-                .iter()
-                .map(|&(_, data)| Visits { data, last: Some(Nanos(datum.last).max(data.time)) })
+            datum.sites.iter().map(|&(_, data)| Visits {
+                last: Some(Nanos(datum.last).max(data.time)),
+                ..Visits::at(data)
+            })
         });
         namer.name_by_objects(visits.zip(&mut named));
         let mut rest = &named[..];

@@ -132,27 +132,31 @@ INLINE void forget(const void *object) {
 #define C_FUNCTIONS(F) \
   F(malloc) F(calloc) F(realloc) F(free) F(posix_memalign) F(aligned_alloc) F(memalign)
 
-// Each of C++'s operators: its symbol, its further parameters and arguments, and its alignment.
+// Each of C++'s operators: its symbol, its parameters and arguments, and for `new` its alignment.
 #define NEWS(F) \
-  F(_Znwm, (), (), 0) F(_Znam, (), (), 0) \
-  F(_ZnwmRKSt9nothrow_t, (, void *tag), (, tag), 0) \
-  F(_ZnamRKSt9nothrow_t, (, void *tag), (, tag), 0) \
-  F(_ZnwmSt11align_val_t, (, size_t align), (, align), align) \
-  F(_ZnamSt11align_val_t, (, size_t align), (, align), align) \
-  F(_ZnwmSt11align_val_tRKSt9nothrow_t, (, size_t align, void *tag), (, align, tag), align) \
-  F(_ZnamSt11align_val_tRKSt9nothrow_t, (, size_t align, void *tag), (, align, tag), align)
+  F(_Znwm, (size_t size), (size), 0) \
+  F(_Znam, (size_t size), (size), 0) \
+  F(_ZnwmRKSt9nothrow_t, (size_t size, void *tag), (size, tag), 0) \
+  F(_ZnamRKSt9nothrow_t, (size_t size, void *tag), (size, tag), 0) \
+  F(_ZnwmSt11align_val_t, (size_t size, size_t align), (size, align), align) \
+  F(_ZnamSt11align_val_t, (size_t size, size_t align), (size, align), align) \
+  F(_ZnwmSt11align_val_tRKSt9nothrow_t, (size_t size, size_t align, void *tag), \
+    (size, align, tag), align) \
+  F(_ZnamSt11align_val_tRKSt9nothrow_t, (size_t size, size_t align, void *tag), \
+    (size, align, tag), align)
 #define DELETES(F) \
-  F(_ZdlPv, (), (), 0) F(_ZdaPv, (), (), 0) \
-  F(_ZdlPvm, (, size_t size), (, size), 0) F(_ZdaPvm, (, size_t size), (, size), 0) \
-  F(_ZdlPvSt11align_val_t, (, size_t align), (, align), 0) \
-  F(_ZdaPvSt11align_val_t, (, size_t align), (, align), 0) \
-  F(_ZdlPvmSt11align_val_t, (, size_t size, size_t align), (, size, align), 0) \
-  F(_ZdaPvmSt11align_val_t, (, size_t size, size_t align), (, size, align), 0)
-#define ALL(...) __VA_ARGS__
+  F(_ZdlPv, (void *object), (object)) \
+  F(_ZdaPv, (void *object), (object)) \
+  F(_ZdlPvm, (void *object, size_t size), (object, size)) \
+  F(_ZdaPvm, (void *object, size_t size), (object, size)) \
+  F(_ZdlPvSt11align_val_t, (void *object, size_t align), (object, align)) \
+  F(_ZdaPvSt11align_val_t, (void *object, size_t align), (object, align)) \
+  F(_ZdlPvmSt11align_val_t, (void *object, size_t size, size_t align), (object, size, align)) \
+  F(_ZdaPvmSt11align_val_t, (void *object, size_t size, size_t align), (object, size, align))
 
 #define DECLARE(name) __typeof__(name) *name;
-#define DECLARE_NEW(name, parameters, ...) void *(*name)(size_t ALL parameters);
-#define DECLARE_DELETE(name, parameters, ...) void (*name)(void *ALL parameters);
+#define DECLARE_NEW(name, parameters, ...) void *(*name) parameters;
+#define DECLARE_DELETE(name, parameters, ...) void (*name) parameters;
 static struct {
   C_FUNCTIONS(DECLARE) NEWS(DECLARE_NEW) DELETES(DECLARE_DELETE)
 } next;
@@ -276,20 +280,20 @@ COLD void *standard_operator(const char *name) {
 }
 
 #define DEFINE_NEW(name, parameters, arguments, alignment) \
-  void *name(size_t size ALL parameters) { \
+  void *name parameters { \
     has_started(); \
     __typeof__(next.name) real = next.name; \
     bool is_direct = !real || (are_operators_plain && alignment == 0); \
     void *object = is_direct ? standard_new(size, alignment) : NULL; \
     if (!real && !object) real = standard_operator(#name); \
-    return remember(object ? object : real(size ALL arguments), size, CALLER); \
+    return remember(object ? object : real arguments, size, CALLER); \
   }
 NEWS(DEFINE_NEW)
 
-#define DEFINE_DELETE(name, parameters, arguments, ...) \
-  void name(void *object ALL parameters) { \
+#define DEFINE_DELETE(name, parameters, arguments) \
+  void name parameters { \
     has_started(); \
     forget(object); \
-    next.name && !are_operators_plain ? next.name(object ALL arguments) : next.free(object); \
+    next.name && !are_operators_plain ? next.name arguments : next.free(object); \
   }
 DELETES(DEFINE_DELETE)

@@ -117,13 +117,14 @@ static void ask_politely() {
   volatile size_t too_much = 1UL << 60;
   char *volatile refused = new (std::nothrow) char[too_much];
   printf("%s\n", refused ? "granted" : "refused");
+  delete[] refused;
 }
 
 extern "C" void ask_for_too_much() {
   struct alignas(512) Wide {
     char bytes[512];
   };
-  Wide *volatile wide = new Wide[3];
+  Wide *volatile wide = new Wide[3]();
   printf("%zu\n", reinterpret_cast<size_t>(wide) % 512);
   delete[] wide;
   ask_politely();
