@@ -81,7 +81,7 @@ fn explain(number: usize, status: &str, finding: &Finding, report: &Report) -> S
     blocks.push(list(layouts.map(as_code).chain(subject::patch(finding))));
 
     let (main, rest) = usage.main_folds(ROWS);
-    let facts = layout::line(it).map(as_code).into_iter().chain(subject::facts(it, report));
+    let facts = layout::line(it).map(as_code).into_iter().chain(subject::all_facts(it, report));
     blocks.extend([
         "<details><summary>Accesses</summary>".into(),
         table(&tables::accesses(it, &main, report.evidence, false)),

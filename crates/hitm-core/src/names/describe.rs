@@ -256,7 +256,8 @@ impl Draft {
             .filter_map(|entry| entry.named.as_ref());
         let users = self.entries.list.iter().zip(&self.usage.accesses);
         let Some(line) = &self.line else { return };
-        let placed = layout::of_line(context, namer, self.data, own.chain(pair));
+        let siblings = if is_one_line { Vec::new() } else { line.siblings(namer, pair) };
+        let placed = layout::of_line(context, namer, self.data, own.chain(pair).chain(&siblings));
         self.usage.layout = placed.uses(line, users.clone(), is_one_line);
         self.usage.picture = Some(line.picture(context, placed.extents, users));
     }

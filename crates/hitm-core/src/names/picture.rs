@@ -5,12 +5,14 @@ use std::ops::{AddAssign, Range};
 
 use hashbrown::HashMap;
 use hitm_recording::{Nanos, Tid};
+use hitm_symbols::module::ModuleAddress;
 
 use super::accesses::Entry;
+use super::data_names::{Named, Namer};
 use super::profile::{Row, RowKey, TIME_SLICES};
 use crate::context::Context;
 use crate::evidence::gathered::Gathered;
-use crate::evidence::kept_access::KeptAccess;
+use crate::evidence::kept_access::{KeptAccess, ProcessAddress};
 use crate::evidence::tally::Threads;
 use crate::findings::code_key::CodeKey;
 use crate::report::{AccessUse, Extent, FunctionLane, Mark, Marks, Operation, Picture, ThreadLane};
@@ -55,6 +57,8 @@ impl AddAssign for Turns {
 /// One instruction at one offset.
 struct Touch {
     code: CodeKey,
+    /// The instruction and its data, if the samples' address is exactly that instruction's.
+    exact: Option<(ModuleAddress, ProcessAddress)>,
     bytes: Range<u64>,
     operation: Operation,
     threads: Threads,
@@ -80,6 +84,7 @@ impl LineSamples {
             let size = operand.and_then(|operand| operand.size).unwrap_or(1);
             Touch {
                 code: key.code,
+                exact: at.zip(row.data()),
                 bytes: key.offset..context.line_size.min(key.offset + u64::from(size)),
                 operation: row.operation(operand),
                 threads: row.tids.clone(),
@@ -91,6 +96,21 @@ impl LineSamples {
         busiest.truncate(MOST_THREADS);
         busiest.shrink_to_fit();
         Self { touches: touches.collect(), busiest, thread_count }
+    }
+
+    /// Names the accesses to further objects of the types that are `known` to be on the line.
+    /// Any other type may be that of the memory's earlier tenant.
+    pub fn siblings(&self, namer: &mut Namer, known: &[Named]) -> Vec<Named> {
+        let layout_of = |named: &Named| named.name.as_ref()?.layout.clone();
+        let layouts = Vec::from_iter(known.iter().filter_map(layout_of));
+        let exact = self.touches.iter().filter_map(|touch| Some((touch.bytes.start, touch.exact?)));
+        let mut exact = Vec::from_iter(
+            exact.filter(|(_, (at, _))| !layouts.is_empty() && namer.allowed().contains(at)),
+        );
+        exact.sort_unstable();
+        exact.dedup_by_key(|(offset, _)| *offset);
+        let named = exact.into_iter().map(|(_, (at, data))| namer.name(Some(at), data));
+        named.filter(|named| layout_of(named).is_some_and(|it| layouts.contains(&it))).collect()
     }
 
     /// The threads that do anything but `other` to some bytes, with repeats.

@@ -14,7 +14,7 @@ use crate::evidence::gathered::{Counted, Gathered};
 use crate::evidence::hardware::sums::Sums;
 use crate::evidence::timer::census::Census;
 use crate::report::Caveat::*;
-use crate::report::{Caveat, Evidence, Totals, Usage, Verdict};
+use crate::report::{AccessUse, Caveat, Evidence, TRIFLE, Totals, Usage, Verdict};
 
 /// With longer periods, in nanoseconds, threads that take turns cannot be told from rivals.
 const LONGEST_SOUND_PERIOD: u64 = 200_000;
@@ -33,12 +33,17 @@ pub(crate) fn list<'a>(
     let mut caveats = Vec::from_iter(of_input.into_iter().map(Input));
     caveats.extend(recording.selection.is_some().then_some(Filtered));
     // Other modules were opened only in case they were needed, except that a timer needs them all.
-    let files = shown.flat_map(|usage| {
+    let shown = Vec::from_iter(shown);
+    let files = shown.iter().flat_map(|usage| {
         usage.accesses.iter().map(|access| &access.module).chain([&usage.mapping])
     });
     let files: HashSet<&String> = files.flatten().collect();
     let notes = symbols.notes().into_iter();
     let notes = notes.filter(|it| evidence == Evidence::Timer || files.contains(&it.module.name()));
+    let notes = notes.filter(|note| {
+        !matches!(note.problem, Problem::NoSymbols | Problem::NoDwarf)
+            || would_name(&note.module.name(), &shown)
+    });
     match &gathered.counted {
         Counted::Memory(sums) => {
             caveats.extend(of_hardware(recording, sums, totals).chain(notes.map(Module)));
@@ -52,6 +57,18 @@ pub(crate) fn list<'a>(
         }
     }
     caveats.into_iter().partition(is_warning)
+}
+
+/// Whether a file's debug information could add a name that matters.
+fn would_name(file: &str, shown: &[&Usage]) -> bool {
+    let lacks_name = |access: &AccessUse| {
+        let has_source = access.own_frame.as_ref().is_some_and(|frame| frame.file.is_some());
+        !has_source || (access.variable.is_none() && access.type_name.is_none())
+    };
+    let accesses = shown.iter().flat_map(|usage| &usage.accesses);
+    let mut own = accesses.filter(|access| access.module.as_deref() == Some(file));
+    own.any(|access| (access.is_cause || access.share >= TRIFLE) && lacks_name(access))
+        || shown.iter().any(|usage| usage.mapping.as_deref() == Some(file))
 }
 
 fn is_unverified_file(note: &ModuleNote) -> bool {

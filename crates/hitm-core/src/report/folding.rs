@@ -24,7 +24,7 @@ pub struct Fold<'a>(Vec<&'a AccessUse>);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Parties<'a> {
-    /// The functions that write, with their reads of the same field. The causes come first.
+    /// The functions that write, with their reads of the same field or of any lock. The causes come first.
     pub writers: Vec<Fold<'a>>,
     /// The functions that only read a field, costliest first.
     pub readers: Vec<Fold<'a>>,
@@ -77,8 +77,10 @@ impl Usage {
 
     /// The writers and readers that are worth a mention.
     pub fn parties(&self) -> Parties<'_> {
-        let (writers, readers): (Vec<_>, Vec<_>) =
-            self.folds().into_iter().partition(|fold| fold.operation() != Operation::Read);
+        let (writers, readers): (Vec<_>, Vec<_>) = self
+            .folds()
+            .into_iter()
+            .partition(|fold| fold.operation() != Operation::Read || fold.is_lock());
         let [mut writers, mut readers] =
             [writers, readers].map(|folds| merged(folds.into_iter(), is_same_data));
         let is_notable = |fold: &Fold| fold.is_cause() || fold.share() > self.share * NOTABLE;
@@ -121,7 +123,8 @@ fn merged<'a>(
     all
 }
 
-/// The elements of an array are one field. Data without a name is known by its bytes or its code.
+/// The elements of an array are one field. Data without a name is known by its bytes, by its code,
+/// or by being a lock.
 fn is_same_data(a: &AccessUse, b: &AccessUse) -> bool {
     if a.variable.is_some() || a.type_name.is_some() {
         let [first, second] = [a, b].map(|it| outside_indices(it.field.as_deref().unwrap_or("")));
@@ -130,7 +133,11 @@ fn is_same_data(a: &AccessUse, b: &AccessUse) -> bool {
     let end = |it: &AccessUse| it.offset.map(|at| at.saturating_add(it.size.unwrap_or(1).into()));
     let overlap = a.offset < end(b) && b.offset < end(a);
     let is_unnamed = b.variable.is_none() && b.type_name.is_none();
-    is_unnamed && (overlap || a.offset.is_none() || (a.ip, &a.code) == (b.ip, &b.code))
+    is_unnamed
+        && (overlap
+            || (a.is_lock && b.is_lock)
+            || a.offset.is_none()
+            || (a.ip, &a.code) == (b.ip, &b.code))
 }
 
 fn outside_indices(path: &str) -> impl Iterator<Item = &str> {
@@ -199,6 +206,11 @@ impl<'a> Fold<'a> {
         samples(self.writing())
     }
 
+    /// Whether its data is a lock.
+    pub fn is_lock(&self) -> bool {
+        self.0.iter().all(|access| access.is_lock)
+    }
+
     fn is_cause(&self) -> bool {
         self.0.iter().any(|access| access.is_cause)
     }
@@ -222,10 +234,22 @@ impl<'a> Fold<'a> {
         self.writing().flat_map(|access| &access.tids).copied().collect()
     }
 
-    /// Its functions, costliest first.
+    /// Its functions, costliest first, without those that have hardly any of its cost or samples.
     pub fn functions(&self) -> Vec<&'a str> {
-        let mut seen = BTreeSet::new();
-        self.0.iter().map(|access| access.function_name()).filter(|&it| seen.insert(it)).collect()
+        let is_same = |a: &AccessUse, b: &AccessUse| a.function_name() == b.function_name();
+        let mut parts = merged(self.0.iter().copied().map(Fold::from), is_same);
+        parts.sort_by(|a, b| b.share().total_cmp(&a.share()));
+        let is_notable = |(position, part): &(usize, &Fold)| {
+            *position == 0
+                || part.share() > self.share() * NOTABLE
+                || part.samples() as f64 > self.samples() as f64 * NOTABLE
+        };
+        parts
+            .iter()
+            .enumerate()
+            .filter(is_notable)
+            .map(|it| it.1.costliest().function_name())
+            .collect()
     }
 
     /// The path of its field, with the indices of all its accesses.
@@ -240,8 +264,10 @@ impl<'a> Fold<'a> {
         };
         let mut spans = Vec::from_iter(self.0.iter().filter_map(span));
         spans.sort_by_key(|span| span.start);
+        // The words of a lock that no sample touched are still part of it.
+        let gap = if self.is_lock() { 8 } else { 0 };
         spans.dedup_by(|next, kept| {
-            let is_joined = next.start <= kept.end;
+            let is_joined = next.start <= kept.end.saturating_add(gap);
             kept.end = if is_joined { kept.end.max(next.end) } else { kept.end };
             is_joined
         });

@@ -300,7 +300,7 @@ pub struct Transfers {
 impl Transfers {
     /// Both together.
     pub fn total(self) -> u64 {
-        self.local + self.remote
+        self.local.saturating_add(self.remote)
     }
 }
 

@@ -62,6 +62,14 @@ pub fn brief(function: &str) -> String {
     // The slash in the name of a Java lambda is no import path.
     let name = if function.contains('$') { function.into() } else { tidied(function) };
     let name = without_arguments(&without_trait(&name));
+    if let Some((outer, closure)) = name.split_once("::{") {
+        // The source line tells a function's closures apart.
+        let kind =
+            closure.trim_start_matches('{').split(['(', '#', '}']).next().unwrap_or_default();
+        let outer = &outer[class_start(outer).unwrap_or(0)..];
+        let method = outer.split_once("::").filter(|_| outer.starts_with(char::is_lowercase));
+        return format!("{}::{{{kind}}}", method.map_or(outer, |it| it.1));
+    }
     let start = if name.contains("::") { class_start(&name) } else { receiver_start(&name) };
     name[start.unwrap_or(0)..].into()
 }
@@ -86,19 +94,10 @@ fn without_arguments(name: &str) -> String {
     bare
 }
 
-/// Where the last two parts of a C++ or Rust path start. A closure counts with its function.
+/// Where the last two parts of a C++ or Rust path start.
 fn class_start(name: &str) -> Option<usize> {
-    let mut depth = 0_usize;
-    let outermost = name.char_indices().filter(|&(at, c)| {
-        depth = (depth + usize::from("({".contains(c))).saturating_sub("})".contains(c).into());
-        depth == 0 && name[at..].starts_with("::")
-    });
-    let is_closure = |start: usize| {
-        let (before, part) = name.split_at(start);
-        part.starts_with('{') || (before.ends_with("}::") && part.starts_with("operator()"))
-    };
-    let starts = Vec::from_iter(outermost.map(|(at, _)| at + 2).filter(|&at| !is_closure(at)));
-    starts.iter().rev().nth(1).copied()
+    let path = name.split_once('(').map_or(name, |(path, _)| path);
+    path.rmatch_indices("::").nth(1).map(|(at, _)| at + 2)
 }
 
 /// Where the type of a Go or Java method starts, after its package.

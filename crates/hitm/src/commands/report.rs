@@ -12,7 +12,7 @@ use crate::{html, markdown, saved, text};
 const LISTED: usize = 10;
 const ON_PAGE: usize = 20;
 /// How many accesses of each are folded into its rows.
-const ACCESSES: usize = 64;
+const ACCESSES: usize = 128;
 
 /// Find the contended cache lines in a recording, and say what to change
 ///

@@ -47,7 +47,7 @@ pub fn section(
                 }
             }
             (sources.excerpts(it, &main))
-            (remarks(subject::facts(it, report)))
+            (remarks(subject::all_facts(it, report)))
             (line::owners(it, report.recording.seconds))
             .charts {
                 (charts::sources(&usage.sources))

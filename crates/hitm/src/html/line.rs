@@ -174,15 +174,17 @@ fn users(picture: &Picture) -> Markup {
             @for it in &picture.functions { (lane("function", html! { code { (Name(&brief(&it.function))) } }, bars(&it.bytes))) }
         }
         .lanes {
-            @for threads in alike { (lane("thread", Name(&label(&threads)), bars(&threads[0].bytes))) }
+            @for threads in alike { (lane("thread", Name(&label(&threads, picture)), bars(&threads[0].bytes))) }
             (other_threads(picture))
         }
     }
 }
 
-fn label(threads: &[&ThreadLane]) -> String {
+/// A name that all threads have tells none apart.
+fn label(threads: &[&ThreadLane], picture: &Picture) -> String {
     let name =
         threads[0].name.as_ref().filter(|_| threads.iter().all(|it| it.name == threads[0].name));
+    let name = name.filter(|_| picture.threads.iter().any(|it| it.name != threads[0].name));
     let who = match ranges(threads.iter().map(|thread| thread.tid.0)) {
         tid if threads.len() == 1 => format!("thread {tid}"),
         tids if tids.contains(',') => count(threads.len() as u64, "thread"),
@@ -207,7 +209,7 @@ pub fn owners(it @ Subject { usage, .. }: Subject, seconds: Option<f64>) -> Mark
                     "Who owned the " @if it.line_count() > 1 { "costliest " } "line when"
                     (legend("owned it, to write", "read it"))
                 }
-                @for &thread in &threads { (lane("thread", Name(&label(&[thread])), bars(&thread.over_time))) }
+                @for &thread in &threads { (lane("thread", Name(&label(&[thread], picture)), bars(&thread.over_time))) }
                 (lane("axis", "", html! { span { "0" } span { (duration(seconds)) } }))
                 p.fact { "Where a writer shares a column with others, the line changed hands in that time." }
                 (other_threads(picture))

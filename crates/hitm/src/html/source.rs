@@ -10,7 +10,7 @@ use hitm_support::text::wording::percent;
 use maud::{Markup, html};
 
 use super::text::Name;
-use crate::phrases::{Subject, clipped, join, names};
+use crate::phrases::{Subject, clipped, join, names, tables};
 
 /// How many lines of a finding are quoted, and how many around each.
 const MOST_PLACES: usize = 6;
@@ -83,7 +83,7 @@ impl Sources {
 }
 
 fn own_frame(access: &AccessUse) -> Option<&Frame> {
-    let mut frames = [&access.frame].into_iter().chain(&access.inlined_into);
+    let mut frames = access.own_frame.iter().chain([&access.frame]).chain(&access.inlined_into);
     frames.find(|frame| frame.function.as_deref() == Some(access.function_name()))
 }
 
@@ -118,8 +118,9 @@ fn excerpt(it: Subject, file: &File, places: &BTreeMap<usize, Vec<&AccessUse>>) 
 /// `read flags, 34%`.
 fn note(it: Subject, accesses: &[&AccessUse]) -> String {
     let folds = Fold::by_field(accesses.iter().copied());
-    let acts =
-        folds.iter().map(|fold| format!("{} {}", fold.operation(), names::of_fold(it, fold)));
+    let acts = folds
+        .iter()
+        .map(|fold| format!("{} {}", tables::operation(fold), names::of_fold(it, fold)));
     let share: f64 = accesses.iter().map(|access| access.share).sum();
     join(acts.map(|act| act.trim_end().into()).chain((share > 0.0).then(|| percent(share))))
 }

@@ -18,6 +18,8 @@ const TRANSFER: &str = "A sampled load or atomic that had to fetch its line from
     cache. It is remote if that core is on another NUMA node.";
 const WEAK: &str = "So few samples show the conflict that another recording may give another \
     verdict or cost.";
+const INFERRED: &str = "No sample showed who called this library code. The caller is that of like \
+    accesses.";
 const TIMER: &str = "why a thread waits, how many cycles it loses, or which core held the line. \
     Faint contention goes unseen, so what is missing here is not ruled out.";
 const RATIO: &str = "The later cost over the earlier, for the same amount of other work. It is \
@@ -37,10 +39,7 @@ fn of_verdict(verdict: Verdict) -> &'static str {
             "Threads use the same data, and some write it. Padding does not help; writing it less \
              often does."
         }
-        Verdict::Mixed => {
-            "Part is false sharing, which moving the data apart removes, and part is true sharing \
-             of the same data, which stays."
-        }
+        Verdict::Mixed => "Part of the cost is false sharing, and part is true sharing.",
         Verdict::ReadOnly => "The line's mapping cannot be written.",
         Verdict::RemoteMemory => {
             "Threads load from the memory of another NUMA node, which is slower."
@@ -71,10 +70,15 @@ pub fn explained<'a>(
     usages: impl Iterator<Item = &'a Usage> + Clone,
     evidence: Evidence,
 ) -> Markup {
-    let verdicts = BTreeSet::from_iter(usages.clone().map(|usage| usage.verdict));
+    let mut verdicts = BTreeSet::from_iter(usages.clone().map(|usage| usage.verdict));
+    if verdicts.contains(&Verdict::Mixed) {
+        verdicts.extend([Verdict::FalseSharing, Verdict::TrueSharing]);
+    }
     let mut terms = Vec::from_iter(verdicts.first().map(|_| ("cache line".into(), LINE)));
     terms.extend(verdicts.iter().map(|&verdict| (verdict.to_string(), of_verdict(verdict))));
     terms.extend(usages.clone().any(subject::is_weak).then(|| ("weak".into(), WEAK)));
+    let mut accesses = usages.flat_map(|usage| &usage.accesses);
+    terms.extend(accesses.any(|it| it.code_inferred).then(|| ("? after code".into(), INFERRED)));
     match evidence {
         _ if verdicts.is_empty() => {}
         Evidence::Hardware => terms.extend([("cost".into(), COST), ("transfer".into(), TRANSFER)]),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hitm_core::report::{AccessUse, Finding, Fold, Marks, Usage};
+use hitm_core::report::{Finding, Fold, Marks, Taker, Usage};
 
 /// A line, or all lines of a finding.
 #[derive(Clone, Copy, Debug)]
@@ -24,18 +24,33 @@ impl<'a> From<&'a Usage> for Subject<'a> {
     }
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    /// Who takes its lock, if it is about one.
+    pub fn takers(self) -> &'a [Taker] {
+        self.finding.map_or(&[], |finding| &finding.takers)
+    }
+
     /// How many lines it covers.
     pub fn line_count(self) -> u64 {
         self.finding.map_or(1, |finding| finding.line_count)
     }
 
     /// The bytes of some of its accesses. Objects lie differently in their lines, so a finding of
-    /// many counts bytes in the struct.
+    /// many counts bytes in its struct, and has none for other data.
     pub fn bytes(self, fold: &Fold) -> String {
-        let is_typed = |access: &AccessUse| access.type_offset.is_some();
-        let by_type = self.line_count() > 1 && self.usage.accesses.iter().any(is_typed);
-        spans(&fold.spans(|access| if by_type { access.type_offset } else { access.offset }))
+        let access = fold.costliest();
+        let is_named = access.variable.is_some() || access.type_name.is_some();
+        let has_any_element = access.field.as_ref().is_some_and(|field| field.contains("[]"));
+        match self.finding.filter(|finding| finding.line_count > 1) {
+            Some(Finding { type_name: None, .. }) if !is_named => {
+                spans(&fold.spans(|it| it.offset))
+            }
+            Some(finding) if finding.type_name == access.type_name && !has_any_element => {
+                spans(&fold.spans(|it| it.type_offset))
+            }
+            Some(_) => String::new(),
+            None => spans(&fold.spans(|it| it.offset)),
+        }
     }
 
     /// What is done to each byte of the line.

@@ -14,6 +14,7 @@ pub const BETWEEN: &str = " | ";
 const NAMED_IN_GROUP: usize = 4;
 /// A smaller gap between members is not worth a word.
 const NOTABLE_GAP: u64 = 16;
+const MOST_RUNS_WITH_PADDING: usize = 6;
 
 /// A field on a line, in all the elements or objects there that have it.
 pub struct Field<'a> {
@@ -170,7 +171,11 @@ pub fn old_and_new(finding: &Finding, layout: &NewLayout) -> [Remark; 2] {
         false => format!("{}: ", names::unqualified(&layout.type_name)),
     };
     [("Now", &layout.before), ("New", &layout.after)].map(|(label, arrangement)| {
-        let runs = runs(arrangement);
+        let mut runs = runs(arrangement);
+        // With so many parts, the offsets show the padding more clearly than words.
+        if runs.len() > MOST_RUNS_WITH_PADDING {
+            runs.retain(|run| !run.members.is_empty());
+        }
         let runs = Vec::from_iter(runs.iter().map(|run| format!("{} {}", run.place(), run.name())));
         Remark::new(label, format!("{name}{} ({})", runs.join(BETWEEN), size(layout, arrangement)))
     })

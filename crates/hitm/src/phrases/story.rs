@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hitm_core::Tid;
-use hitm_core::report::{Fold, Parties, TRIFLE, Usage, Verdict};
+use hitm_core::report::{Fold, Operation, Parties, TRIFLE, Verdict};
 use hitm_core::symbols::brief;
 use hitm_support::text::wording::{nodes, percent, thousands};
 
@@ -12,21 +12,23 @@ use super::{Remark, Subject, some_of};
 
 /// A second field's readers are named if they pay this much of what the first's do.
 const COMPARABLE: f64 = 0.5;
+/// A lock's taker is not named if it costs less than this much of what the first does.
+const MINOR: f64 = 0.05;
 
 /// A sentence or two, if there are accesses to tell of.
 pub fn tell(it: Subject) -> Option<Remark> {
     let parties = it.usage.parties();
     let sentences = match (it.usage.verdict, &parties.writers[..], parties.readers.first()) {
-        (Verdict::RemoteMemory, _, reader) => [remote(it.usage, reader), None],
+        (Verdict::RemoteMemory, _, reader) => [remote(it, reader), None],
         (_, [], None) => return None,
         (_, [], Some(reader)) => {
-            [Some(act(it, reader, "read")), Some("no write was sampled".into())]
+            [Some(act_in_code(it, reader)), Some("no write was sampled".into())]
         }
         (verdict, writers, _) if verdict.is_contended() => {
             [Some(who_writes(it, writers)), who_pays(it, &parties)]
         }
         (_, writers, reader) => {
-            [Some(who_writes(it, writers)), reader.map(|reader| act(it, reader, "read"))]
+            [Some(who_writes(it, writers)), reader.map(|reader| act_in_code(it, reader))]
         }
     };
     let sentences = Vec::from_iter(sentences.iter().flatten().map(|it| as_sentence(it)));
@@ -38,34 +40,61 @@ fn as_sentence(words: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
-fn remote(usage: &Usage, reader: Option<&Fold>) -> Option<String> {
+fn remote(it @ Subject { usage, .. }: Subject, reader: Option<&Fold>) -> Option<String> {
     let users = match &usage.user_nodes[..] {
         [] => "threads".into(),
         users => format!("threads on {}", nodes(users)),
     };
     let home = usage.home_node.map_or("another node".into(), |node| format!("node {node}"));
-    Some(format!("{users} load it from the memory of {home}, in {}", functions(reader?)))
+    Some(format!("{users} load it from the memory of {home}, in {}", code(it, reader?)))
 }
 
-/// `8 threads write refs in conn_get`.
-fn act(it: Subject, fold: &Fold, verb: &str) -> String {
-    let threads = if verb == "read" { fold.threads() } else { fold.writers() };
-    let subject = match threads.len() as u64 {
-        0 => format!("threads {verb}"),
-        1 => format!("one thread {verb}s"),
-        many => format!("{} threads {verb}", thousands(many)),
-    };
-    format!("{subject} {}", data_in_functions(it, fold))
+fn verb(fold: &Fold) -> &'static str {
+    match fold.operation() {
+        _ if fold.is_lock() => "take",
+        Operation::Read => "read",
+        _ => "write",
+    }
 }
 
-fn data_in_functions(it: Subject, fold: &Fold) -> String {
-    format!("{} in {}", data(it, fold), functions(fold))
+/// The threads that do what its verb says.
+fn actors(fold: &Fold) -> BTreeSet<Tid> {
+    Some(fold.writers()).filter(|writers| !writers.is_empty()).unwrap_or_else(|| fold.threads())
+}
+
+/// `8 threads write refs`.
+fn act(it: Subject, fold: &Fold) -> String {
+    let (verb, data) = (verb(fold), data(it, fold));
+    match actors(fold).len() as u64 {
+        0 => format!("threads {verb} {data}"),
+        1 => format!("one thread {verb}s {data}"),
+        many => format!("{} threads {verb} {data}", thousands(many)),
+    }
+}
+
+fn act_in_code(it: Subject, fold: &Fold) -> String {
+    format!("{} in {}", act(it, fold), code(it, fold))
+}
+
+/// A lock's takers tell more than the wrappers that they call.
+fn code(it: Subject, fold: &Fold) -> String {
+    let takers = it.takers().iter().filter(|taker| taker.share >= it.takers()[0].share * MINOR);
+    let takers = Vec::from_iter(takers.map(|it| it.frame.function.as_deref().unwrap_or(&it.code)));
+    let functions = if fold.is_lock() && !takers.is_empty() { takers } else { fold.functions() };
+    let mut seen = BTreeSet::new();
+    let names = functions.into_iter().map(|function| quoted(&brief(function)));
+    match &Vec::from_iter(names.filter(|name| seen.insert(name.clone())))[..] {
+        [first, second, _, ..] => format!("{first}, {second} and elsewhere"),
+        few => few.join(" and "),
+    }
 }
 
 fn data(it: Subject, fold: &Fold) -> String {
     let (name, bytes) = (names::of_fold(it, fold), it.bytes(fold));
     match it.line_count() {
         _ if !name.is_empty() => quoted(&name),
+        1 if fold.is_lock() && it.usage.verdict == Verdict::TrueSharing => "a lock".into(),
+        _ if fold.is_lock() => "locks".into(),
         1 if bytes.is_empty() || bytes.ends_with("..") => "the line".into(),
         1 if bytes.contains(['-', ',']) => format!("bytes {bytes}"),
         1 => format!("byte {bytes}"),
@@ -73,30 +102,23 @@ fn data(it: Subject, fold: &Fold) -> String {
     }
 }
 
-fn functions(fold: &Fold) -> String {
-    let mut seen = BTreeSet::new();
-    let names = fold.functions().into_iter().map(|function| quoted(&brief(function)));
-    match &Vec::from_iter(names.filter(|name| seen.insert(name.clone())))[..] {
-        [first, second, _, ..] => format!("{first}, {second} and elsewhere"),
-        few => few.join(" and "),
-    }
-}
-
 fn who_writes(it: Subject, writers: &[Fold]) -> String {
-    let (first, second) = (&writers[0], writers.get(1));
-    let start = act(it, first, "write");
-    let Some(second) = second else { return start };
-    let (threads, other_threads) = (first.writers(), second.writers());
-    let has_same_code = functions(first) == functions(second);
-    match (threads.len(), other_threads.len()) {
-        _ if threads == other_threads && data(it, first) == data(it, second) => start,
-        _ if threads == other_threads && has_same_code => {
-            let (one, other) = (data(it, first), data(it, second));
-            start.replacen(&one, &format!("{one} and {other}"), 1)
+    let (first, place) = (&writers[0], code(it, &writers[0]));
+    let Some(second) = writers.get(1) else { return act_in_code(it, first) };
+    let (threads, other_threads) = (actors(first), actors(second));
+    let (object, is_one) = (data(it, second), threads.len() == 1);
+    let more = match threads == other_threads {
+        true if object == data(it, first) => return act_in_code(it, first),
+        true if verb(first) == verb(second) => object,
+        true => format!("{}{} {object}", verb(second), if is_one { "s" } else { "" }),
+        false if is_one && other_threads.len() == 1 => {
+            format!("another {}s {object}", verb(second))
         }
-        _ if threads == other_threads => format!("{start}, and {}", data_in_functions(it, second)),
-        (1, 1) => format!("{start}, and another writes {}", data_in_functions(it, second)),
-        _ => format!("{start}, and {}", act(it, second, "write")),
+        false => act(it, second),
+    };
+    match code(it, second) {
+        same if same == place => format!("{} and {more} in {place}", act(it, first)),
+        other => format!("{} in {place}, and {more} in {other}", act(it, first)),
     }
 }
 
@@ -124,8 +146,12 @@ fn who_pays(it: Subject, Parties { writers, readers, .. }: &Parties) -> Option<S
         1 => "the thread that reads".into(),
         many => format!("the {} threads that read", thousands(many)),
     };
-    let (code, cost) = (functions(reader), percent(reader.share()));
-    let mut slowed = vec![format!("{who} {} in {code} ({cost})", object(reader))];
+    let place = match code(it, reader) {
+        same if writers.iter().take(2).all(|writer| code(it, writer) == same) => "there".into(),
+        other => format!("in {other}"),
+    };
+    let mut slowed =
+        vec![format!("{who} {} {place} ({})", object(reader), percent(reader.share()))];
     let other = readers.get(1).filter(|other| {
         other.share() >= reader.share() * COMPARABLE && data(it, other) != data(it, reader)
     });

@@ -1,16 +1,21 @@
 //! What is said of a line or a finding.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use hitm_core::report::{
     AccessUse, Callers, Evidence, EvidenceKind, Finding, Fold, Report, SourceUse, Strength, Usage,
     Verdict,
 };
 use hitm_core::symbols::brief;
+use hitm_core::symbols::naming::Language;
 use hitm_support::text::wording::{count, file_name, nodes, percent, ranges, share, thousands};
 
-use super::{Remark, Subject, Tone, join, names};
+use super::{Remark, Subject, Tone, join, names, some_of};
 
 /// How many sources fit one line of text.
 const MAIN_SOURCES: usize = 3;
+const MOST_TAKERS: usize = 4;
 
 /// What the data is, and where.
 pub fn whereabouts(subject @ Subject { usage, finding }: Subject, report: &Report) -> Remark {
@@ -20,6 +25,9 @@ pub fn whereabouts(subject @ Subject { usage, finding }: Subject, report: &Repor
             format!("{} of {mapping}", count(subject.line_count(), "line"))
         }
         (Some(data), _) => format!("{data}, {}", file_name(mapping)),
+        _ if subject.line_count() > 1 => {
+            format!("line {} and others, {}", usage.address, file_name(mapping))
+        }
         (_, Some(offset)) => format!("line {}, at {offset} in {mapping}", usage.address),
         (_, None) => format!("line {}, {mapping}", usage.address),
     };
@@ -35,8 +43,10 @@ pub fn whereabouts(subject @ Subject { usage, finding }: Subject, report: &Repor
 
 fn data(finding: &Finding) -> Option<String> {
     let declared = finding.declared.as_deref().map(file_name);
+    let is_java = finding.fix.as_ref().is_some_and(|fix| fix.language == Some(Language::Java));
+    let kind = if is_java { "class" } else { "struct" };
     let type_name =
-        finding.type_name.as_ref().map(|name| format!("struct {}", names::unqualified(name)));
+        finding.type_name.as_ref().map(|name| format!("{kind} {}", names::unqualified(name)));
     let mut names = finding.variable.clone().into_iter().chain(type_name);
     let data = names.next()?;
     let remarks = join(names.chain(
@@ -76,25 +86,41 @@ pub fn omitted(usage: &Usage, rest: &[Fold]) -> Option<String> {
     }
 }
 
-pub fn called_from(access: &AccessUse, callers: &Callers) -> Remark {
-    let chain = callers.chain.iter().map(|caller| names::code(caller));
-    let own = names::code(&access.code);
-    // The user's own frame may itself be one of the callers.
-    let inner = chain.clone().position(|caller| caller == own).map_or(0, |position| position + 1);
-    let outer = chain.skip(inner);
-    let chain = Vec::from_iter([brief(access.function_name())].into_iter().chain(outer));
-    let samples = count(callers.samples, "sample");
-    Remark::new("Called from", format!("{} ({samples})", chain.join(" < ")))
+/// Up to `most` of the callers beyond an access's own code, if there are any.
+pub fn called_from(access: &AccessUse, callers: &Callers, most: usize) -> Option<Remark> {
+    let inlined = [&access.frame].into_iter().chain(&access.inlined_into).filter_map(|frame| {
+        let place = frame.file.as_deref().zip(frame.line);
+        let place = place.map(|(file, line)| format!(" {}:{line}", file_name(file)));
+        Some(format!("{}{}", frame.function.as_ref()?, place.unwrap_or_default()))
+    });
+    let levels = Vec::from_iter(inlined.chain(callers.chain.iter().cloned()));
+    let own = levels.iter().position(|level| *level == access.code);
+    let outer = &levels[own.map_or(levels.len() - callers.chain.len(), |own| own + 1)..];
+    let chain = Vec::from_iter(outer.iter().take(most).map(|level| names::code(level))).join(" < ");
+    let mut text = format!("{} < {chain}", brief(access.function_name()));
+    // The count is of the whole chain.
+    if outer.len() <= most {
+        text += &format!(" ({})", count(callers.samples, "sample"));
+    }
+    (!outer.is_empty()).then(|| Remark::new("Called from", text))
 }
 
-/// The commonest way to each function that causes a finding.
-fn callers(usage: &Usage) -> Vec<Remark> {
-    let causes = usage.accesses.iter().filter(|access| access.is_cause);
+/// Who takes a lock.
+pub fn takers(subject: Subject) -> Option<Remark> {
+    let takers = subject.takers().iter();
+    let each = takers.map(|it| format!("{} ({})", names::code(&it.code), percent(it.share)));
+    (each.len() > 0).then(|| Remark::new("Taken in", some_of(each.collect(), MOST_TAKERS)))
+}
+
+/// The commonest way to each function that causes a finding, commonest first. A lock has its takers.
+pub fn callers(subject: Subject, most: usize) -> impl Iterator<Item = Remark> {
+    let causes = subject.usage.accesses.iter();
+    let causes = causes.filter(|it| it.is_cause && (!it.is_lock || subject.takers().is_empty()));
     let mut causes = Vec::from_iter(causes.filter_map(|it| Some((it, it.callers.first()?))));
-    causes.sort_by_key(|(access, it)| (access.function_name(), std::cmp::Reverse(it.samples)));
-    causes.dedup_by_key(|(access, _)| access.function_name());
-    let remarks = causes.into_iter().map(|(access, callers)| called_from(access, callers));
-    remarks.filter(|remark| remark.text.contains(" < ")).take(2).collect()
+    causes.sort_by_key(|(_, callers)| Reverse(callers.samples));
+    let mut seen = BTreeSet::new();
+    causes.retain(|(access, _)| seen.insert(access.function_name()));
+    causes.into_iter().filter_map(move |(access, callers)| called_from(access, callers, most))
 }
 
 pub fn source_name(entry: &SourceUse) -> String {
@@ -171,11 +197,19 @@ pub fn cost(usage: &Usage) -> String {
     format!("{}{}", if is_estimate { "~" } else { "" }, percent(usage.share))
 }
 
-/// What every output says after the accesses.
-pub fn facts(subject @ Subject { usage, .. }: Subject, report: &Report) -> Vec<Remark> {
-    let facts =
-        [whereabouts(subject, report)].into_iter().chain(objects(usage)).chain(callers(usage));
-    facts.chain(qualifications(usage, report.evidence)).collect()
+/// What is said after the accesses, with these callers.
+pub fn facts(
+    subject: Subject,
+    report: &Report,
+    callers: impl Iterator<Item = Remark>,
+) -> Vec<Remark> {
+    let facts = [whereabouts(subject, report)].into_iter().chain(objects(subject.usage));
+    facts.chain(callers).chain(qualifications(subject.usage, report.evidence)).collect()
+}
+
+/// The same, where there is room for all.
+pub fn all_facts(subject: Subject, report: &Report) -> Vec<Remark> {
+    facts(subject, report, takers(subject).into_iter().chain(callers(subject, usize::MAX)))
 }
 
 pub fn advice(finding: &Finding) -> Remark {
@@ -184,9 +218,6 @@ pub fn advice(finding: &Finding) -> Remark {
 
 /// The way to a patch, if the fix is of a kind that one can make.
 pub fn patch(finding: &Finding) -> Option<Remark> {
-    finding
-        .fix
-        .as_ref()?
-        .may_be_patched()
-        .then(|| Remark::new("Patch", "run `hitm fix` in the source's folder").toned(Tone::Advice))
+    let text = "`hitm fix`, run in the source's folder, prints one where it is safe";
+    finding.fix.as_ref()?.may_be_patched().then(|| Remark::new("Patch", text).toned(Tone::Advice))
 }

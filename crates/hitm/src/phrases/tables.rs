@@ -1,7 +1,7 @@
 //! The tables of findings and of accesses.
 
 use hitm_core::Node;
-use hitm_core::report::{Evidence, Finding, Fold, Transfers, Usage, Verdict};
+use hitm_core::report::{Evidence, Finding, Fold, Taker, Transfers, Usage, Verdict};
 use hitm_support::text::wording::{percent, share, thousands};
 
 use super::subject::{cost, is_weak};
@@ -74,18 +74,34 @@ pub fn accesses(subject: Subject, folds: &[Fold], evidence: Evidence, has_latenc
     for fold in folds {
         let (access, threads) = (fold.costliest(), fold.threads().len());
         let latency = access.p50_cycles.zip(access.p99_cycles).filter(|_| has_latency);
+        let is_inferred = fold.accesses().iter().all(|access| access.code_inferred);
         table.row([
             subject.bytes(fold).into(),
             names::of_fold(subject, fold).into(),
-            fold.operation().into(),
+            operation(fold).into(),
             if threads == 0 { "".into() } else { threads.into() },
-            thousands(fold.samples()).into(),
+            // A timer sample counts for each access near it, so their sum means little.
+            if evidence == Evidence::Timer { "".into() } else { thousands(fold.samples()).into() },
             if fold.share() > 0.0 { percent(fold.share()).into() } else { "".into() },
             latency.map(|(p50, p99)| format!("{p50}/{p99}")).unwrap_or_default().into(),
-            names::code(&access.code).into(),
+            (names::code(&access.code) + if is_inferred { "?" } else { "" }).into(),
         ]);
     }
     table
+}
+
+/// One row for each function that takes a lock.
+pub fn takers(takers: &[Taker], evidence: Evidence) -> Table {
+    let mut table = Table::new(&[(share_heading(evidence), Right), ("taken in", Names)]);
+    takers
+        .iter()
+        .for_each(|it| table.row([percent(it.share).into(), names::code(&it.code).into()]));
+    table
+}
+
+/// What some accesses do. Those to a lock all serve to take or release it.
+pub fn operation(fold: &Fold) -> String {
+    if fold.is_lock() { "lock".into() } else { fold.operation().to_string() }
 }
 
 /// What a route's end is called.

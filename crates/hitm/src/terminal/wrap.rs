@@ -7,6 +7,8 @@ use crate::phrases::layout::BETWEEN;
 
 /// Each kind of break is used only on the lines that those before it left too long.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    // Code in a sentence may have the same bar as a layout.
+    let skipped = usize::from(text.contains('`'));
     let separators = [
         (
             WordSeparator::Custom(|text| Box::new(text.split_inclusive(BETWEEN).map(Word::from))),
@@ -15,11 +17,14 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
         (WordSeparator::AsciiSpace, false),
         (WordSeparator::Custom(|text| Box::new(parts_of_name(text).map(Word::from))), true),
     ];
-    separators.into_iter().fold(vec![text.into()], |lines: Vec<String>, (separator, is_last)| {
-        let options = Options::new(width).word_separator(separator).break_words(is_last);
-        let options = options.word_splitter(WordSplitter::NoHyphenation);
-        lines.iter().flat_map(|line| textwrap::wrap(line, &options)).map(String::from).collect()
-    })
+    separators.into_iter().skip(skipped).fold(
+        vec![text.into()],
+        |lines: Vec<String>, (separator, is_last)| {
+            let options = Options::new(width).word_separator(separator).break_words(is_last);
+            let options = options.word_splitter(WordSplitter::NoHyphenation);
+            lines.iter().flat_map(|line| textwrap::wrap(line, &options)).map(String::from).collect()
+        },
+    )
 }
 
 /// A name in the pieces between which it may be broken.

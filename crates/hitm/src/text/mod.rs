@@ -1,6 +1,7 @@
 //! Results as text of at most [`WIDTH`] columns.
 
 pub mod diff;
+mod finding;
 pub mod info;
 pub mod report;
 

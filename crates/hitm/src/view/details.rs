@@ -97,7 +97,7 @@ fn of_subject(it: Subject, report: &Report) -> Vec<Remark> {
     }
     remarks.extend(it.marks(report.recording.line_size).map(|it| Remark::new("Bytes", words(&it))));
     remarks.extend(layout::line(it));
-    remarks.extend(subject::facts(it, report));
+    remarks.extend(subject::all_facts(it, report));
     remarks.extend(subject::sources("Served by", &it.usage.sources));
     remarks.extend(owners(it.usage));
     remarks
@@ -145,10 +145,17 @@ fn of_access(it: Subject, access: &AccessUse) -> Vec<Remark> {
         ("Source", place(&access.frame)),
     ];
     let outer = access.inlined_into.iter().map(|frame| ("Inlined into", place(frame)));
+    let frames = || [&access.frame].into_iter().chain(&access.inlined_into);
+    let caller = access.own_frame.iter().filter(|&own| frames().all(|frame| frame != own));
+    let label = if access.code_inferred { "Probably called in" } else { "Called in" };
+    let outer = outer.chain(caller.map(|frame| (label, place(frame))));
     let facts =
         facts.into_iter().chain(outer).chain([("Instruction", format!("{}{module}", access.ip))]);
     let facts = facts.filter(|(_, text)| !text.trim().is_empty());
-    let callers = access.callers.iter().map(|callers| subject::called_from(access, callers));
+    let callers = access
+        .callers
+        .iter()
+        .filter_map(|callers| subject::called_from(access, callers, usize::MAX));
     facts.map(|(label, text)| Remark::new(label, text)).chain(callers).collect()
 }
 

@@ -8,6 +8,7 @@ use hitm_synth::{Access, Mapping, Synth};
 use tempfile::TempDir;
 
 use crate::picture::with_an_unlisted_write;
+use crate::saved::programs;
 use crate::support::*;
 
 const EXAMPLE: &str = "examples/server/perf.data";
@@ -183,6 +184,7 @@ fn in_chromium_pictures_are_right_links_lead_both_ways_and_nothing_is_cut_off() 
     let unlisted = file_of(&with_an_unlisted_write().to_bytes());
     let mut pages = vec![both(&of_markup), comparison()];
     pages.extend([Path::new(EXAMPLE), unlisted.path()].map(of_file));
+    pages.extend(programs().iter().map(|path| of_file(path)));
 
     let folder = TempDir::new().unwrap();
     for (number, (page, report)) in pages.iter().enumerate() {

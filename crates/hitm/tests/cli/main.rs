@@ -30,6 +30,7 @@ mod record;
 mod reference;
 mod replacing;
 mod sampling;
+mod saved;
 mod script;
 mod size_limit;
 mod sources;

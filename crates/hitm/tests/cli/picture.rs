@@ -9,12 +9,13 @@ fn marks(set: &[(usize, char)]) -> String {
     (0..64).map(|byte| set.iter().find(|it| it.0 == byte).map_or('.', |it| it.1)).collect()
 }
 
-/// Six hundred instructions of thread 101 wait for byte 0, so that no list has room for the one
-/// store of thread 103 to byte 40, which thread 101 also reads.
+/// Hundreds of instructions read byte 0 and write byte 8, so that no list has room for the one store
+/// of thread 103 to byte 40, which thread 101 reads.
 pub fn with_an_unlisted_write() -> Synth {
     let round = |number: u64| {
         let read = by(1, pull(LINE)).pc(0x2000 + 4 * (number % 600));
-        [read, by(2, Access::store(LINE + 8)), by(1, pull(LINE + 40))]
+        let write = by(2, Access::store(LINE + 8)).pc(0x4000 + 4 * (number % 600));
+        [read, write, by(1, pull(LINE + 40))]
     };
     let synth = server(Synth::spe()).accesses((0..2400).flat_map(round));
     synth.access(by(3, Access::store(LINE + 40)))
