@@ -11,7 +11,7 @@ use hitm_symbols::SymbolPaths;
 use hitm_symbols::module::{Module, ModuleAddress, ModuleId};
 use rayon::prelude::*;
 
-use crate::names::code::{CodeName, CodeNames};
+use crate::names::code::{CodeName, CodeNames, NameCursor};
 use crate::names::labels::Naming;
 
 /// One SPE record or sample record. Of a sample record it holds only what every event can have:
@@ -127,7 +127,8 @@ impl<'a> Rows<'a> {
         // The sum and the count for the rows that wait, and for the others.
         let mut periods = [(0u128, 0u64); 2];
         let mut flush = |batch: &mut Vec<Row<'s>>| {
-            batch.par_iter_mut().for_each(|row| self.name(row));
+            let cursors = || [(); 2].map(|()| self.names.cursor());
+            batch.par_iter_mut().for_each_init(cursors, |cursors, row| self.name(row, cursors));
             visit(batch).map(|()| batch.clear())
         };
         let timer = Timer::survey(recording, &self.names.labels.symbols)?;
@@ -203,16 +204,16 @@ impl<'a> Rows<'a> {
         }
     }
 
-    fn name<'s>(&'s self, row: &mut Row<'s>) {
+    fn name<'s>(&'s self, row: &mut Row<'s>, [code, data]: &mut [NameCursor<'s>; 2]) {
         let (timeline, machine) = (self.recording.timeline(), self.recording.machine());
         row.pid = timeline.process_of(row.pid, row.tid, row.time);
         row.thread = timeline.thread_name(row.tid, row.time);
         row.node = machine.node_of_cpu(row.cpu);
         row.home_node = machine.node_of_memory(row.physical.unwrap_or(0));
-        row.code = row.ip.map_or_else(CodeName::default, |ip| self.names.at(row.pid, ip, row.time));
+        let space = timeline.space(row.pid, row.time);
+        row.code = row.ip.map_or_else(CodeName::default, |ip| code.at(space, ip, row.time));
         row.build_id =
             row.code.object.and_then(|(at, _)| Some(self.build_ids.get(&at.module)?.as_str()));
-        row.mapping =
-            row.address.and_then(|address| self.names.mapped_at(row.pid, address, row.time));
+        row.mapping = row.address.and_then(|address| data.mapped_at(space, address, row.time));
     }
 }

@@ -87,17 +87,27 @@ impl<T: Plain> TimeOrder<T> {
         &self,
         mut visit: impl FnMut(&[T]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut unsorted, mut order, mut sorted) = (Vec::new(), Vec::new(), Vec::new());
-        for batch in 0..self.batch_count {
+        let (mut unsorted, mut order) = (Vec::new(), Vec::new());
+        let mut sort = |batch, sorted: &mut Vec<T>| {
             unsorted.clear();
-            let read = self.batches.read(batch, |block| unsorted.extend_from_slice(block));
-            read.map_err(Error::from)?;
+            self.batches.read(batch, |block| unsorted.extend_from_slice(block))?;
             order.extend(unsorted.iter().enumerate().map(|(at, keyed)| (keyed.key, at)));
             // The stable sort is the quicker here, since it merges the runs that it finds.
             order.par_sort_by_key(|&(key, _)| key);
             sorted.clear();
             sorted.extend(order.drain(..).map(|(_, at)| unsorted[at].value));
-            visit(&sorted)?;
+            Ok::<_, Error>(())
+        };
+        let (mut current, mut next) = (Vec::new(), Vec::new());
+        let mut outcome = sort(0, &mut next);
+        for batch in 1..=self.batch_count {
+            std::mem::replace(&mut outcome, Ok(()))?;
+            std::mem::swap(&mut current, &mut next);
+            // One thread sorts the next batch while the others work on this one.
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| outcome = sort(batch, &mut next));
+                visit(&current)
+            })?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ pub mod budget;
 pub mod packed;
 pub mod parallel;
 mod progress;
+pub mod shelf;
 pub mod sorting;
 pub mod tables;
 pub mod text;

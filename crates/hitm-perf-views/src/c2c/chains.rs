@@ -1,29 +1,34 @@
-//! Brings each line together with its call chains, by sorting both.
+//! Brings each row together with its call chains, by sorting both.
 //!
-//! A record starts with its line's location. A line's own record then has a 0, and so comes before
-//! those of its chains, which have a 1.
+//! A record starts with its line's location. The line's period comes first, and then each row with
+//! its chains after it. The chains go to a shelf, and are drawn only as their row is written.
 
 use std::hash::BuildHasher;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
+use hashbrown::{DefaultHashBuilder, HashMap};
 use hitm_recording::{Result, Sample};
-use hitm_support::parallel::share_tasks;
+use hitm_support::buckets;
+use hitm_support::parallel::{Flush, share_tasks};
+use hitm_support::shelf::{Shelf, Shelved};
 use hitm_support::sorting::{Decoder, Encode, Pile, Sorter};
-use hitm_symbols::module::ModuleAddress;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::describe::words;
 use super::gather::Visit;
 use super::lines::RowKey;
-use super::model::SharedLine;
+use super::model::PARETO;
 use super::options::Context;
 use crate::CallGraph;
-use crate::calls::frames::{FrameNames, add_frames};
-use crate::calls::tree::{Chain, Drawing, period_of};
+use crate::calls::chains::RowChains;
+use crate::calls::frames::{FrameNames, FramePlaces, FrameWriter};
+use crate::calls::tree::Drawing;
 
 /// About what a chain takes in a table, besides its record.
 const CHAIN_BYTES: usize = 128;
+/// A larger table leaves a core's cache, and costs more than the sorting that it saves.
+const MOST_TABLE_BYTES: usize = 2 << 20;
 
-/// Lines that wait for their chains.
+/// Rows that wait for their chains.
 pub(super) struct Chains<'a> {
     context: Context<'a>,
     graph: CallGraph,
@@ -32,20 +37,47 @@ pub(super) struct Chains<'a> {
     hasher: DefaultHashBuilder,
 }
 
+/// The chains of all rows.
+pub(super) struct Calls {
+    graph: CallGraph,
+    names: FrameNames,
+    shelf: Shelf,
+}
+
+/// What ends a row's record, if there are [`Calls`].
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct RowCalls {
+    pub chains: Shelved,
+    /// The period of all chains of its line.
+    whole: u128,
+}
+
 /// One thread's chains, summed for as long as there is room.
 struct Reader<'a> {
     /// By record: its list, its period and its samples.
     periods: HashMap<Vec<u8>, (usize, u128, u64)>,
     bytes: usize,
-    places: HashSet<ModuleAddress>,
+    frames: FrameWriter<'a>,
     record: Vec<u8>,
     pile: Pile<'a>,
 }
 
 impl Reader<'_> {
+    /// Adds a sample to the sums for the current record.
+    fn count(&mut self, list: usize, period: u64) {
+        let sum = self.periods.entry_ref(&self.record[..]).or_insert_with(|| {
+            self.bytes += CHAIN_BYTES + self.record.len();
+            (list, 0, 0)
+        });
+        sum.1 += u128::from(period);
+        sum.2 += 1;
+    }
+
     fn make_room(&mut self) {
-        for (mut record, (list, period, samples)) in self.periods.drain() {
-            self.pile.add(list, record.value(&(period, samples)));
+        for (start, (list, period, samples)) in self.periods.drain() {
+            self.record.clone_from(&start);
+            self.pile.add(list, self.record.value(&(period, samples)));
         }
         self.bytes = 0;
     }
@@ -60,61 +92,54 @@ impl<'a> Chains<'a> {
         Some(Self { context, graph, sorter, lists, hasher: DefaultHashBuilder::default() })
     }
 
-    /// Starts a record afresh, and returns its list.
-    fn start(&self, line: [u64; 2], is_chain: bool, record: &mut Vec<u8>) -> usize {
+    /// Starts a record afresh, and returns its list. Without a row it is that of the line's period.
+    fn start(&self, line: [u64; 2], row: Option<RowKey>, record: &mut Vec<u8>) -> usize {
         record.clear();
-        record.number(line[0]).number(line[1]).number(is_chain.into());
+        record.number(line[0]).number(line[1]).value(&row);
         self.hasher.hash_one(line) as usize % self.lists
     }
 
-    /// `record` is only room to work in.
-    pub fn add_line(&self, line: &SharedLine, pile: &mut Pile, record: &mut Vec<u8>) {
-        let list = self.start(line.location(), false, record);
-        pile.add(list, line.encode(record));
+    /// Adds the record that a row is to be ranked by.
+    pub fn add_row(&self, line: [u64; 2], key: RowKey, ranked: &[u8], pile: &mut Pile) {
+        let mut record = Vec::new();
+        let list = self.start(line, Some(key), &mut record);
+        record.number(false.into()).extend_from_slice(ranked);
+        pile.add(list, &record);
     }
 
-    /// Reads the chains of the lines that were added, and passes the lines on to `ranking`.
+    /// Reads the chains of the rows that were added, and passes the rows on to `ranking`.
     pub fn finish(
         self,
         is_shown: impl Fn([u64; 2]) -> bool + Sync,
         ranking: &Sorter,
-    ) -> Result<()> {
-        let frames = FrameNames::new(self.context.labels, self.read(is_shown)?, self.graph);
+    ) -> Result<Calls> {
+        let (names, shelf) = (self.read(is_shown)?, Shelf::new(self.context.budget / 8));
         let (sorted, progress) = (self.sorter.finish()?, &self.context.recording.progress);
         sorted.begin_reading(progress);
         let join = |(): &mut (), list| {
-            let (mut pile, mut open) = (ranking.pile(), None::<OpenLine>);
-            sorted.for_each(list, progress, |record| {
-                let mut record = Decoder(record);
-                let location = [record.number(), record.number()];
-                if record.number() == 0 {
-                    let next = OpenLine(SharedLine::decode(record), HashMap::new());
-                    open.replace(next).into_iter().for_each(|it| it.close(self.graph, &mut pile));
-                } else if let Some(open) = open.as_mut().filter(|it| it.0.location() == location) {
-                    open.add(record, &frames);
-                }
-            })?;
-            open.into_iter().for_each(|it| it.close(self.graph, &mut pile));
-            pile.finish()
+            let (start, ranked, chains) = Default::default();
+            let (shelf, pile) = (&shelf, ranking.pile());
+            let mut join = Join { shelf, pile, whole: 0, start, ranked, chains, outcome: Ok(()) };
+            sorted.for_each(list, progress, |record| join.add(record))?;
+            join.close_row();
+            join.outcome.and(join.pile.finish())
         };
-        Ok(share_tasks(self.lists, || (), join).map(drop)?)
+        share_tasks(self.lists, || (), join)?;
+        Ok(Calls { graph: self.graph, names, shelf })
     }
 
-    /// Returns the places of all frames.
-    fn read(&self, is_shown: impl Fn([u64; 2]) -> bool + Sync) -> Result<Vec<ModuleAddress>> {
+    fn read(&self, is_shown: impl Fn([u64; 2]) -> bool + Sync) -> Result<FrameNames> {
+        let places = FramePlaces::new(self.context.labels, self.graph);
         let new_reader = || {
-            let (periods, bytes, places, record) = Default::default();
-            Reader { periods, bytes, places, record, pile: self.sorter.pile() }
+            let (periods, bytes, record) = Default::default();
+            Reader { periods, bytes, frames: places.writer(), record, pile: self.sorter.pile() }
         };
         let add = |reader: &mut Reader, sample: Sample| self.add_chain(reader, sample, &is_shown);
-        let (readers, _) = self.context.recording.scan("reading callers", new_reader, add)?;
-        let mut places = HashSet::new();
-        for mut reader in readers {
+        for mut reader in self.context.recording.scan("reading callers", new_reader, add)?.0 {
             reader.make_room();
             reader.pile.finish()?;
-            places.extend(reader.places);
         }
-        Ok(Vec::from_iter(places))
+        Ok(places.into_names())
     }
 
     fn add_chain(&self, reader: &mut Reader, sample: Sample, is_shown: impl Fn([u64; 2]) -> bool) {
@@ -125,45 +150,80 @@ impl<'a> Chains<'a> {
         if !is_shown(line) {
             return;
         }
-        let record = &mut reader.record;
-        let list = self.start(line, true, record);
-        add_frames(record.value(&RowKey::of(context, &visit)), source, self.graph, |ip| {
-            let at = timeline.module_address(visit.space, ip, visit.time);
-            reader.places.extend(at);
-            at
-        });
-        let sum = reader.periods.entry_ref(&record[..]).or_insert_with(|| {
-            reader.bytes += CHAIN_BYTES + record.len();
-            (list, 0, 0)
-        });
-        sum.1 += u128::from(source.period());
-        sum.2 += 1;
-        if reader.bytes > context.table_budget() {
+        let list = self.start(line, None, &mut reader.record);
+        reader.count(list, source.period());
+        self.start(line, Some(RowKey::of(context, &visit)), &mut reader.record);
+        reader.frames.add(reader.record.number(true.into()), source);
+        reader.count(list, source.period());
+        if reader.bytes > context.table_budget().min(MOST_TABLE_BYTES) {
             reader.make_room();
         }
     }
 }
 
-/// A line whose chains are still coming, and those of each row so far.
-struct OpenLine<'a>(SharedLine, HashMap<RowKey, Vec<Chain<'a>>>);
+/// Takes one list's records in order.
+struct Join<'a> {
+    shelf: &'a Shelf,
+    pile: Pile<'a>,
+    /// The period of the current line.
+    whole: u128,
+    /// What the records of the line's period start with or, once a row is open, its chains.
+    start: Vec<u8>,
+    /// The open row's record, if there is one, and its chains so far.
+    ranked: Vec<u8>,
+    chains: Vec<u8>,
+    outcome: buckets::Result<()>,
+}
 
-impl<'a> OpenLine<'a> {
-    fn add(&mut self, mut record: Decoder, names: &'a FrameNames) {
-        let chains = self.1.entry(record.value()).or_default();
-        let (frames, (period, samples)) = (names.read(&mut record), record.value());
-        match chains.last_mut().filter(|last| last.frames == frames) {
-            Some(it) => (it.period, it.samples) = (it.period + period, it.samples + samples),
-            None => chains.push(Chain { frames, period, samples }),
+impl Join<'_> {
+    fn add(&mut self, record: &[u8]) {
+        if let Some(chain) =
+            record.strip_prefix(&self.start[..]).filter(|_| !self.ranked.is_empty())
+        {
+            return self.chains.extend_from_slice(chain);
+        }
+        self.close_row();
+        let mut rest = Decoder(record);
+        let (_, row): (_, Option<RowKey>) = ([rest.number(), rest.number()], rest.value());
+        let start = &record[..record.len() - rest.0.len()];
+        if row.is_none() {
+            self.whole = rest.value::<u128>() + if self.start == start { self.whole } else { 0 };
+            start.clone_into(&mut self.start);
+        } else if rest.number() == u64::from(false) {
+            start.clone_into(&mut self.start);
+            self.start.number(true.into());
+            self.ranked.extend_from_slice(rest.0);
         }
     }
 
-    fn close(self, graph: CallGraph, ranking: &mut Pile) {
-        let Self(mut line, mut rows) = self;
-        let whole = rows.values().map(|chains| period_of(chains)).sum();
-        let drawing = Drawing { graph, separator: None, cuts_trunk: false };
-        for row in &mut line.rows {
-            row.calls = drawing.draw(rows.remove(&row.key).unwrap_or_default(), whole);
+    fn close_row(&mut self) {
+        if !self.ranked.is_empty() && self.outcome.is_ok() {
+            self.outcome = self.shelf.put(&self.chains).map(|chains| {
+                self.ranked.extend_from_slice(RowCalls { chains, whole: self.whole }.as_bytes());
+                self.pile.add(PARETO, &self.ranked);
+            });
         }
-        ranking.add(0, line.encode(&mut Vec::new()));
+        self.ranked.clear();
+        self.chains.clear();
+    }
+}
+
+impl RowCalls {
+    pub fn of(row: Decoder) -> Self {
+        Self::read_from_suffix(row.0).expect("the join has added it").1
+    }
+}
+
+impl Calls {
+    pub fn draw(&self, row: RowCalls, text: &mut Vec<u8>, flush: Flush) -> buckets::Result<()> {
+        let (bytes, mut chains) = (self.shelf.get(row.chains)?, RowChains::new(&self.names));
+        let mut rest = Decoder(&bytes);
+        while !rest.0.is_empty() {
+            chains.add(&mut rest, |rest| rest.value());
+        }
+        drop(bytes);
+        let drawing = Drawing { graph: self.graph, separator: None, cuts_trunk: false };
+        drawing.draw(chains, row.whole, text, flush);
+        Ok(())
     }
 }

@@ -1,24 +1,28 @@
 //! Turns sums into the lines and rows that are shown.
 
-use std::cmp::Ordering;
-use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use hitm_recording::timeline::Location;
-use hitm_recording::{Cpu, Machine, Nanos, Node, is_kernel};
+use hitm_recording::{Machine, Nanos, Node, is_kernel};
+use hitm_support::sorting::Pile;
 use hitm_support::tables::interner::Interner;
-use hitm_support::text::wording::share;
+use hitm_support::text::put::Put;
+use hitm_support::text::wording::{ranges, share};
 use hitm_symbols::module::{ModuleAddress, ModuleId};
 use rayon::prelude::*;
 
-use super::counts::{Counter, Counts};
-use super::lines::{RowSums, code_of};
-use super::model::{Home, NodeUse, Row, RowCode, SharedLine};
-use super::options::{Context, Grouping, Metric, Shown};
+use super::chains::Chains;
+use super::counts::Counter;
+use super::lines::{CpuUse, LineSums, PhysicalLines, RowSums, code_of};
+use super::model::{Home, LINES, PARETO, Rank, Row, RowCode, SharedLine};
+use super::options::{Context, Grouping, Shown};
 use crate::names::labels;
 
+/// What `-N` takes for one node.
+const NODE_WIDTH: usize = 21;
+
 /// A machine whose recording has no topology is taken to have this one node.
-pub(super) const ONLY_NODE: Node = Node(0);
+const ONLY_NODE: Node = Node(0);
 
 /// All that the names of an instruction depend on.
 #[derive(PartialEq, Eq, Hash)]
@@ -41,40 +45,86 @@ struct Seen {
 #[derive(Default)]
 pub(super) struct Describer(Mutex<Seen>);
 
+/// One thread's way into the sorted records.
+pub(super) struct Records<'a> {
+    pub ranking: Pile<'a>,
+    /// Where rows go first, if they have call chains.
+    pub chains: Option<(&'a Chains<'a>, Pile<'a>)>,
+}
+
 impl Describer {
-    /// A line without its call chains. It has at least one row.
-    pub fn describe(
+    /// Adds a line, without its rows.
+    pub fn add_line(&self, context: Context, line: &LineSums, records: &mut Records) {
+        let (mut nodes, mut record) = (Vec::new(), Vec::new());
+        let has_nodes =
+            add_home_nodes(context.recording.machine(), &line.physical_lines, &mut nodes);
+        let home = Home { nodes: &nodes, physical_lines: line.physical_lines.len() };
+        let mut seen = self.0.lock().expect("no holder panics");
+        seen.has_nodes |= has_nodes;
+        seen.has_physical |= home.physical_lines > 0;
+        drop(seen);
+        let address = line.first.address & !(context.line_size - 1);
+        let shown = SharedLine { address, home, counts: line.counts.clone() };
+        shown.encode(rank(context, line), &mut record);
+        [LINES, PARETO].into_iter().for_each(|list| records.ranking.add(list, &record));
+    }
+
+    /// Adds those of some rows that are shown. `lines` has their lines.
+    pub fn add_rows(
         &self,
         context: Context,
-        location: Location,
-        counts: Counts,
-        mut rows: Vec<RowSums>,
-    ) -> SharedLine {
-        let (timeline, metric) = (context.labels.timeline, context.metric.counters());
-        let first = rows.iter().map(|row| row.first).min().expect("a line has a sample");
-        let physical_lines = rows.iter().flat_map(|row| &row.physical_lines).copied().collect();
-        let home = home(context.recording.machine(), &physical_lines);
-        if context.options.shown == Shown::Contended {
-            rows.retain(|row| row.counts[Counter::Stores] + row.counts.sum(metric) > 0);
-        }
+        lines: &[LineSums],
+        rows: &[RowSums],
+        records: &mut Records,
+    ) {
+        let Context { recording, options, labels, metric, .. } = context;
+        let rows = Vec::from_iter(rows.iter().filter(|RowSums { counts, .. }| {
+            options.shown != Shown::Contended
+                || counts[Counter::Stores] + counts.sum(metric.counters()) > 0
+        }));
         let sites = Vec::from_iter(rows.iter().map(|RowSums { first, .. }| {
-            let at = code_of(timeline, first);
+            let at = code_of(labels.timeline, first);
             Site { at, offset: at.map_or(first.ip, |at| at.offset), in_kernel: is_kernel(first.ip) }
         }));
-        let mut rows = Vec::from_iter(rows.into_iter().map(|sums| row(context, sums)));
-
         let mut seen = self.0.lock().expect("no holder panics");
-        seen.has_nodes |= !home.nodes.is_empty();
-        seen.has_physical |= home.physical_lines > 0;
-        rows.iter_mut().zip(sites).for_each(|(row, site)| row.code = seen.sites.number(site));
+        let codes = Vec::from_iter(sites.into_iter().map(|site| seen.sites.number(site)));
         drop(seen);
-
-        rows.sort_by(|a, b| row_order(context, a, b));
-        // A line of the kernel's has no process.
-        let pid = if is_kernel(first.address) { 0 } else { u64::from(first.pid(timeline).0) + 1 };
-        let [memory, offset] = words(location);
-        let rank = [counts.sum(metric), pid, first.address, memory, offset];
-        SharedLine { rank, address: first.address & !(context.line_size - 1), home, counts, rows }
+        let (mut nodes, mut users, mut record) = (Vec::new(), Vec::new(), Vec::new());
+        for (sums, code) in rows.into_iter().zip(codes) {
+            let (line, tid) = (&lines[sums.line], sums.first.tid);
+            nodes.clear();
+            users.clear();
+            add_home_nodes(recording.machine(), &sums.physical_lines, &mut nodes);
+            add_users(context, sums, &mut users);
+            let command = || labels::command(labels.timeline.thread_name(tid, Nanos::UNKNOWN), tid);
+            let row = Row {
+                offset: sums.key.offset,
+                home: Home { nodes: &nodes, physical_lines: sums.physical_lines.len() },
+                pid: sums.first.pid(labels.timeline),
+                tid,
+                command: &options
+                    .grouping
+                    .contains(&Grouping::Thread)
+                    .then(command)
+                    .unwrap_or_default(),
+                ip: sums.first.ip,
+                code,
+                records: sums.counts[Counter::Records],
+                parts: metric.of_banner().map(|it| (sums.counts[it], line.counts[it])),
+                cycles: sums.latencies.map(|it| share(it.cycles, it.count)),
+                cpu_count: sums.cpus.len(),
+                users: &users,
+            };
+            let weights = [metric.counters(), metric.then_by()].map(|it| sums.counts.sum(it));
+            let object = || labels.object(sums.key.module.map(ModuleId));
+            row.encode((rank(context, line), weights), &options.grouping, object, &mut record);
+            match &mut records.chains {
+                Some((chains, pile)) => {
+                    chains.add_row(words(line.location), sums.key, &record, pile)
+                }
+                None => records.ranking.add(PARETO, &record),
+            }
+        }
     }
 
     /// The names of the rows' code by number, and why no line has a node, if none has.
@@ -89,28 +139,20 @@ impl Describer {
     }
 }
 
-/// What [`SharedLine::location`] gives for the line at a location.
+/// What stands for a line in a record.
 pub(super) fn words(location: Location) -> [u64; 2] {
     [location.memory.number().into(), location.offset]
 }
 
-fn row(context: Context, sums: RowSums) -> Row {
-    let (machine, timeline) = (context.recording.machine(), context.labels.timeline);
-    let tid = sums.first.tid;
-    Row {
-        key: sums.key,
-        home: home(machine, &sums.physical_lines),
-        pid: sums.first.pid(timeline),
-        tid,
-        command: labels::command(timeline.thread_name(tid, Nanos::UNKNOWN), tid),
-        ip: sums.first.ip,
-        code: 0,
-        cycles: sums.latencies.map(|it| share(it.cycles, it.count)),
-        cpu_count: sums.cpus.len(),
-        users: users(machine, context.metric, &sums),
-        calls: String::new(),
-        counts: sums.counts,
-    }
+fn rank(context: Context, LineSums { location, first, counts, .. }: &LineSums) -> Rank {
+    // A line of the kernel's has no process.
+    let pid = if is_kernel(first.address) {
+        0
+    } else {
+        u64::from(first.pid(context.labels.timeline).0) + 1
+    };
+    let [memory, offset] = words(*location);
+    Rank([counts.sum(context.metric.counters()), pid, first.address, memory, offset])
 }
 
 fn name_sites(Context { options, labels, .. }: Context, sites: Vec<Site>) -> Vec<RowCode> {
@@ -126,56 +168,53 @@ fn name_sites(Context { options, labels, .. }: Context, sites: Vec<Site>) -> Vec
     sites.into_par_iter().zip(sources).map(name).collect()
 }
 
-fn home(machine: &Machine, physical_lines: &BTreeSet<u64>) -> Home {
+/// Returns whether any is known.
+fn add_home_nodes(machine: &Machine, lines: &PhysicalLines, text: &mut Vec<u8>) -> bool {
     // Address 0 stands for none, so ask about the line's second byte.
-    let nodes = physical_lines.iter().filter_map(|line| machine.node_of_memory(line + 1).known());
-    let nodes = Vec::from_iter(BTreeSet::from_iter(nodes));
-    Home { nodes, physical_lines: physical_lines.len() as u64 }
+    let nodes = lines.iter().filter_map(|line| machine.node_of_memory(line + 1).known());
+    let mut nodes = Vec::from_iter(nodes.map(|node| u32::from(node.0)));
+    nodes.sort_unstable();
+    nodes.dedup();
+    match nodes[..] {
+        [] => text.put("N/A"),
+        [node] => text.decimal(node.into(), 0),
+        _ => text.put(ranges(nodes.iter().copied())),
+    };
+    !nodes.is_empty()
 }
 
-fn users(machine: &Machine, metric: Metric, row: &RowSums) -> Vec<NodeUse> {
-    let node_of = |cpu: Cpu| match machine.nodes[..] {
-        [] => Some(ONLY_NODE),
-        _ => machine.node_of_cpu(cpu).known(),
-    };
-    let mut cpus = Vec::from_iter(row.cpus.iter().filter_map(|it| Some((node_of(it.cpu)?, it))));
-    cpus.sort_by_key(|(node, _)| *node);
-    let percent = |part: u64, counters| match row.counts.sum(counters) {
-        0 => None,
-        whole => Some(share(100 * part, whole)),
-    };
-    let by_node = cpus.chunk_by(|a, b| a.0 == b.0).map(|cpus| NodeUse {
-        node: cpus[0].0,
-        cpus: cpus.iter().map(|(_, it)| it.cpu).collect(),
-        shares: [
-            percent(cpus.iter().map(|(_, it)| it.metric).sum(), metric.counters()),
-            percent(cpus.iter().map(|(_, it)| it.stores).sum(), &[Counter::Stores]),
-        ],
-    });
-    by_node.collect()
-}
-
-/// perf's order, down to its processes that descend where all else ascends.
-fn row_order(Context { metric, options, labels, .. }: Context, a: &Row, b: &Row) -> Ordering {
-    let object = |row: &Row| {
-        let name = labels.object(row.key.module.map(ModuleId));
-        (name == labels::NO_OBJECT, name)
-    };
-    let then_by: &[Counter] = match metric {
-        Metric::LocalHitms => &[Counter::RemoteHitms],
-        Metric::RemoteHitms => &[Counter::LocalHitms],
-        Metric::Hitms | Metric::Peers => &[],
-    };
-    let weight = |row: &Row| (row.counts.sum(metric.counters()), row.counts.sum(then_by));
-    let order = a.key.offset.cmp(&b.key.offset).then_with(|| weight(b).cmp(&weight(a)));
-    let order = options.grouping.iter().fold(order, |order, grouping| {
-        order.then_with(|| match grouping {
-            Grouping::Process => b.pid.cmp(&a.pid),
-            Grouping::Thread => a.tid.cmp(&b.tid),
-            Grouping::Instruction => a.ip.cmp(&b.ip),
-            Grouping::Object if a.key.module == b.key.module => Ordering::Equal,
-            Grouping::Object => object(a).cmp(&object(b)),
-        })
-    });
-    order.then((a.ip, a.tid).cmp(&(b.ip, b.tid)))
+/// The grid drops the space at the end of the line.
+fn add_users(
+    Context { recording, options, metric, .. }: Context,
+    row: &RowSums,
+    text: &mut Vec<u8>,
+) {
+    let machine = recording.machine();
+    let nodes = if machine.nodes.is_empty() { &[ONLY_NODE][..] } else { &machine.nodes };
+    for &node in nodes {
+        let is_here =
+            |it: &&CpuUse| machine.nodes.is_empty() || machine.node_of_cpu(it.cpu) == node;
+        let cpus = row.cpus.iter().filter(is_here);
+        if cpus.clone().next().is_none() {
+            text.spaces(if options.node_detail == 1 { NODE_WIDTH } else { 0 });
+            continue;
+        }
+        let part = |own: fn(&CpuUse) -> u64, counters| match row.counts.sum(counters) {
+            0 => "   n/a".into(),
+            whole => format!("{:5.1}%", share(100 * cpus.clone().map(own).sum::<u64>(), whole)),
+        };
+        text.decimal(node.0.into(), 2);
+        match options.node_detail {
+            0 => &mut *text,
+            1 => {
+                let (metric, stores) = (
+                    part(|it| it.metric, metric.counters()),
+                    part(|it| it.stores, &[Counter::Stores]),
+                );
+                text.show(format_args!("{{{:2} {metric} {stores}}}", cpus.count()))
+            }
+            _ => text.put("{").put(ranges(cpus.map(|it| it.cpu.0))).put("}"),
+        }
+        .put(" ");
+    }
 }

@@ -48,6 +48,13 @@ impl Visit {
         Location { memory: self.memory, offset: self.offset }.aligned(size)
     }
 
+    #[inline]
+    pub fn replace_if_earlier(&self, first: &mut Self) {
+        if self.time <= first.time && self < first {
+            *first = *self;
+        }
+    }
+
     pub fn pid(&self, timeline: &Timeline) -> Pid {
         timeline.pid_of(self.tid, self.time).known().unwrap_or_else(|| timeline.owner(self.space))
     }

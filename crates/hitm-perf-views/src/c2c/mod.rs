@@ -2,9 +2,9 @@
 //!
 //! 1. `gather` sums all samples, and keeps those on lines that saw a transfer.
 //! 2. `lines` sums those by line, and then by row for the lines that are shown.
-//! 3. `describe` turns the sums into what is shown.
+//! 3. `describe` turns the sums into records of what is shown.
 //! 4. `chains` reads the rows' call chains, if there are any.
-//! 5. `text` writes the lines, once they are sorted.
+//! 5. `text` writes the records, once they are sorted.
 
 mod chains;
 mod counts;
@@ -20,18 +20,19 @@ mod text;
 
 use hashbrown::HashSet;
 use hitm_recording::line_filter::BUCKETS;
-use hitm_recording::{Node, Recording, Result};
+use hitm_recording::{Recording, Result};
 use hitm_support::buckets::Buckets;
 use hitm_support::parallel::share_tasks;
-use hitm_support::sorting::{Sorted, Sorter};
+use hitm_support::sorting::{Pile, Sorted, Sorter};
+use rayon::prelude::*;
 
 use crate::names::labels::{Labels, SPE_EVENT};
-use chains::Chains;
+use chains::{Calls, Chains};
 use counts::Counts;
-use describe::Describer;
+use describe::{Describer, Records, words};
 use gather::{Gathered, Visit};
 use lines::{Shared, Summer};
-use model::RowCode;
+use model::{LINES, RowCode};
 use options::Context;
 pub use options::{C2cOptions, Grouping, Metric, Shown};
 
@@ -40,12 +41,13 @@ pub struct C2c {
     options: C2cOptions,
     metric: Metric,
     events: Vec<String>,
-    nodes: Vec<Node>,
+
     /// Sums over all memory samples.
     totals: Counts,
     shared: Shared,
-    /// Its only list has the lines that are shown, which can be too many for memory.
+    /// The lists [`LINES`] and [`model::PARETO`].
     lines: Sorted,
+    calls: Option<Calls>,
     codes: Vec<RowCode>,
     /// What limits the result.
     pub warnings: Vec<String>,
@@ -65,17 +67,16 @@ impl C2c {
         let labels = &Labels::new(recording.timeline(), &options.naming);
         let context = Context { recording, options: &options, labels, metric, line_size, budget };
         let describer = Describer::default();
-        let (shared, lines) = rank(context, &describer, visits, totals.sum(metric.counters()))?;
+        let (shared, lines, calls) =
+            rank(context, &describer, visits, totals.sum(metric.counters()))?;
         let (codes, why_no_nodes) = describer.finish(context);
 
         let mut warnings = recording.warnings(&faults, all_samples);
         warnings.extend(labels.warnings());
-        warnings.extend(why_no_nodes.filter(|_| lines.len(0) > 0).map(String::from));
+        warnings.extend(why_no_nodes.filter(|_| lines.len(LINES) > 0).map(String::from));
         let recorded = recording.events().iter().map(|event| event.name.clone());
         let events = recorded.chain(recording.has_spe().then(|| SPE_EVENT.into())).collect();
-        let nodes = &recording.machine().nodes;
-        let nodes = if nodes.is_empty() { vec![describe::ONLY_NODE] } else { nodes.clone() };
-        Ok(Self { options, metric, events, nodes, totals, shared, lines, codes, warnings })
+        Ok(Self { options, metric, events, totals, shared, lines, calls, codes, warnings })
     }
 
     fn usual_metric(recording: &Recording, totals: &Counts) -> Metric {
@@ -96,36 +97,28 @@ fn rank(
     describer: &Describer,
     visits: Buckets<Visit>,
     total: u64,
-) -> Result<(Shared, Sorted)> {
-    let (ranking, chains) = (Sorter::new(1, context.budget), Chains::new(context));
-    let shows_all = context.options.shown == Shown::Everything;
-    let new_worker = || {
-        let pile = chains.as_ref().map_or(&ranking, |chains| &chains.sorter).pile();
-        (Summer { context, total, shared: Shared::default() }, pile, Vec::new())
+) -> Result<(Shared, Sorted, Option<Calls>)> {
+    let (ranking, chains) = (Sorter::new(2, context.budget), Chains::new(context));
+    let new_summer = || {
+        let chains = chains.as_ref().map(|chains| (chains, chains.sorter.pile()));
+        let records = Records { ranking: ranking.pile(), chains };
+        Summer { context, describer, total, shared: Shared::default(), records, chosen: Vec::new() }
     };
-    let workers = share_tasks(BUCKETS, new_worker, |(summer, pile, chosen), bucket| {
-        let mut record = Vec::new();
-        summer.sum(&visits, bucket, &mut |location, counts, rows| {
-            let line = describer.describe(context, location, counts.clone(), rows);
-            chosen.extend((!shows_all).then_some(line.location()));
-            record.clear();
-            match &chains {
-                Some(chains) => chains.add_line(&line, pile, &mut record),
-                None => pile.add(0, line.encode(&mut record)),
-            }
-        })
-    })?;
+    let order = visits.largest_first(BUCKETS);
+    let summers =
+        share_tasks(BUCKETS, new_summer, |summer, task| summer.sum(&visits, order[task]))?;
     drop(visits);
-
-    let (mut shared, mut chosen) = (Shared::default(), HashSet::new());
-    for (summer, pile, lines) in workers {
-        pile.finish()?;
-        shared.lines += summer.shared.lines;
-        shared.counts += &summer.shared.counts;
-        chosen.extend(lines);
+    let (mut shared, mut chosen, mut piles) = (Shared::default(), HashSet::new(), Vec::new());
+    for Summer { shared: own, records, chosen: lines, .. } in summers {
+        shared.lines += own.lines;
+        shared.counts += &own.counts;
+        chosen.extend(lines.into_iter().map(words));
+        piles.extend(records.chains.map(|(_, pile)| pile).into_iter().chain([records.ranking]));
     }
-    if let Some(chains) = chains.filter(|_| shows_all || !chosen.is_empty()) {
-        chains.finish(|line| shows_all || chosen.contains(&line), &ranking)?;
-    }
-    Ok((shared, ranking.finish()?))
+    piles.into_par_iter().try_for_each(Pile::finish)?;
+    let shows_all = context.options.shown == Shown::Everything;
+    let chains = chains.filter(|_| shows_all || !chosen.is_empty());
+    let calls = chains.map(|it| it.finish(|line| shows_all || chosen.contains(&line), &ranking));
+    let calls = calls.transpose()?;
+    Ok((shared, ranking.finish()?, calls))
 }

@@ -31,6 +31,21 @@ impl Metric {
         }
     }
 
+    /// The counters of a banner, and of the shares in its rows.
+    pub(super) fn of_banner(self) -> [Counter; 5] {
+        use Counter::{StoreL1Hits, StoreL1Misses, StoresWithoutLevel};
+        [self.remote(), self.local(), StoreL1Hits, StoreL1Misses, StoresWithoutLevel]
+    }
+
+    /// The counters that order rows which have as much of it.
+    pub(super) fn then_by(self) -> &'static [Counter] {
+        match self {
+            Self::LocalHitms => &[Counter::RemoteHitms],
+            Self::RemoteHitms => &[Counter::LocalHitms],
+            Self::Hitms | Self::Peers => &[],
+        }
+    }
+
     /// The counter of local transfers that is shown with it.
     pub(super) fn local(self) -> Counter {
         if self == Self::Peers { Counter::LocalPeers } else { Counter::LocalHitms }

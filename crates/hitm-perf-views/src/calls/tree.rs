@@ -1,24 +1,15 @@
 //! The call chains of a row, drawn as perf draws them: as a tree or a list.
 
-use std::borrow::Cow;
-use std::cmp::Reverse;
-
+use hitm_support::parallel::Flush;
 use hitm_support::text::put::Put;
 
+use super::chains::{Chain, RowChains};
 use super::options::{CallGraph, Measure, Style};
 use crate::layout::cell::as_cell;
 
 const MARGIN: &str = "            ";
 /// What follows the bar, or the lack of one, at each level.
 const STEP: &str = "          ";
-
-/// The samples of a row that have the same callers.
-pub struct Chain<'a> {
-    /// The functions, innermost first.
-    pub frames: Vec<Cow<'a, str>>,
-    pub period: u128,
-    pub samples: u64,
-}
 
 /// How to draw chains.
 #[derive(Clone, Copy)]
@@ -31,81 +22,81 @@ pub struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
-    /// The text for the chains of one row. `whole` is the period that stands for 100%.
-    pub fn draw(self, mut chains: Vec<Chain>, whole: u128) -> String {
+    /// Adds the text for the chains of one row. `whole` is the period that stands for 100%.
+    pub fn draw(self, mut names: RowChains, whole: u128, text: &mut Vec<u8>, flush: Flush) {
         if self.graph.from_caller {
-            chains.iter_mut().for_each(|chain| chain.frames.reverse());
+            names.reverse();
         }
-        chains.sort_unstable_by(|a, b| a.frames.cmp(&b.frames));
-        let (tree, mut text) = (Tree { drawing: self, whole, row: period_of(&chains) }, Vec::new());
+        let (chains, indent) = (names.sorted(), MARGIN.into());
+        let row = Group::of(&chains).period;
+        let mut tree = Tree { drawing: self, names: &names, whole, row, indent, text, flush };
         match self.graph.style {
-            Style::Graph | Style::Fractal => tree.add_tree(&chains, &mut text),
-            Style::Flat | Style::Folded => tree.add_list(&chains, &mut text),
+            Style::Graph | Style::Fractal => tree.add_tree(&chains),
+            Style::Flat | Style::Folded => tree.add_list(&chains),
         }
-        String::from_utf8(text).expect("it is made of text")
     }
 }
 
-pub fn period_of(chains: &[Chain]) -> u128 {
-    chains.iter().map(|chain| chain.period).sum()
+/// Some sorted chains that start alike, and their sums.
+#[derive(Clone, Copy)]
+struct Group<'c> {
+    chains: &'c [Chain<'c>],
+    period: u128,
+    samples: u64,
 }
 
-fn samples_of(chains: &[Chain]) -> u64 {
-    chains.iter().map(|chain| chain.samples).sum()
+impl<'c> Group<'c> {
+    fn of(chains: &'c [Chain]) -> Self {
+        let period = chains.iter().map(|chain| chain.period).sum();
+        Self { chains, period, samples: chains.iter().map(|chain| chain.samples).sum() }
+    }
+
+    /// The frames that all of them start with.
+    fn common(self) -> &'c [u32] {
+        let (first, last) = (self.chains[0].frames, self.chains[self.chains.len() - 1].frames);
+        &first[..first.iter().zip(last).take_while(|(a, b)| a == b).count()]
+    }
 }
 
-/// A stretch that some chains have in common.
-struct Branch<'c> {
-    /// There are none in the last branch of a fractal, which stands for the rest.
-    frames: &'c [Cow<'c, str>],
-    amount: String,
-    is_whole_row: bool,
-    /// How the chains go on, the heaviest first.
-    branches: Vec<Self>,
+/// How some chains go on from their first `depth` frames.
+struct Fork<'c> {
+    depth: usize,
+    /// The heaviest first. The last of a fractal can have no chains, and stands for the rest.
+    branches: Vec<Group<'c>>,
+    /// The period that their percentages are of.
+    whole: u128,
 }
 
-/// The periods that one row's chains are measured against.
+/// One row's chains on their way into text.
 struct Tree<'a> {
     drawing: Drawing<'a>,
+    names: &'a RowChains<'a>,
+    /// The periods that they are measured against.
     whole: u128,
     row: u128,
+    indent: Vec<u8>,
+    text: &'a mut Vec<u8>,
+    flush: Flush<'a>,
 }
 
 impl Tree<'_> {
     /// How sorted chains that agree in their first `depth` frames go on. Near the root, which
     /// includes the end of a single trunk, a fractal's percentages are of the whole row.
-    fn branches<'c>(&self, chains: &'c [Chain], depth: usize, near_root: bool) -> Vec<Branch<'c>> {
+    fn fork<'c>(&self, chains: &'c [Chain], depth: usize, near_root: bool) -> Fork<'c> {
         let going_on = &chains[chains.partition_point(|chain| chain.frames.len() <= depth)..];
-        let is_fractal = self.drawing.graph.style == Style::Fractal;
-        let parent = if near_root { chains } else { going_on };
-        let (whole, limiting) = match is_fractal {
-            true => (period_of(parent), period_of(going_on)),
-            false => (self.whole, self.whole),
-        };
         let groups = going_on.chunk_by(|a, b| a.frames[depth] == b.frames[depth]);
-        let (mut branches, mut rest) = (Vec::new(), (whole, samples_of(parent)));
-        for chains in self.shown(groups, limiting) {
-            let (first, last) = (&chains[0].frames, &chains[chains.len() - 1].frames);
-            let common = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-            let (period, samples) = (period_of(chains), samples_of(chains));
-            rest = (rest.0.saturating_sub(period), rest.1 - samples);
-            branches.push(Branch {
-                frames: &first[depth..common],
-                amount: self.amount(period, samples, whole),
-                is_whole_row: period == self.row,
-                branches: self.branches(chains, common, depth == 0 && period == self.row),
-            });
+        if self.drawing.graph.style != Style::Fractal {
+            return Fork { depth, branches: self.shown(groups, self.whole), whole: self.whole };
         }
-        if is_fractal && !branches.is_empty() && rest.0 > 0 {
-            let amount = self.amount(rest.0, rest.1, whole);
-            branches.push(Branch {
-                frames: &[],
-                amount,
-                is_whole_row: false,
-                branches: Vec::new(),
-            });
-        }
-        branches
+        let parent = Group::of(if near_root { chains } else { going_on });
+        let mut branches = self.shown(groups, Group::of(going_on).period);
+        let rest = branches.iter().fold(Group { chains: &[], ..parent }, |rest, shown| Group {
+            period: rest.period.saturating_sub(shown.period),
+            samples: rest.samples - shown.samples,
+            ..rest
+        });
+        branches.extend(Some(rest).filter(|_| !branches.is_empty() && rest.period > 0));
+        Fork { depth, branches, whole: parent.period }
     }
 
     /// The groups that have a large enough share of a period, the heaviest first.
@@ -113,76 +104,101 @@ impl Tree<'_> {
         &self,
         groups: impl Iterator<Item = &'c [Chain<'c>]>,
         whole: u128,
-    ) -> Vec<&'c [Chain<'c>]> {
-        let least = self.drawing.graph.least_period(whole);
-        let mut groups = Vec::from_iter(groups.filter(|group| period_of(group) >= least));
-        groups.sort_by_cached_key(|group| Reverse(period_of(group)));
+    ) -> Vec<Group<'c>> {
+        let mut groups = Vec::from_iter(groups.map(Group::of));
+        if !groups.is_empty() && self.drawing.graph.threshold > 0.0 {
+            let least = self.drawing.graph.least_period(whole);
+            groups.retain(|group| group.period >= least);
+        }
+        groups.sort_unstable_by(|a, b| {
+            let by_name = || self.names.order(a.chains[0].frames, b.chains[0].frames);
+            b.period.cmp(&a.period).then_with(by_name)
+        });
         groups
     }
 
-    fn amount(&self, period: u128, samples: u64, whole: u128) -> String {
+    fn add_amount(&mut self, Group { period, samples, .. }: Group, whole: u128) -> &mut Vec<u8> {
         match self.drawing.graph.measure {
-            Measure::Percent => format!("{:.2}%", 100.0 * period as f64 / whole.max(1) as f64),
-            Measure::Period => period.to_string(),
-            Measure::Count => samples.to_string(),
-        }
-    }
-
-    /// Adds a line for each frame, the first after `first` and the others after `indent`.
-    fn add_frames(&self, frames: &[Cow<str>], first: &str, indent: &str, text: &mut Vec<u8>) {
-        for (index, frame) in frames.iter().enumerate() {
-            let lead = if index == 0 { first } else { indent };
-            text.put(lead).put(&*as_cell(frame, self.drawing.separator)).put("\n");
-        }
-    }
-
-    fn add_tree(&self, chains: &[Chain], text: &mut Vec<u8>) {
-        match &self.branches(chains, 0, true)[..] {
-            // A single trunk needs no percentage.
-            [trunk] if trunk.is_whole_row => {
-                let frames = &trunk.frames[self.drawing.cuts_trunk.into()..];
-                let indent = format!("{MARGIN}{}", if frames.is_empty() { "" } else { "   " });
-                self.add_frames(frames, &format!("{MARGIN}|\n{MARGIN}---"), &indent, text);
-                self.add_branches(&trunk.branches, &indent, text);
+            Measure::Percent => {
+                self.text.fixed(100.0 * period as f64 / whole.max(1) as f64, 2).put("%")
             }
-            branches => self.add_branches(branches, MARGIN, text),
+            Measure::Period => self.text.show(period),
+            Measure::Count => self.text.decimal(samples, 0),
         }
-        text.extend(text.first().map(|_| b'\n'));
     }
 
-    fn add_branches(&self, branches: &[Branch], indent: &str, text: &mut Vec<u8>) {
-        for (index, Branch { frames, amount, branches: further, .. }) in branches.iter().enumerate()
+    /// Ends the open line with the first frame, and adds a line for each of the others.
+    fn add_frames(&mut self, frames: &[u32]) {
+        for (index, &frame) in frames.iter().enumerate() {
+            self.text.put(if index == 0 { &[][..] } else { &self.indent });
+            self.text.put(&*as_cell(&self.names.name(frame), self.drawing.separator)).put("\n");
+        }
+        (self.flush)(self.text);
+    }
+
+    fn add_tree(&mut self, chains: &[Chain]) {
+        let (mut fork, mut has_trunk) = (self.fork(chains, 0, true), false);
+        // A single trunk needs no percentage.
+        if let [trunk] = fork.branches[..]
+            && trunk.period == self.row
         {
-            let bar = if index + 1 == branches.len() { ' ' } else { '|' };
-            if frames.is_empty() {
-                text.show(format_args!("{indent}{bar}--{amount}--[...]\n"));
+            let frames = &trunk.common()[self.drawing.cuts_trunk.into()..];
+            has_trunk = !frames.is_empty();
+            if has_trunk {
+                self.indent.put("   ");
+                self.text.put(MARGIN).put("|\n").put(MARGIN).put("---");
+                self.add_frames(frames);
             }
-            let inner = format!("{indent}{bar}{STEP}");
-            let first = format!("{indent}|{STEP}\n{indent}{bar}--{amount}--");
-            self.add_frames(frames, &first, &inner, text);
-            self.add_branches(further, &inner, text);
+            fork = self.fork(trunk.chains, trunk.common().len(), true);
+        }
+        self.add_branches(&fork);
+        self.text.extend((has_trunk || !fork.branches.is_empty()).then_some(b'\n'));
+    }
+
+    fn add_branches(&mut self, &Fork { depth, ref branches, whole }: &Fork) {
+        for (index, &branch) in branches.iter().enumerate() {
+            let (bar, level) =
+                (if index + 1 == branches.len() { " " } else { "|" }, self.indent.len());
+            if branch.chains.is_empty() {
+                self.text.put(&self.indent).put(bar).put("--");
+                self.add_amount(branch, whole).put("--[...]\n");
+                continue;
+            }
+            self.text.put(&self.indent).put("|").put(STEP).put("\n");
+            self.text.put(&self.indent).put(bar).put("--");
+            self.add_amount(branch, whole).put("--");
+            self.indent.put(bar).put(STEP);
+            let (common, near_root) = (branch.common(), depth == 0 && branch.period == self.row);
+            self.add_frames(&common[depth..]);
+            self.add_branches(&self.fork(branch.chains, common.len(), near_root));
+            self.indent.truncate(level);
         }
     }
 
     /// Adds each distinct one of some sorted chains.
-    fn add_list(&self, chains: &[Chain], text: &mut Vec<u8>) {
+    fn add_list(&mut self, chains: &[Chain]) {
         let Drawing { graph, separator, .. } = self.drawing;
-        let amount = |counted| self.amount(period_of(counted), samples_of(counted), self.whole);
+        self.indent = vec![b' '; 16];
         let groups = chains.chunk_by(|a, b| a.frames == b.frames);
         for group in self.shown(groups.filter(|it| !it[0].frames.is_empty()), self.whole) {
-            let frames = &group[0].frames;
+            let frames = group.chains[0].frames;
             if graph.style == Style::Folded {
-                let names = Vec::from_iter(frames.iter().map(|frame| as_cell(frame, separator)));
-                text.put(amount(group)).put(" ").put(names.join(separator.unwrap_or(";")));
+                self.add_amount(group, self.whole);
+                for (index, &frame) in frames.iter().enumerate() {
+                    self.text.put(if index == 0 { " " } else { separator.unwrap_or(";") });
+                    self.text.put(&*as_cell(&self.names.name(frame), separator));
+                }
+                (self.flush)(self.text);
             } else {
                 // perf's flat list counts a chain together with those that go on from its end.
-                let from = &chains[chains.partition_point(|it| it.frames < *frames)..];
+                let from = &chains[chains.partition_point(|it| it.frames < frames)..];
                 let counted = &from[..from.partition_point(|it| it.frames.starts_with(frames))];
-                let indent = " ".repeat(16);
-                text.spaces(11).put(amount(counted)).put("\n");
-                self.add_frames(frames, &indent, &indent, text);
+                self.text.spaces(11);
+                self.add_amount(Group::of(counted), self.whole).put("\n");
+                self.text.put(&self.indent);
+                self.add_frames(frames);
             }
-            text.put("\n");
+            self.text.put("\n");
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
-use hitm_recording::{Nanos, Pid, Recording, Tid, Timeline};
+use hitm_recording::timeline::{MappingCursor, Space};
+use hitm_recording::{Nanos, Recording, Tid, Timeline};
 use hitm_symbols::Symbol;
 use hitm_symbols::module::{Module, ModuleAddress, ModuleId, ModuleKind};
 
@@ -41,27 +42,49 @@ impl<'a> CodeNames<'a> {
         name.map_or_else(|| labels::command(None, tid).into(), Cow::from)
     }
 
-    /// What holds the code at an address of a process.
-    pub fn at(&self, pid: Pid, address: u64, time: Nanos) -> CodeName<'_> {
-        let Labels { timeline, symbols, .. } = &self.labels;
-        if let object @ Some((at, _)) = self.mapped_at(pid, address, time) {
+    /// For one thread to name addresses with.
+    pub fn cursor(&self) -> NameCursor<'_> {
+        NameCursor { names: self, mappings: MappingCursor::new(self.labels.timeline), object: None }
+    }
+}
+
+/// Names addresses, and quickly if they are in the same mapping as the last.
+pub(crate) struct NameCursor<'a> {
+    names: &'a CodeNames<'a>,
+    mappings: MappingCursor<'a>,
+    object: Option<(ModuleId, &'a str)>,
+}
+
+impl<'a> NameCursor<'a> {
+    /// What holds the code at an address.
+    #[inline]
+    pub fn at(&mut self, space: Space, address: u64, time: Nanos) -> CodeName<'a> {
+        let Labels { timeline, symbols, .. } = &self.names.labels;
+        if let object @ Some((at, _)) = self.mapped_at(space, address, time) {
             return CodeName { symbol: symbols.symbol(at), object };
         }
         // Kernel code can lie outside the kernel's recorded mapping, but then it has a name.
-        let at = timeline.module_address(timeline.space(pid, time), address, time);
+        let at = timeline.module_address(space, address, time);
         let symbol = at.and_then(|at| symbols.symbol(at));
         CodeName { symbol, object: symbol.and(at).map(|at| self.object(at)) }
     }
 
-    /// Where in which object an address of a process is, if it is mapped, and the object's name.
-    pub fn mapped_at(&self, pid: Pid, address: u64, time: Nanos) -> Option<(ModuleAddress, &str)> {
-        let timeline = self.labels.timeline;
-        let mapping = timeline.mapping(timeline.space(pid, time), address, time)?;
+    /// Where in which object an address is, if it is mapped, and the object's name.
+    #[inline]
+    pub fn mapped_at(
+        &mut self,
+        space: Space,
+        address: u64,
+        time: Nanos,
+    ) -> Option<(ModuleAddress, &'a str)> {
+        let mapping = self.mappings.mapping(space, address, time)?;
         Some(self.object(mapping.module_address(address)))
     }
 
-    fn object(&self, at: ModuleAddress) -> (ModuleAddress, &str) {
-        (at, self.objects.get(at.module))
+    #[inline]
+    fn object(&mut self, at: ModuleAddress) -> (ModuleAddress, &'a str) {
+        self.object.take_if(|last| last.0 != at.module);
+        (at, self.object.get_or_insert_with(|| (at.module, self.names.objects.get(at.module))).1)
     }
 }
 

@@ -13,7 +13,7 @@ use super::columns::Column;
 use super::event::ScriptEvent;
 use super::itrace::Itrace;
 
-/// A sample or another record, or a part of the one before it: a frame of its call chain, one of
+/// A sample or another record, or a part of the one before it: some frames of its call chain, one of
 /// its branches, or some of its text.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -43,7 +43,7 @@ pub struct Entry {
 }
 
 /// The values of `first_event` in the parts of a sample.
-pub const FRAME: u32 = 0;
+const FRAMES: u32 = 0;
 pub const BRANCH: u32 = 1;
 /// The parts of any other record: the name of its thread, if it has one, and its lines.
 pub const THREAD: u32 = 2;
@@ -51,6 +51,8 @@ pub const TEXT: u32 = 3;
 
 /// Where such a part has its bytes.
 const TEXT_BYTES: Range<usize> = 0..offset_of!(Entry, first_event);
+/// A part holds so many frames there, and their number in place of the first latency.
+const FRAMES_IN_A_PART: usize = TEXT_BYTES.end / size_of::<u64>();
 
 impl Entry {
     /// Whether it is a sample or another record, and no part of one.
@@ -108,6 +110,12 @@ impl Entry {
         (!pieces.is_empty()).then(|| pieces.concat())
     }
 
+    /// The call chain in some parts, innermost first.
+    pub fn frames(parts: &[Self]) -> impl Iterator<Item = u64> {
+        let parts = parts.iter().filter(|part| part.first_event == FRAMES);
+        parts.flat_map(|part| words(part.as_bytes()).take(part.latencies[0].into()))
+    }
+
     pub fn add_record(
         sample: RecordSample,
         event: &ScriptEvent,
@@ -130,8 +138,15 @@ impl Entry {
             ..Self::of(Sample::Record(sample), timeline)
         });
         if event.shows_call_chain {
-            let frames = sample.call_chain().take(most_frames);
-            entries.extend(frames.map(|ip| Self { ip, first_event: FRAME, ..Self::new_zeroed() }));
+            let mut frames = sample.call_chain().take(most_frames).peekable();
+            while frames.peek().is_some() {
+                let mut part = Self { first_event: FRAMES, ..Self::new_zeroed() };
+                for (position, frame) in (0..FRAMES_IN_A_PART).zip(&mut frames) {
+                    part.as_mut_bytes().as_chunks_mut().0[position] = frame.to_le_bytes();
+                    part.latencies[0] += 1;
+                }
+                entries.push(part);
+            }
         }
         if event.columns.has(Column::Brstack) {
             let mut words = words(sample.branch_stack().unwrap_or_default());

@@ -66,9 +66,9 @@ struct EventSample<'a> {
 }
 
 impl<'a> EventSample<'a> {
-    /// The frames of its call chain, innermost first, or its branches, latest first.
-    fn parts(self, kind: u32) -> impl Iterator<Item = &'a Entry> {
-        self.parts.iter().filter(move |part| part.first_event == kind)
+    /// Latest first.
+    fn branches(self) -> impl Iterator<Item = &'a Entry> {
+        self.parts.iter().filter(|part| part.first_event == entry::BRANCH)
     }
 }
 

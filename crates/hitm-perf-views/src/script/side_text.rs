@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use hitm_recording::Nanos;
 use hitm_recording::container::{Fields, RecordHeader, RecordKind, misc, until_nul};
-use hitm_recording::{Nanos, Pid};
+use hitm_recording::timeline::Space;
 use hitm_support::text::printable;
 use hitm_symbols::Symbol;
 
@@ -129,7 +130,7 @@ fn bpf_metadata(mut from: Fields) -> Option<String> {
 
 fn text_poke(mut from: Fields, names: &CodeNames) -> Option<String> {
     let (address, old, new) = (from.u64()?, half(&mut from)?, half(&mut from)?);
-    let symbol = names.at(Pid::UNKNOWN, address, Nanos::UNKNOWN).symbol;
+    let symbol = names.cursor().at(Space::KERNEL, address, Nanos::UNKNOWN).symbol;
     let place = symbol.map(|Symbol { name, offset, .. }| format!("{name}+{offset:#x}"));
     let mut text =
         format!(" {address:x} {} old len {old} new len {new}", place.unwrap_or_default());

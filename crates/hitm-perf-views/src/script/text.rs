@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use hitm_support::text::put::Put;
-use hitm_symbols::Symbol;
 
 use super::columns::Column::*;
 use super::columns::Columns;
-use super::entry::{BRANCH, Entry, FRAME, TEXT, THREAD};
+use super::entry::{Entry, TEXT, THREAD};
 use super::event::ScriptEvent;
 use super::{EventSample, Script, Since};
 use crate::names::code::CodeName;
@@ -112,6 +111,8 @@ impl<'a> Printer<'a> {
         let (mut start, mut code, mut data_src_width) =
             (Vec::new(), Vec::new(), task.data_src_width);
         let (since, mut origin) = (self.script.options.since, task.origin);
+        let (timeline, cursor) =
+            (self.script.recording.timeline(), &mut self.script.names.cursor());
         for sample in samples(task.entries) {
             let entry = &sample[0];
             let time = origin.next(since, entry);
@@ -124,6 +125,8 @@ impl<'a> Printer<'a> {
                 out.put(Entry::text(&sample[1..], TEXT).unwrap_or_default());
                 continue;
             }
+            let space = timeline.space(entry.pid, entry.time);
+            let name = &mut |address| cursor.at(space, address, entry.time);
             for (number, line) in self.script.lines(sample).enumerate() {
                 let columns = line.event.columns;
                 // These parts are the same in all of a sample's lines.
@@ -136,10 +139,10 @@ impl<'a> Printer<'a> {
                     if columns.has(Period) {
                         start.decimal(entry.period, 10).put(" ");
                     }
-                    self.code(entry, line, &mut code);
+                    self.code(entry, line, name, &mut code);
                 }
                 out.put(&start);
-                self.event_and_address(entry, line, out);
+                self.event_and_address(line, name, out);
                 if columns.has(DataSrc) {
                     let text = &self.data_src_texts[&entry.data_src];
                     data_src_width = data_src_width.max(text.len());
@@ -147,7 +150,7 @@ impl<'a> Printer<'a> {
                 }
                 weights(entry, columns, out);
                 out.put(&code);
-                self.branches(entry, line, out);
+                branches(line, name, out);
                 pages(entry, line, out);
                 out.put("\n");
             }
@@ -192,7 +195,12 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn event_and_address(&self, entry: &Entry, line: EventSample, out: &mut Vec<u8>) {
+    fn event_and_address(
+        &self,
+        line: EventSample,
+        name: &mut impl FnMut(u64) -> CodeName<'a>,
+        out: &mut Vec<u8>,
+    ) {
         let columns = line.event.columns;
         if columns.has(Event) {
             out.right(&line.event.name, self.name_width).put(": ");
@@ -201,67 +209,72 @@ impl<'a> Printer<'a> {
             out.put("  ").left(&line.branch.summary(), 21).put(" ");
         }
         if columns.has(Addr) && line.event.names_address {
-            self.named(entry, line.address, columns, out);
+            named(line.address, name, columns, out);
         } else if columns.has(Addr) {
             out.hex(line.address, 16);
         }
     }
 
-    fn code(&self, entry: &Entry, line: EventSample, out: &mut Vec<u8>) {
-        let columns = line.event.columns;
+    fn code(
+        &self,
+        entry: &Entry,
+        line: EventSample,
+        name: &mut impl FnMut(u64) -> CodeName<'a>,
+        out: &mut Vec<u8>,
+    ) {
+        let (columns, last_frames) = (line.event.columns, &self.script.options.last_frames);
         if line.event.shows_call_chain {
-            for &Entry { ip: frame, .. } in line.parts(FRAME) {
-                self.named(entry, frame, columns, out.put("\n\t"));
-                if self.is_last_frame(entry, frame) {
+            for frame in Entry::frames(line.parts) {
+                named(frame, name, columns, out.put("\n\t"));
+                if last_frames
+                    .iter()
+                    .any(|last| name(frame).symbol.is_some_and(|it| it.name == last))
+                {
                     break;
                 }
             }
             out.put("\n");
         } else if columns.has(Ip) {
-            self.named(entry, entry.ip, columns, out.put(" "));
+            named(entry.ip, name, columns, out.put(" "));
         }
     }
+}
 
-    fn is_last_frame(&self, entry: &Entry, address: u64) -> bool {
-        let names = &self.script.options.last_frames;
-        let is_last = |symbol: Symbol| names.iter().any(|name| name == symbol.name);
-        !names.is_empty() && self.name(entry, address).symbol.is_some_and(is_last)
+/// `name` says what holds an address of the sample's process.
+fn named<'a>(
+    address: u64,
+    name: &mut impl FnMut(u64) -> CodeName<'a>,
+    columns: Columns,
+    out: &mut Vec<u8>,
+) {
+    out.hex(address, 16);
+    if !columns.has(Sym) && !columns.has(Dso) {
+        return;
     }
-
-    fn name(&self, entry: &Entry, address: u64) -> CodeName<'_> {
-        self.script.names.at(entry.pid, address, entry.time)
-    }
-
-    fn named(&self, entry: &Entry, address: u64, columns: Columns, out: &mut Vec<u8>) {
-        out.hex(address, 16);
-        if !columns.has(Sym) && !columns.has(Dso) {
-            return;
+    let name = name(address);
+    match name.symbol {
+        _ if !columns.has(Sym) => &mut *out,
+        Some(symbol) if columns.has(Symoff) => {
+            out.put(" ").put(symbol.name).put("+0x").hex(symbol.offset, 0)
         }
-        let name = self.name(entry, address);
-        match name.symbol {
-            _ if !columns.has(Sym) => &mut *out,
-            Some(symbol) if columns.has(Symoff) => {
-                out.put(" ").put(symbol.name).put("+0x").hex(symbol.offset, 0)
+        Some(symbol) => out.put(" ").put(symbol.name),
+        None => out.put(" [unknown]"),
+    };
+    if columns.has(Dso) {
+        object(name, out);
+    }
+}
+
+fn branches<'a>(line: EventSample, name: &mut impl FnMut(u64) -> CodeName<'a>, out: &mut Vec<u8>) {
+    let columns = line.event.columns;
+    for branch in line.branches().filter(|_| columns.has(Brstack)) {
+        for (lead, address) in [(" 0x", branch.ip), ("/0x", branch.target)] {
+            out.put(lead).hex(address, 0);
+            if columns.has(Dso) {
+                object(name(address), out);
             }
-            Some(symbol) => out.put(" ").put(symbol.name),
-            None => out.put(" [unknown]"),
-        };
-        if columns.has(Dso) {
-            object(name, out);
         }
-    }
-
-    fn branches(&self, entry: &Entry, line: EventSample, out: &mut Vec<u8>) {
-        let columns = line.event.columns;
-        for branch in line.parts(BRANCH).filter(|_| columns.has(Brstack)) {
-            for (lead, address) in [(" 0x", branch.ip), ("/0x", branch.target)] {
-                out.put(lead).hex(address, 0);
-                if columns.has(Dso) {
-                    object(self.name(entry, address), out);
-                }
-            }
-            out.show(branch.branch).put(" ");
-        }
+        out.show(branch.branch).put(" ");
     }
 }
 

@@ -12,12 +12,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use prefetch_index::prefetch_index;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::budget;
 pub use parts::{PART_LEN, Part};
+pub(crate) use spill::temporary_file;
 pub use spill::{Result, TemporaryFileError};
 use spill::{Run, Spill, Spilled};
 
-/// Each writer keeps one open block per bucket, so blocks are small.
-const BLOCK_BYTES: usize = 8 << 10;
+/// Each writer keeps one open block per bucket, so blocks are small, and smaller among many threads.
+fn block_bytes() -> usize {
+    budget::per_thread(64 << 10).clamp(1 << 10, 8 << 10)
+}
+
+/// A writer adds so many blocks to the lists at once, or many threads would queue for them.
+const BLOCKS_AT_ONCE: usize = 64;
 
 /// A value of at least four bytes that can be stored as those.
 pub trait Plain: Copy + Send + Sync + FromBytes + IntoBytes + Immutable {}
@@ -49,6 +56,12 @@ impl<T: Plain> Held<T> {
     }
 }
 
+/// A full block.
+enum Stored<T> {
+    Held(Held<T>),
+    Spilled(Spilled),
+}
+
 /// One bucket's blocks. The budget runs out only once, so the held ones are the earlier.
 struct List<T> {
     held: Vec<Held<T>>,
@@ -62,16 +75,16 @@ pub struct Buckets<T> {
     budget: usize,
     stored: AtomicUsize,
     packs: bool,
+    block_len: usize,
     spill: Spill,
 }
 
 impl<T: Plain> Buckets<T> {
-    const BLOCK_LEN: usize = (BLOCK_BYTES / size_of::<T>()).next_multiple_of(packing::LANES);
-
     /// Empty buckets that keep up to `budget` bytes in memory.
     pub fn new(budget: usize) -> Self {
         let (lists, stored, spill) = Default::default();
-        Self { lists, budget, stored, packs: false, spill }
+        let block_len = block_bytes().div_ceil(size_of::<T>()).next_multiple_of(packing::LANES);
+        Self { lists, budget, stored, packs: false, block_len, spill }
     }
 
     /// The same in about a third of the memory, for values that are many and seldom read.
@@ -97,20 +110,21 @@ impl<T: Plain> Buckets<T> {
         if writer.open.len() <= bucket {
             writer.open.resize_with(bucket + 1, Vec::new);
         }
-        if writer.open[bucket].len() >= Self::BLOCK_LEN {
+        if writer.open[bucket].len() >= self.block_len {
             self.store(writer, bucket);
             writer.has_filled_block = true;
         }
         // Most lists stay short, and memory that is never needed still takes time to get.
         let block = &mut writer.open[bucket];
         let len = if writer.has_filled_block { usize::MAX } else { 4 * block.len().max(1) };
-        block.reserve_exact(len.min(Self::BLOCK_LEN) - block.len());
+        block.reserve_exact(len.min(self.block_len) - block.len());
         block
     }
 
     /// Stores what a writer still holds, and reports any write that failed.
     pub fn finish(&self, mut writer: BucketWriter<T>) -> Result<()> {
         (0..writer.open.len()).for_each(|bucket| self.store(&mut writer, bucket));
+        self.hand_over(&mut writer);
         self.spill.finish(writer.run)
     }
 
@@ -121,10 +135,9 @@ impl<T: Plain> Buckets<T> {
             return;
         }
         prefetch(values.as_bytes());
-        if self.stored.load(Relaxed) >= self.budget {
+        let block = if self.stored.load(Relaxed) >= self.budget {
             packing::pack(values, packed);
-            let block = self.spill.add(&mut writer.run, packed);
-            self.update(bucket, count, |list| list.spilled.push(block));
+            Stored::Spilled(self.spill.add(&mut writer.run, packed))
         } else {
             let block = if self.packs {
                 packing::pack(values, packed);
@@ -133,20 +146,29 @@ impl<T: Plain> Buckets<T> {
                 Held::Plain(mem::take(values))
             };
             self.stored.fetch_add(block.bytes().len(), Relaxed);
-            self.update(bucket, count, |list| list.held.push(block));
-        }
+            Stored::Held(block)
+        };
         values.clear();
         packed.clear();
+        writer.stored.push((bucket, count, block));
+        if writer.stored.len() == BLOCKS_AT_ONCE {
+            self.hand_over(writer);
+        }
     }
 
-    fn update(&self, bucket: usize, added: usize, change: impl FnOnce(&mut List<T>)) {
+    fn hand_over(&self, writer: &mut BucketWriter<T>) {
         let mut lists = self.lists.write().expect("no holder panics");
-        if lists.len() <= bucket {
-            let empty = || List { held: Vec::new(), spilled: Vec::new(), len: 0 };
-            lists.resize_with(bucket + 1, empty);
+        for (bucket, count, block) in writer.stored.drain(..) {
+            if lists.len() <= bucket {
+                let empty = || List { held: Vec::new(), spilled: Vec::new(), len: 0 };
+                lists.resize_with(bucket + 1, empty);
+            }
+            lists[bucket].len += count;
+            match block {
+                Stored::Held(block) => lists[bucket].held.push(block),
+                Stored::Spilled(block) => lists[bucket].spilled.push(block),
+            }
         }
-        lists[bucket].len += added;
-        change(&mut lists[bucket]);
     }
 
     /// How many values a bucket has.
@@ -208,6 +230,8 @@ fn prefetch(bytes: &[u8]) {
 /// One thread's values on their way into [`Buckets`].
 pub struct BucketWriter<T> {
     open: Vec<Vec<T>>,
+    /// Each with its bucket and its length.
+    stored: Vec<(usize, usize, Stored<T>)>,
     /// Room to pack a block in.
     packed: Vec<u8>,
     run: Run,
@@ -216,7 +240,8 @@ pub struct BucketWriter<T> {
 
 impl<T> Default for BucketWriter<T> {
     fn default() -> Self {
-        Self { open: Vec::new(), packed: Vec::new(), run: Run::default(), has_filled_block: false }
+        let (open, stored, packed, run) = Default::default();
+        Self { open, stored, packed, run, has_filled_block: false }
     }
 }
 

@@ -22,7 +22,7 @@ pub type Result<T> = std::result::Result<T, TemporaryFileError>;
 /// Writing a long run at once takes half the time of writing its blocks one by one. Many threads
 /// make do with shorter ones.
 fn run_bytes() -> usize {
-    ((2 << 20) / rayon::current_num_threads().next_power_of_two()).clamp(128 << 10, 1 << 20)
+    ((2 << 20) / rayon::current_num_threads().next_power_of_two()).clamp(64 << 10, 1 << 20)
 }
 
 /// Writes to one file take turns, so the threads have several.
@@ -125,7 +125,12 @@ impl Spill {
     }
 
     fn file(&self, number: usize) -> io::Result<&File> {
-        let file = self.files[number].get_or_init(tempfile::tempfile);
-        file.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))
+        temporary_file(&self.files[number])
     }
+}
+
+/// A file that is made when it is first needed.
+pub(crate) fn temporary_file(file: &OnceLock<io::Result<File>>) -> io::Result<&File> {
+    let file = file.get_or_init(tempfile::tempfile);
+    file.as_ref().map_err(|error| io::Error::new(error.kind(), error.to_string()))
 }

@@ -2,6 +2,12 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, Mutex};
+use std::thread;
+
+use crate::budget::{self, per_thread};
+
+/// Writes and empties a part's text so far if that is long, which waits for the part's turn.
+pub type Flush<'a> = &'a mut dyn FnMut(&mut Vec<u8>);
 
 /// Formats some parts on all threads of the current rayon pool, and gives their text to `write` in
 /// order. The first error or panic ends both.
@@ -10,24 +16,55 @@ pub fn format_in_turn<T, E: Send>(
     format: impl Fn(T, &mut Vec<u8>) + Sync,
     write: impl FnMut(&[u8]) -> Result<(), E> + Send,
 ) -> Result<(), E> {
+    let format = |part, text: &mut _, _: Flush| {
+        format(part, text);
+        Ok(())
+    };
+    format_long_in_turn(parts, format, write)
+}
+
+/// The same for parts that can fail, or whose text can be too long to hold.
+pub fn format_long_in_turn<T, E: Send>(
+    parts: impl IntoIterator<Item = T, IntoIter: Send>,
+    format: impl Fn(T, &mut Vec<u8>, Flush) -> Result<(), E> + Sync,
+    write: impl FnMut(&[u8]) -> Result<(), E> + Send,
+) -> Result<(), E> {
     let parts = Mutex::new(parts.into_iter().enumerate());
     let next = || parts.lock().ok()?.next();
     // The part whose turn it is, the writer, and the outcome so far. A panic is caught, since the
     // other threads would wait for its part's turn for ever.
-    let (turn, changed) = (Mutex::new((0, write, Ok(Ok(())))), Condvar::new());
+    let turn = Mutex::new((0, write, Ok(Ok(()))));
+    // No more parts are open than there are threads, so each has a signal to itself.
+    let signals = Vec::from_iter((0..rayon::current_num_threads()).map(|_| Condvar::new()));
+    let signal = |number: usize| &signals[number % signals.len()];
+    // Returns with the turn still held.
+    let write_part = |number, formatted: thread::Result<Result<(), E>>, text: &mut Vec<u8>| {
+        let held = turn.lock().expect("no holder panics");
+        let mut held =
+            signal(number).wait_while(held, |it| it.0 != number).expect("no holder panics");
+        let (_, write, outcome) = &mut *held;
+        if matches!(outcome, Ok(Ok(()))) {
+            *outcome = match formatted {
+                Ok(Ok(())) => catch_unwind(AssertUnwindSafe(|| write(text))),
+                failure => failure,
+            };
+        }
+        text.clear();
+        held
+    };
+    let longest = per_thread(budget::TEXT);
     rayon::broadcast(|_| {
         let mut text = Vec::new();
         while let Some((number, part)) = next() {
-            text.clear();
-            let formatted = catch_unwind(AssertUnwindSafe(|| format(part, &mut text)));
-            let held = turn.lock().expect("no holder panics");
-            let mut held = changed.wait_while(held, |it| it.0 != number).expect("no holder panics");
-            let (due, write, outcome) = &mut *held;
-            if matches!(outcome, Ok(Ok(()))) {
-                *outcome = formatted.and_then(|()| catch_unwind(AssertUnwindSafe(|| write(&text))));
-            }
+            let flush = &mut |text: &mut Vec<u8>| {
+                if text.len() > longest {
+                    drop(write_part(number, Ok(Ok(())), text));
+                }
+            };
+            let formatted = catch_unwind(AssertUnwindSafe(|| format(part, &mut text, flush)));
+            let (due, _, outcome) = &mut *write_part(number, formatted, &mut text);
             *due += 1;
-            changed.notify_all();
+            signal(*due).notify_all();
             if !matches!(outcome, Ok(Ok(()))) {
                 return;
             }
@@ -40,7 +77,6 @@ pub fn format_in_turn<T, E: Send>(
 #[cfg(test)]
 mod tests {
     use std::sync::mpsc;
-    use std::thread;
     use std::time::Duration;
 
     use super::*;
@@ -63,6 +99,25 @@ mod tests {
             let panic = end.recv_timeout(Duration::from_secs(60)).unwrap().unwrap_err();
             assert_eq!(panic.downcast_ref(), Some(&"task 7"));
         }
+    }
+
+    #[test]
+    fn a_long_text_is_written_in_pieces_and_in_order() {
+        let (pool, mut pieces) =
+            (rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap(), Vec::new());
+        let format = |part: u8, text: &mut Vec<u8>, flush: Flush| {
+            for _ in 0..3 {
+                text.extend_from_slice(&vec![part; budget::TEXT / 5]);
+                flush(text);
+            }
+            Ok::<_, ()>(())
+        };
+        let write = |text: &[u8]| {
+            pieces.push((text[0], text.len() / (budget::TEXT / 5)));
+            Ok(())
+        };
+        pool.install(|| format_long_in_turn(0..6, format, write)).unwrap();
+        assert_eq!(pieces, Vec::from_iter((0..6).flat_map(|part| [(part, 2), (part, 1)])));
     }
 
     #[test]

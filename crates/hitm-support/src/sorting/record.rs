@@ -1,7 +1,6 @@
 //! Values as bytes that compare as the values do, and that say where they end.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// A number below this is one byte. A first byte from here up says how many more follow.
 const LONG: u8 = 248;
@@ -92,7 +91,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// What [`Encode::value`] wrote.
-    pub fn value<T: DeserializeOwned>(&mut self) -> T {
+    pub fn value<T: Deserialize<'a>>(&mut self) -> T {
         let (value, rest) = postcard::take_from_bytes(self.0).expect("it was written");
         self.0 = rest;
         value

@@ -106,9 +106,19 @@ impl Sorted {
         out: &mut (dyn io::Write + Send),
         format: impl Fn(&Batch, &mut Vec<u8>) + Sync,
     ) -> io::Result<()> {
+        self.in_batches(list, |batches| {
+            format_in_turn(batches, |batch, text| format(&batch, text), |text| out.write_all(text))
+        })
+    }
+
+    /// Gives `read` a list's records in order.
+    pub fn in_batches(
+        &self,
+        list: usize,
+        read: impl FnOnce(&mut (dyn Iterator<Item = Batch> + Send)) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut outcome = Ok(());
-        let batches = self.batches(&self.lists[list], &mut outcome).map_err(io::Error::other)?;
-        format_in_turn(batches, |batch, text| format(&batch, text), |text| out.write_all(text))?;
+        read(&mut self.batches(&self.lists[list], &mut outcome).map_err(io::Error::other)?)?;
         outcome.map_err(io::Error::other)
     }
 }

@@ -7,5 +7,6 @@ pub mod latencies;
 pub mod numbering;
 pub mod shared_sums;
 pub mod shortlist;
+pub mod spilled_sums;
 pub mod tally;
 pub mod top;

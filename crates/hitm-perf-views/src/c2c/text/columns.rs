@@ -1,11 +1,11 @@
 //! The columns of `c2c report`'s two tables, with perf's headings and least widths.
 
 use hitm_support::text::put::Put;
-use hitm_support::text::wording::{ranges, share};
+use hitm_support::text::wording::share;
 
 use crate::c2c::counts::Counter;
 use crate::c2c::counts::Counter::*;
-use crate::c2c::model::{Home, NodeUse, Row, RowCode, SharedLine};
+use crate::c2c::model::{Row, RowCode, SharedLine};
 use crate::c2c::{C2c, Grouping, Metric};
 use crate::layout::grid::{Column, Side};
 
@@ -13,17 +13,14 @@ use crate::layout::grid::{Column, Side};
 pub const BANNER_COLUMNS: usize = 7;
 /// Symbols and source lines are cut here without `--full-symbols`.
 const NAME_WIDTH: usize = 30;
-/// What `-N` takes for one node.
-const NODE_WIDTH: usize = 21;
-
 /// A line with its index.
-type Listed<'a> = (usize, &'a SharedLine);
+type Listed<'a> = (usize, &'a SharedLine<'a>);
 
 /// A row of the Pareto table.
 #[derive(Clone, Copy)]
 pub enum Entry<'a> {
-    Banner(usize, &'a SharedLine),
-    Row(&'a SharedLine, &'a Row),
+    Banner(usize, &'a SharedLine<'a>),
+    Row(&'a Row<'a>),
 }
 
 fn percent(text: &mut Vec<u8>, value: f64) -> &mut Vec<u8> {
@@ -32,14 +29,6 @@ fn percent(text: &mut Vec<u8>, value: f64) -> &mut Vec<u8> {
 
 fn address(text: &mut Vec<u8>, value: u64) -> &mut Vec<u8> {
     text.put("0x").hex(value, 0)
-}
-
-fn home_nodes<'a>(text: &'a mut Vec<u8>, home: &Home) -> &'a mut Vec<u8> {
-    match home.nodes[..] {
-        [] => text.put("N/A"),
-        [node] => text.decimal(node.0.into(), 0),
-        _ => text.put(ranges(home.nodes.iter().map(|node| node.0.into()))),
-    }
 }
 
 pub fn of_lines(c2c: &C2c) -> Vec<Column<'_, Listed<'_>>> {
@@ -63,7 +52,7 @@ pub fn of_lines(c2c: &C2c) -> Vec<Column<'_, Listed<'_>>> {
     let mut columns = vec![
         Column::new("Index", 5, |(index, _): Listed, text| text.decimal(index as u64, 0)),
         Column::new("Address", 18, |it: Listed, text| address(text, it.1.address)).under(title, 3),
-        Column::new("Node", 4, |it: Listed, text| home_nodes(text, &it.1.home)),
+        Column::new("Node", 4, |it: Listed, text| text.put(it.1.home.nodes)),
         Column::new("PA cnt", 6, |it: Listed, text| text.decimal(it.1.home.physical_lines, 0)),
         Column::new(heading, 7, move |it: Listed, text| percent(text, part(it.1))).under(above, 1),
     ];
@@ -102,7 +91,7 @@ fn of_rows<'a>(
 ) -> Column<'a, Entry<'a>> {
     Column::new(heading, width, move |entry, text| match entry {
         Entry::Banner(..) => text,
-        Entry::Row(_, row) => cell(row, text),
+        Entry::Row(row) => cell(row, text),
     })
 }
 
@@ -125,7 +114,7 @@ pub fn of_pareto(c2c: &C2c) -> Vec<Column<'_, Entry<'_>>> {
         of_rows("Tid", 0, |it, text| text.show(format_args!("{:>7}:{}", it.tid, it.command)));
     let mut columns = Vec::from(banner_columns(c2c.metric));
     let mut add = |is_shown: bool, column| columns.extend(is_shown.then_some(column));
-    add(true, of_rows("Node", 4, |row, text| home_nodes(text, &row.home)));
+    add(true, of_rows("Node", 4, |row, text| text.put(row.home.nodes)));
     add(true, of_rows("PA cnt", 6, |row, text| text.decimal(row.home.physical_lines, 0)));
     add(has(Grouping::Process), of_rows("Pid", 7, |row, text| text.show(row.pid)));
     add(has(Grouping::Thread), names(thread));
@@ -133,23 +122,21 @@ pub fn of_pareto(c2c: &C2c) -> Vec<Column<'_, Entry<'_>>> {
     add(true, cycles(remote, 0).under("---------- cycles ----------", 3));
     add(true, cycles(local, 1));
     add(true, cycles("load", 2));
-    let records = of_rows("records", 7, |row, text| text.decimal(row.counts[Records], 0));
+    let records = of_rows("records", 7, |row, text| text.decimal(row.records, 0));
     add(true, records.under("Total", 1));
     add(true, of_rows("cnt", 8, |row, text| text.decimal(row.cpu_count as u64, 0)).under("cpu", 1));
     add(has_code, of_code("Symbol", |code| &code.symbol).at_most(widest));
     add(has_code || has(Grouping::Object), of_code("Object", |it| &it.object).under("Shared", 1));
     add(has_code && c2c.options.source, of_code("Source:Line", |it| &it.source).at_most(widest));
-    add(true, users(c2c, c2c.options.node_detail).aligned(Side::Left, Side::Left));
+    add(true, users(c2c).aligned(Side::Left, Side::Left));
     columns
 }
 
 fn banner_columns<'a>(metric: Metric) -> [Column<'a, Entry<'a>>; BANNER_COLUMNS] {
-    let part = |heading, counter: Counter| {
+    let part = |heading, number: usize| {
         Column::new(heading, 7, move |entry, text| match entry {
-            Entry::Banner(_, line) => text.decimal(line.counts[counter], 0),
-            Entry::Row(line, row) => {
-                percent(text, share(100 * row.counts[counter], line.counts[counter]))
-            }
+            Entry::Banner(_, line) => text.decimal(line.counts[metric.of_banner()[number]], 0),
+            Entry::Row(row) => percent(text, share(100 * row.parts[number].0, row.parts[number].1)),
         })
     };
     let (title, remote, local) = match metric {
@@ -162,46 +149,25 @@ fn banner_columns<'a>(metric: Metric) -> [Column<'a, Entry<'a>>; BANNER_COLUMNS]
     });
     let offset = Column::new("Offset", 18, |entry, text| match entry {
         Entry::Banner(_, line) => address(text, line.address),
-        Entry::Row(_, row) => address(text, row.key.offset),
+        Entry::Row(row) => address(text, row.offset),
     });
     [
         number,
-        part(remote, metric.remote()).under(title, 2),
-        part(local, metric.local()),
-        part("L1 Hit", StoreL1Hits).under("------- Store Refs ------", 3),
-        part("L1 Miss", StoreL1Misses),
-        part("N/A", StoresWithoutLevel),
+        part(remote, 0).under(title, 2),
+        part(local, 1),
+        part("L1 Hit", 2).under("------- Store Refs ------", 3),
+        part("L1 Miss", 3),
+        part("N/A", 4),
         offset.under("--------- Data address ---------", 3),
     ]
 }
 
-fn users(c2c: &C2c, detail: u8) -> Column<'_, Entry<'_>> {
-    let heading = match (detail, c2c.metric) {
+fn users(c2c: &C2c) -> Column<'_, Entry<'_>> {
+    let heading = match (c2c.options.node_detail, c2c.metric) {
         (0, _) => "Node",
         (1, Metric::Peers) => "Node{cpus %peers %stores}",
         (1, _) => "Node{cpus %hitms %stores}",
         _ => "Node{cpu list}",
     };
-    of_rows(heading, 0, move |row, text| {
-        // The grid drops the space at the end of the line.
-        for node in &c2c.nodes {
-            match (row.users.iter().find(|it| it.node == *node), detail) {
-                (Some(user), _) => add_user(text, user, detail).put(" "),
-                (None, 1) => text.spaces(NODE_WIDTH),
-                (None, _) => text,
-            };
-        }
-        text
-    })
-}
-
-fn add_user<'a>(text: &'a mut Vec<u8>, user: &NodeUse, detail: u8) -> &'a mut Vec<u8> {
-    let NodeUse { node, cpus, shares: [metric, stores] } = user;
-    let part = |percent: &Option<f64>| percent.map_or("   n/a".into(), |it| format!("{it:5.1}%"));
-    text.show(format_args!("{node:2}"));
-    match detail {
-        0 => text,
-        1 => text.show(format_args!("{{{:2} {} {}}}", cpus.len(), part(metric), part(stores))),
-        _ => text.put("{").put(ranges(cpus.iter().map(|cpu| cpu.0))).put("}"),
-    }
+    of_rows(heading, 0, |row, text| text.put(row.users))
 }

@@ -7,7 +7,7 @@ pub(super) mod facts;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
 
-use hashbrown::{DefaultHashBuilder, HashSet};
+use hashbrown::DefaultHashBuilder;
 use hitm_recording::container::field;
 use hitm_recording::timeline::MappingCursor;
 use hitm_recording::{DecodeFaults, Recording, Result, no_memory_samples};
@@ -18,7 +18,7 @@ use rayon::prelude::*;
 use super::labels::dictionary::Dictionary;
 use super::options::MemOptions;
 use super::rows::record::{Shape, Whole};
-use crate::calls::frames::FrameNames;
+use crate::calls::frames::{FrameNames, FramePlaces};
 use crate::names::filter::NameTest;
 use crate::names::labels::Labels;
 use chains::ChainTable;
@@ -164,12 +164,13 @@ pub(crate) fn gather(
         hasher: DefaultHashBuilder::default(),
     };
     let budget = table_budget(memory) / (1 + usize::from(graph.is_some()));
-    let sorter = Sorter::new(lists, memory);
+    let (sorter, places) =
+        (Sorter::new(lists, memory), graph.map(|it| FramePlaces::new(labels, it)));
     let (workers, faults) = recording.scan(
         "counting",
         || Worker {
             entries: Entries::new(&layout, budget),
-            chains: graph.map(|graph| ChainTable::new(graph, recording.timeline(), budget)),
+            chains: places.as_ref().map(|places| ChainTable::new(places.writer(), budget)),
             pile: sorter.pile(),
             cursor: MappingCursor::new(recording.timeline()),
             samples: 0,
@@ -195,8 +196,8 @@ pub(crate) fn gather(
     )?;
     let all_samples = workers.iter().map(|worker| worker.samples).sum();
     require_data_sources(recording, all_samples, &faults)?;
-    let places = finish(workers, &labeller)?;
-    let frames = graph.map(|graph| FrameNames::new(labels, places, graph));
+    finish(workers, &labeller)?;
+    let frames = places.map(FramePlaces::into_names);
     let wholes = labeller.wholes.into_inner().expect("no holder panics");
     let ranked = labeller.dictionaries.into_iter().map(Dictionary::into_ranked);
     let (shape, sums) = (Shape::new(options, ranked.collect()), sorter.finish()?);
@@ -211,19 +212,16 @@ fn table_budget(budget: usize) -> usize {
     (budget / 2).saturating_sub(threads * (budget / 64)).max(budget / 8) / threads
 }
 
-/// Returns the places of all frames.
-fn finish(workers: Vec<Worker>, labeller: &Labeller) -> Result<Vec<ModuleAddress>> {
+fn finish(workers: Vec<Worker>, labeller: &Labeller) -> Result<()> {
     let parts = workers.into_iter().map(|it| (it.entries.into_words(), (it.chains, it.pile)));
     let (tables, rest): (Vec<_>, Vec<_>) = parts.unzip();
-    let places = rest.iter().flat_map(|(chains, _)| chains).flat_map(|chains| &chains.places);
-    let places: HashSet<ModuleAddress> = places.copied().collect();
     labeller.prepare(&tables);
     tables.into_par_iter().zip(rest).try_for_each(|(words, (chains, mut pile))| {
         labeller.add(&words, chains.as_ref(), &mut pile);
         drop((words, chains));
         pile.finish()
     })?;
-    Ok(Vec::from_iter(places))
+    Ok(())
 }
 
 pub(crate) fn require_data_sources(

@@ -10,8 +10,8 @@ use hitm_support::sorting::{Decoder, Encode, Pile, Sorter};
 use super::gather::facts::{SAMPLES, WEIGHT};
 use super::gather::{DETAILS, Gathered};
 use super::options::MemOptions;
-use crate::calls::frames::FrameNames;
-use crate::calls::tree::{Chain, Drawing};
+use crate::calls::chains::RowChains;
+use crate::calls::tree::Drawing;
 use crate::{CallGraph, Style};
 use record::{Row, Sums};
 
@@ -24,8 +24,7 @@ struct Grouper<'a> {
     start: Vec<u8>,
     event: usize,
     row: Row,
-    /// The frames, weight and samples of each of its call chains.
-    chains: Vec<(Vec<u8>, u64, u64)>,
+    chains: Option<RowChains<'a>>,
     record: Vec<u8>,
     /// By event.
     totals: Vec<Sums>,
@@ -43,11 +42,8 @@ impl Grouper<'_> {
         let sums = std::array::from_fn(|at| if at < layout.sums { rest.number() } else { 0 });
         let [latency, word] = self.has_detail.map(|has| if has { rest.number() } else { 0 });
         shape.add(&mut self.row, sums, latency as u32, DataSrc(word));
-        let Some(frames) = frames else { return };
-        // Equal chains come one after the other.
-        match self.chains.last_mut().filter(|last| last.0 == frames) {
-            Some(last) => (last.1, last.2) = (last.1 + sums[WEIGHT], last.2 + sums[SAMPLES]),
-            None => self.chains.push((frames.into(), sums[WEIGHT], sums[SAMPLES])),
+        if let Some((chains, frames)) = self.chains.as_mut().zip(frames) {
+            chains.add(&mut Decoder(frames), |_| (sums[WEIGHT].into(), sums[SAMPLES]));
         }
     }
 
@@ -66,12 +62,13 @@ impl Grouper<'_> {
             return;
         }
         let Gathered { shape, wholes, frames, .. } = self.gathered;
-        let whole = wholes[self.event];
+        let (whole, chains) = (wholes[self.event], self.chains.take());
+        self.chains = frames.as_ref().map(RowChains::new);
         if whole.percent(self.row.sums.all[WEIGHT]) >= self.options.least_percent {
             self.record.clear();
             let is_wide = shape.write(&self.row, &mut self.widest[self.event], &mut self.record);
-            if let Some((graph, names)) = self.options.call_graph.zip(frames.as_ref()) {
-                let calls = self.calls(graph, names, whole.weight.into());
+            if let Some((graph, chains)) = self.options.call_graph.zip(chains) {
+                let calls = self.calls(graph, chains, whole.weight.into());
                 self.record.text(&calls);
             }
             if is_wide {
@@ -80,23 +77,20 @@ impl Grouper<'_> {
             self.pile.add(self.event, &self.record);
         }
         self.totals[self.event].add(&self.row.sums);
-        self.chains.clear();
+
         self.start.clear();
     }
 
-    fn calls(&self, graph: CallGraph, names: &FrameNames, whole: u128) -> String {
-        // Most rows of a long table end here, before their frames are named.
+    fn calls(&self, graph: CallGraph, chains: RowChains, whole: u128) -> String {
+        // Most rows of a long table end here.
         let is_light = u128::from(self.row.sums.all[WEIGHT]) < graph.least_period(whole);
         if is_light && graph.style != Style::Fractal {
             return String::new();
         }
-        let chains = self.chains.iter().map(|&(ref frames, weight, samples)| Chain {
-            frames: names.read(&mut Decoder(frames)),
-            period: weight.into(),
-            samples,
-        });
         let (separator, cuts_trunk) = (self.options.separator.as_deref(), self.options.cuts_trunk);
-        Drawing { graph, separator, cuts_trunk }.draw(chains.collect(), whole)
+        let mut text = Vec::new();
+        Drawing { graph, separator, cuts_trunk }.draw(chains, whole, &mut text, &mut |_| ());
+        String::from_utf8(text).expect("it is made of text")
     }
 }
 
@@ -118,7 +112,7 @@ pub(crate) fn make_rows(
             start: Vec::new(),
             event: 0,
             row: Row::default(),
-            chains: Vec::new(),
+            chains: gathered.frames.as_ref().map(RowChains::new),
             record: Vec::new(),
             totals: totals.clone(),
             widest: vec![Vec::new(); totals.len()],
