@@ -6,17 +6,20 @@ use std::sync::Arc;
 
 use hitm_recording::timer::Timer;
 use hitm_recording::{Error, Recording, Result, no_memory_samples};
+use hitm_support::buckets::Buckets;
 
 use crate::context::Context;
 use crate::evidence::gathered::{Counted, Gathered};
 use crate::evidence::hardware::gather;
+use crate::evidence::kept_access::KeptAccess;
 use crate::evidence::timer;
-use crate::findings::listing::{Listing, Score};
+use crate::findings::listing::Listing;
+use crate::findings::pages::Pages;
 use crate::findings::ranking::Candidates;
 use crate::findings::{attribution, causes};
 use crate::names::data_names::Namer;
 use crate::names::sightings::Sightings;
-use crate::names::{describe, profile, unnamed};
+use crate::names::{describe, summing, unnamed};
 use crate::options::ReportOptions;
 use crate::outcome::caveats;
 use crate::outcome::hardware::Facts;
@@ -82,14 +85,38 @@ impl<'a> Analysis<'a> {
         Ok(Self { context, gathered, namer, lines: judged.lines, candidates })
     }
 
-    /// Also returns the score of its last finding, if there are cheaper ones.
-    pub fn report(&mut self, listing: Listing) -> Result<(Report, Option<Score>)> {
+    pub fn report(&mut self, listing: Listing) -> Result<Report> {
+        self.report_of(listing, &self.gathered.accesses, None)
+    }
+
+    /// Visits a report of each page of findings. No other can be drawn afterwards.
+    pub fn pages<E: From<Error>>(
+        &mut self,
+        mut visit: impl FnMut(Report) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(pages) = Pages::deal(self.context, &self.candidates, &self.gathered.accesses)?
+        else {
+            return visit(self.report(Listing::Page(None))?);
+        };
+        pages.earlier.iter().enumerate().try_for_each(|(page, &earlier)| {
+            let accesses = pages.open(page, &mut self.candidates)?;
+            visit(self.report_of(Listing::Page(earlier), &accesses, Some(pages.findings))?)
+        })
+    }
+
+    /// `findings` is how many there are, if the candidates are only some of them.
+    fn report_of(
+        &mut self,
+        listing: Listing,
+        accesses: &Buckets<KeptAccess>,
+        findings: Option<u64>,
+    ) -> Result<Report> {
         let Self { context, gathered, .. } = *self;
         let (ranking, listed) = (self.candidates.rank(context, listing)?, self.lines.listed());
-        let (mut totals, last) = (gathered.counted.totals(), ranking.last);
-        (totals.lines, totals.findings) = (self.lines.counts(), ranking.count);
+        let mut totals = gathered.counted.totals();
+        (totals.lines, totals.findings) = (self.lines.counts(), findings.unwrap_or(ranking.count));
         let time = gathered.time + self.lines.uncounted;
-        let profiles = profile::profile(context, gathered, &listed, &ranking)?;
+        let profiles = summing::profile(context, gathered, accesses, &listed, &ranking)?;
         let (findings, lines) = describe::describe(
             context,
             gathered,
@@ -117,7 +144,7 @@ impl<'a> Analysis<'a> {
         };
         let shown = findings.iter().map(|finding| &finding.usage).chain(&lines);
         let (warnings, notes) = caveats::list(context, gathered, &totals, shown);
-        let report = Report {
+        Ok(Report {
             schema: SCHEMA,
             evidence: context.evidence,
             cost: CostMeasure::TimeLost,
@@ -132,8 +159,7 @@ impl<'a> Analysis<'a> {
             unnamed: unnamed::sum(context, &findings),
             findings,
             lines,
-        };
-        Ok((report, last))
+        })
     }
 
     fn overview(&self) -> Overview {

@@ -39,29 +39,18 @@ impl Recording {
     ///
     /// The result is the same for any number of threads.
     pub fn report(&self, options: &ReportOptions) -> Result<Report> {
-        analyse(self, options, |analysis| Ok(analysis.report(Listing::Balanced)?.0))
+        analyse(self, options, |analysis| analysis.report(Listing::Balanced))
     }
 
     /// Visits every finding, costliest first, without holding them all in memory.
     ///
     /// Each report lists the next [`ReportOptions::findings`] of them, so that must not be 0. Its
-    /// summary, warnings and notes are for those. There is always a first, and each takes another
-    /// pass over the kept samples. No report lists lines.
+    /// summary, warnings and notes are for those. There is always a first. No report lists lines.
     pub fn report_in_pages<E: From<Error>>(
         &self,
         options: &ReportOptions,
-        mut visit: impl FnMut(Report) -> Result<(), E>,
+        visit: impl FnMut(Report) -> Result<(), E>,
     ) -> Result<(), E> {
-        analyse(self, options, |analysis| {
-            let mut after = None;
-            loop {
-                let (report, last) = analysis.report(Listing::Page(after))?;
-                visit(report)?;
-                after = last;
-                if after.is_none() {
-                    return Ok(());
-                }
-            }
-        })
+        analyse(self, options, |analysis| analysis.pages(visit))
     }
 }

@@ -86,6 +86,7 @@ impl<'a> LineFilter<'a> {
     }
 
     /// Whether the block with this [`Self::key`] may be marked.
+    #[inline]
     fn has(&self, key: u64) -> bool {
         let (word, bits) = self.bits(key);
         !word.load(Relaxed) & bits == 0
@@ -98,6 +99,7 @@ impl<'a> LineFilter<'a> {
     }
 
     /// Starts to load what `has` will need for a key.
+    #[inline]
     fn prepare(&self, key: u64) -> u64 {
         prefetch_index(&self.words, (key >> WORD_SHIFT) as usize);
         key
@@ -126,11 +128,13 @@ impl<'a> LineFilter<'a> {
         })
     }
 
+    #[inline]
     fn key_of_offset(&self, offset: u64) -> u64 {
         let (block, page) = (spread(offset & self.block_mask), spread(offset / PAGE_SIZE));
         (page >> 11) & self.page_mask | block >> 33 | 1
     }
 
+    #[inline]
     fn bits(&self, key: u64) -> (&AtomicU64, u64) {
         let bits = PATTERNS[usize::from((key >> 8) as u8)].rotate_left((key >> 2) as u32);
         (&self.words[(key >> WORD_SHIFT) as usize], bits)

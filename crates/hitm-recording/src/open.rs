@@ -64,7 +64,7 @@ impl Recording {
             for buffer in index.buffers.into_values() {
                 streams.push(Stream::Trace(buffer.join(&mut index.side_band, &index.parts)?));
             }
-            // A trace cannot be split, so the longest start first.
+            // For those that read whole streams side by side.
             streams.sort_by_key(|stream| Reverse(stream.len()));
         }
         streams.extend(index.sample_extents.into_iter().map(Stream::Records));
@@ -80,6 +80,7 @@ impl Recording {
             machine,
             events: index.events,
             streams,
+            tasks: Vec::new(),
             timeline,
             switches: index.side_band.switches,
             notes: index.notes,
@@ -94,6 +95,7 @@ impl Recording {
             selection: None,
             progress: options.progress,
         };
+        recording.tasks = recording.plan_tasks()?;
         recording.has_foreign_context_ids = recording.finds_foreign_context_ids()?;
         doubts.map_or(Ok(()), |doubts| recording.settle(doubts))?;
         let copies = recording.timeline.add_copies(std::mem::take(&mut recording.notes.code));

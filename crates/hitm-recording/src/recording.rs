@@ -9,6 +9,7 @@ use hitm_support::buckets::Buckets;
 use crate::container::{Events, Extent, Notes, Part, RecordKind, field};
 use crate::objects::LiveObjects;
 use crate::spe::{Clock, Core, Cores, Metadata};
+use crate::stream::tasks::Task;
 use crate::timeline::Switch;
 use crate::{
     Cpu, Damage, DecodeFaults, Event, Format, LineSize, Losses, Machine, Result, Selection, Stream,
@@ -27,6 +28,7 @@ pub struct Recording {
     pub(crate) events: Events,
     /// What [`Self::stream`] reads, by number.
     pub streams: Vec<Stream>,
+    pub(crate) tasks: Vec<Task>,
     pub(crate) timeline: Timeline,
     pub(crate) switches: Buckets<Switch>,
     pub(crate) notes: Notes,

@@ -17,8 +17,9 @@ use hitm_core::{Filter, LineSize, Numbers, Progress, ReadOptions, Recording, Tim
 
 use crate::terminal::progress;
 
-/// More threads than this gain little, and each needs a few MB.
-const MOST_JOBS: usize = 16;
+/// Threads take time to start and memory to run, so past a few each must have this much to read.
+const FEW_JOBS: usize = 16;
+const BYTES_PER_JOB: u64 = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -71,7 +72,7 @@ pub struct ReadFlags {
     /// [default: each CPU's own]
     #[arg(long, value_name = "NAME", help_heading = "Reading")]
     core: Option<&'static SourceTable>,
-    /// How many threads to use [default: one per CPU, up to 16]
+    /// How many threads to use [default: one per CPU, and at most 16 for a small file]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), help_heading = "Reading")]
     jobs: Option<u16>,
 }
@@ -89,6 +90,10 @@ fn symfs(path: PathBuf) -> Result<PathBuf, &'static str> {
 
 fn line_size(text: &str) -> Result<LineSize, &'static str> {
     text.parse().ok().and_then(LineSize::new).ok_or("expected a power of two from 16 to 256")
+}
+
+fn usual_jobs(cpus: usize, bytes: Option<u64>) -> usize {
+    bytes.map_or(cpus, |bytes| cpus.min(FEW_JOBS.max((bytes / BYTES_PER_JOB) as usize)))
 }
 
 impl Input {
@@ -164,7 +169,11 @@ impl Input {
     /// As many threads as the user allows.
     pub fn threads(&self) -> Result<rayon::ThreadPool> {
         let cpus = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let jobs = self.flags.jobs.map_or(cpus.min(MOST_JOBS), usize::from);
+        // A folder or a pipe can hold any amount.
+        let file =
+            self.stored().filter(|_| !self.path().is_dir()).and_then(|it| it.metadata().ok());
+        let bytes = file.filter(|it| it.is_file()).map(|it| it.len());
+        let jobs = self.flags.jobs.map_or(usual_jobs(cpus, bytes), usize::from);
         rayon::ThreadPoolBuilder::new().num_threads(jobs).build().context("cannot start threads")
     }
 
@@ -235,5 +244,17 @@ impl Input {
             return self.open_file().map(Some);
         }
         Ok(kind.is_file().then_some(file))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::usual_jobs;
+
+    #[test]
+    fn a_large_recording_gets_every_cpu() {
+        let sizes = [Some(1 << 20), Some(1 << 30), Some(8 << 30), None];
+        assert_eq!(sizes.map(|bytes| usual_jobs(192, bytes)), [16, 64, 192, 192]);
+        assert_eq!(sizes.map(|bytes| usual_jobs(2, bytes)), [2; 4]);
     }
 }

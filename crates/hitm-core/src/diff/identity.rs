@@ -4,7 +4,9 @@
 //! program's own: all its mutexes share the C library's code and type.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
+use foldhash::fast::FixedState;
 use hitm_recording::is_kernel;
 use hitm_symbols::naming::is_library_type;
 
@@ -17,6 +19,8 @@ struct Names {
     /// Those of the accesses that cause it.
     causes: BTreeSet<String>,
     all: BTreeSet<String>,
+    /// For each of those, a bit for the hash of each name. It rules out most pairs of findings.
+    bits: [u128; 2],
 }
 
 impl Names {
@@ -25,15 +29,16 @@ impl Names {
         all: &[AccessUse],
         name: impl Fn(&AccessUse) -> Option<String>,
     ) -> Self {
-        Self {
-            causes: causes.iter().copied().filter_map(&name).collect(),
-            all: all.iter().filter_map(&name).collect(),
-        }
+        let causes: BTreeSet<_> = causes.iter().copied().filter_map(&name).collect();
+        let all: BTreeSet<_> = all.iter().filter_map(&name).collect();
+        let add =
+            |bits: u128, name: &String| bits | 1 << (FixedState::default().hash_one(name) % 128);
+        Self { bits: [&causes, &all].map(|names| names.iter().fold(0, add)), causes, all }
     }
 
     /// Whether its causes are all on the other's lines.
     fn is_within(&self, other: &Self) -> bool {
-        !self.causes.is_empty() && self.causes.is_subset(&other.all)
+        self.bits[0] != 0 && self.bits[0] & !other.bits[1] == 0 && self.causes.is_subset(&other.all)
     }
 
     fn matches(&self, other: &Self) -> bool {

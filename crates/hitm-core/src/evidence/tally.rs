@@ -132,6 +132,9 @@ impl Threads {
 
 impl AddAssign for Threads {
     fn add_assign(&mut self, other: Self) {
+        if self.0.is_empty() {
+            return *self = other;
+        }
         other.0.into_iter().for_each(|(word, bits)| *self.0.entry(word).or_default() |= bits);
     }
 }

@@ -2,13 +2,13 @@
 
 use std::ops::AddAssign;
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
-use hitm_recording::Result;
+use hitm_recording::line_filter::BUCKETS;
 use hitm_recording::timeline::{Location, Memory};
-use hitm_support::buckets::{BucketWriter, Buckets, Part};
+use hitm_recording::{Error, Result};
+use hitm_support::buckets::{BucketWriter, Buckets, Paged};
 use hitm_support::budget;
 use hitm_support::parallel::share_tasks;
+use hitm_support::tables::spilled_sums::{OpenSums, SpilledSums};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::attribution::{self, Attribution};
@@ -17,12 +17,6 @@ use crate::context::Context;
 use crate::evidence::cost::Cost;
 use crate::verdicts::judged::{Judged, WHOLE};
 use crate::verdicts::line_list::LineList;
-
-/// A worker sums this many causes at a time. Its sums then wait in parts, to be summed again.
-const MOST_OPEN: usize = 7 << 8;
-const PARTS: usize = 128;
-/// How many causes the workers together sum at a time.
-const MOST_SUMMED: usize = 56_000;
 
 /// Some lines with one cause.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -68,13 +62,6 @@ impl Cause {
     pub fn true_share(&self) -> Option<f64> {
         (self.split_cost.0 > 0).then(|| self.true_cost.share_of(self.split_cost))
     }
-
-    fn add_to(self, causes: &mut HashMap<CauseKey, Self>) {
-        match causes.entry(self.key) {
-            Entry::Occupied(sum) => *sum.into_mut() += self,
-            Entry::Vacant(place) => _ = place.insert(self),
-        }
-    }
 }
 
 impl AddAssign for Cause {
@@ -104,11 +91,16 @@ struct Member {
 
 /// The causes of all candidate lines.
 pub(crate) struct Causes {
-    /// Partial sums, in [`PARTS`] that have no cause in common.
-    parts: Buckets<Cause>,
+    sums: SpilledSums<CauseKey, Cause>,
     /// In the buckets of their accesses.
     members: Buckets<Member>,
     variables: Vec<String>,
+}
+
+/// [`Causes`] by page.
+pub(crate) struct PagedCauses {
+    sums: Buckets<Cause>,
+    members: Paged<Member>,
 }
 
 impl Causes {
@@ -118,8 +110,8 @@ impl Causes {
         Attribution { attributed, pool, variables }: Attribution,
         lines: &mut LineList,
     ) -> Result<Self> {
-        let (parts, members) = (Buckets::new(budget::LIST), Buckets::new(budget::SHORT_LIST));
-        let causes = Self { parts, members, variables };
+        let (sums, members) = (SpilledSums::default(), Buckets::new(budget::SHORT_LIST));
+        let causes = Self { sums, members, variables };
         let new_worker = || (Collector::default(), LineList::new(context.options.lines));
         let workers = share_tasks(attribution::PARTS, new_worker, |(collector, lines), part| {
             attributed.read(part, |block| {
@@ -134,9 +126,8 @@ impl Causes {
                 }
             })
         })?;
-        for (mut collector, own_lines) in workers {
-            collector.close(&causes);
-            causes.parts.finish(collector.parts)?;
+        for (collector, own_lines) in workers {
+            causes.sums.finish(collector.sums)?;
             causes.members.finish(collector.members)?;
             lines.absorb(own_lines);
         }
@@ -149,21 +140,29 @@ impl Causes {
         new_state: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, Cause) + Sync,
     ) -> Result<Vec<S>> {
-        let (most, new_worker) =
-            (budget::per_thread(MOST_SUMMED), || (new_state(), HashMap::new()));
-        let workers = share_tasks(PARTS, new_worker, |(state, sums), bucket| {
-            let sum = |part: Part<Cause>| {
-                sums.clear();
-                let fits = part.read_if_it_fits(|block| {
-                    block.iter().for_each(|cause| cause.add_to(sums));
-                    sums.len() <= most
-                })?;
-                sums.values().filter(|_| fits).for_each(|&cause| visit(state, cause));
-                Ok(fits)
-            };
-            self.parts.split_until_it_fits(bucket, |cause| cause.key.0 / PARTS as u64, sum)
-        })?;
-        Ok(workers.into_iter().map(|(state, _)| state).collect())
+        Ok(self
+            .sums
+            .visit(new_state, |state, sums| sums.values().for_each(|&it| visit(state, it)))?)
+    }
+
+    /// Deals them among pages.
+    pub fn deal(&self, page_of: impl Fn(CauseKey) -> usize + Sync) -> Result<PagedCauses> {
+        let sums = Buckets::packed(budget::SHORT_LIST);
+        let add = |writer: &mut _, cause: Cause| sums.push(writer, page_of(cause.key), cause);
+        self.visit(BucketWriter::default, add)?.into_iter().try_for_each(|it| sums.finish(it))?;
+        let dealer = |_| Ok::<_, Error>(|member: &Member| Some(page_of(member.cause)));
+        Ok(PagedCauses { sums, members: Paged::deal(&self.members, BUCKETS, dealer)? })
+    }
+
+    /// Replaces them with those of one page.
+    pub fn open(&mut self, pages: &PagedCauses, page: usize) -> Result<()> {
+        let (sums, mut open) = (SpilledSums::default(), OpenSums::default());
+        pages
+            .sums
+            .read(page, |block| block.iter().for_each(|&it| sums.add(&mut open, it.key, it)))?;
+        sums.finish(open)?;
+        (self.sums, self.members) = (sums, pages.members.open(page)?);
+        Ok(())
     }
 
     /// Visits a bucket's lines, with their causes.
@@ -181,12 +180,11 @@ impl Causes {
     }
 }
 
-/// One thread's way into the partial sums and the lists of members.
+/// One thread's way into the sums and the lists of members.
 #[derive(Default)]
 struct Collector {
-    parts: BucketWriter<Cause>,
+    sums: OpenSums<CauseKey, Cause>,
     members: BucketWriter<Member>,
-    open: HashMap<CauseKey, Cause>,
 }
 
 impl Collector {
@@ -194,15 +192,6 @@ impl Collector {
         let Location { memory, offset } = cause.costliest.location();
         let member = Member { offset, memory, cause: cause.key };
         into.members.push(&mut self.members, cause.costliest.bucket(), member);
-        cause.add_to(&mut self.open);
-        if self.open.len() == MOST_OPEN {
-            self.close(into);
-        }
-    }
-
-    fn close(&mut self, into: &Causes) {
-        for (key, cause) in self.open.drain() {
-            into.parts.push(&mut self.parts, key.0 as usize % PARTS, cause);
-        }
+        into.sums.add(&mut self.sums, cause.key, cause);
     }
 }

@@ -37,6 +37,15 @@ impl CodeKey {
         }
     }
 
+    /// Undoes [`Self::words`].
+    pub fn of_words([owner, offset]: [u64; 2]) -> Self {
+        let space = || Owner::Space(zerocopy::transmute!(owner as u32));
+        Self {
+            owner: u32::try_from(owner).map_or_else(|_| space(), |it| Owner::Module(ModuleId(it))),
+            offset,
+        }
+    }
+
     pub fn module_address(self) -> Option<ModuleAddress> {
         match self.owner {
             Owner::Module(module) => Some(ModuleAddress { module, offset: self.offset }),

@@ -32,19 +32,17 @@ pub(crate) struct TopFindings<T> {
     leaders: [Top<Score, T>; 2],
     /// How many have entered.
     pub count: u64,
-    /// How many of those were on an earlier page.
-    listed: u64,
 }
 
 impl<T> TopFindings<T> {
     pub fn new(places: usize, listing: Listing) -> Self {
-        Self { places, listing, leaders: [places; 2].map(Top::new), count: 0, listed: 0 }
+        Self { places, listing, leaders: [places; 2].map(Top::new), count: 0 }
     }
 
     pub fn enter(&mut self, score: Score, candidate: impl FnOnce() -> T) {
         self.count += 1;
         match self.listing {
-            Listing::Page(Some(last)) if score >= last => self.listed += 1,
+            Listing::Page(Some(last)) if score >= last => {}
             _ => self.leaders[usize::from(score.is_contended)].offer(score, candidate),
         }
     }
@@ -52,12 +50,6 @@ impl<T> TopFindings<T> {
     pub fn absorb(&mut self, other: Self) {
         self.leaders.iter_mut().zip(other.leaders).for_each(|(top, other)| top.absorb(other));
         self.count += other.count;
-        self.listed += other.listed;
-    }
-
-    /// Whether some candidates are left for a later page.
-    pub fn has_more(&self) -> bool {
-        self.count - self.listed > self.places as u64
     }
 
     /// Costliest first.

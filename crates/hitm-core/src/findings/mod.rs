@@ -6,6 +6,7 @@ pub(crate) mod causes;
 pub(crate) mod code_key;
 pub(crate) mod images;
 pub(crate) mod listing;
+pub(crate) mod pages;
 pub(crate) mod pool;
 pub(crate) mod ranking;
 pub(crate) mod remote;

@@ -65,8 +65,7 @@ pub(crate) struct Candidates {
 pub(crate) struct Ranking<'a> {
     /// The findings to list, costliest first.
     pub findings: Vec<Subject>,
-    /// The score of the last of them, if there are cheaper ones.
-    pub last: Option<Score>,
+
     /// How many there are in all.
     pub count: u64,
     causes: &'a Causes,
@@ -112,8 +111,7 @@ impl<'a> Ranking<'a> {
 impl Candidates {
     pub fn rank(&mut self, context: Context, listing: Listing) -> Result<Ranking<'_>> {
         let top = self.enter(context, listing)?;
-        let (count, has_more, winners) = (top.count, top.has_more(), top.into_winners());
-        let last = winners.last().map(|(score, _)| *score).filter(|_| has_more);
+        let (count, winners) = (top.count, top.into_winners());
         let lines = winners.iter().filter_map(|(_, subject)| match subject {
             Subject::Lines(cause) => Some(&cause.costliest),
             Subject::Remote(..) => None,
@@ -139,29 +137,45 @@ impl Candidates {
             &mut self.remote.1,
             context.options.accesses_per_finding,
         );
-        Ok(Ranking { findings, last, count, causes: &self.causes, drawn: &self.drawn, positions })
+        Ok(Ranking { findings, count, causes: &self.causes, drawn: &self.drawn, positions })
     }
 
     fn enter(&self, context: Context, listing: Listing) -> Result<TopFindings<Subject<Cause>>> {
         let new_top = || TopFindings::new(context.options.findings, listing);
-        let tops = self.causes.visit(new_top, |top, cause| {
-            let (line, cost, count) = (cause.costliest, cause.cost.0, cause.transfers);
-            let (costliest_line, is_contended) =
-                (Reverse(Some(line.data)), line.verdict().is_contended());
-            let score = Score { cost, count, costliest_line, is_contended };
-            top.enter(score, || Subject::Lines(Box::new(cause)))
-        })?;
+        let enter = |top: &mut TopFindings<_>, cause| {
+            top.enter(score(&cause), || Subject::Lines(Box::new(cause)))
+        };
+        let tops = self.causes.visit(new_top, enter)?;
         let mut all = new_top();
         tops.into_iter().for_each(|top| all.absorb(top));
-        for (&area, remote) in &self.remote.0 {
-            let (count, costliest_line) =
-                (remote.count(), Reverse(remote.costliest.map(|it| it.1)));
-            if count >= FEWEST_REMOTE_LOADS {
-                let score =
-                    Score { cost: remote.cost.0, count, costliest_line, is_contended: false };
-                all.enter(score, || Subject::Remote(area, Box::new(remote.clone())));
-            }
+        for (score, area, remote) in self.remote_findings() {
+            all.enter(score, || Subject::Remote(area, Box::new(remote.clone())));
         }
         Ok(all)
+    }
+
+    fn remote_findings(&self) -> impl Iterator<Item = (Score, Area, &RemoteUse)> {
+        self.remote.0.iter().filter_map(|(&area, remote)| {
+            let (count, costliest_line) =
+                (remote.count(), Reverse(remote.costliest.map(|it| it.1)));
+            let score = Score { cost: remote.cost.0, count, costliest_line, is_contended: false };
+            (count >= FEWEST_REMOTE_LOADS).then_some((score, area, remote))
+        })
+    }
+
+    /// The score of every finding, with its cause unless it is about remote memory.
+    pub(super) fn scores(&self) -> Result<Vec<(Score, Option<CauseKey>)>> {
+        let own = self.causes.visit(Vec::new, |own, it| own.push((score(&it), Some(it.key))))?;
+        Ok(own.into_iter().flatten().chain(self.remote_findings().map(|it| (it.0, None))).collect())
+    }
+}
+
+fn score(cause: &Cause) -> Score {
+    let (line, cost, count) = (cause.costliest, cause.cost.0, cause.transfers);
+    Score {
+        cost,
+        count,
+        costliest_line: Reverse(Some(line.data)),
+        is_contended: line.verdict().is_contended(),
     }
 }

@@ -13,7 +13,7 @@ use super::callers::{LockUse, Reached, takers};
 use super::data_names::{FieldKey, Named, Namer};
 use super::idioms::is_lock;
 use super::label::CodeNames;
-use super::profile::{Row, RowKey};
+use super::profile::{Omitted, Row, RowKey};
 use super::tenants::share_names;
 use crate::context::Context;
 use crate::evidence::cost::{Cost, TRANSFER_CYCLES};
@@ -47,14 +47,16 @@ pub(crate) struct Entries {
     pub list: Vec<Entry>,
     pub pids: BTreeSet<Pid>,
     pub omitted: u64,
+    /// The stores of rows that never became entries.
+    unseen_stores: u64,
 }
 
 impl Entries {
-    pub fn of_lines(rows: HashMap<RowKey, Row>, pids: BTreeSet<Pid>) -> Self {
+    pub fn of_lines(rows: HashMap<RowKey, Row>, pids: BTreeSet<Pid>, omitted: Omitted) -> Self {
         let list = rows.into_iter().filter_map(|(key, row)| {
             Some(Entry::new(key.code, Some(key.offset), row.first?.1, row))
         });
-        Self { list: list.collect(), pids, omitted: 0 }
+        Self { list: list.collect(), pids, omitted: omitted.rows, unseen_stores: omitted.stores }
     }
 
     pub fn of_remote(remote: &RemoteUse) -> Self {
@@ -62,12 +64,18 @@ impl Entries {
             let Loads { cost, tally: Tally { cycles, count } } = loads;
             Entry::new(key, None, ip, Row { loads: count, cycles, cost, ..Row::default() })
         });
-        Self { list: list.collect(), pids: remote.pids(), omitted: remote.omitted_code }
+        Self {
+            list: list.collect(),
+            pids: remote.pids(),
+            omitted: remote.omitted_code,
+            unseen_stores: 0,
+        }
     }
 
     /// Divides a cost that was not measured among the stores.
     pub fn charge_stores(&mut self, cost: Cost) {
-        let stores = self.list.iter().map(|entry| entry.row.stores).sum::<u64>().max(1);
+        let stores = self.list.iter().map(|entry| entry.row.stores).sum::<u64>();
+        let stores = (stores + self.unseen_stores).max(1);
         for row in self.list.iter_mut().map(|entry| &mut entry.row) {
             row.cost +=
                 Cost((u128::from(cost.0) * u128::from(row.stores) / u128::from(stores)) as u64);

@@ -182,7 +182,7 @@ impl Draft {
             accesses: Vec::new(),
             omitted_accesses: 0,
         };
-        let entries = Entries::of_lines(profile.rows, profile.pids);
+        let entries = Entries::of_lines(profile.rows, profile.pids.to_set(), profile.omitted);
         Self {
             usage,
             entries,

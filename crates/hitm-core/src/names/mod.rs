@@ -3,6 +3,7 @@
 mod accesses;
 mod by_callers;
 mod callers;
+mod crowding;
 pub(crate) mod data_names;
 pub(crate) mod describe;
 mod home;
@@ -15,6 +16,7 @@ mod picture;
 pub(crate) mod profile;
 mod reach;
 pub(crate) mod sightings;
+pub(crate) mod summing;
 mod tenants;
 mod title;
 pub(crate) mod unnamed;

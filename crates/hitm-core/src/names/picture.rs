@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::ops::{AddAssign, Range};
 
 use hashbrown::HashMap;
-use hitm_recording::{Nanos, Tid};
+use hitm_recording::{AccessKind, Nanos, Tid};
+use hitm_support::parallel::merge_sums;
 use hitm_symbols::module::ModuleAddress;
 
 use super::accesses::Entry;
@@ -54,9 +55,42 @@ impl AddAssign for Turns {
     }
 }
 
-/// One instruction at one offset.
+/// The threads of a line's accesses that have no row, by their bytes and what they do to them.
+#[derive(Clone, Default)]
+pub(crate) struct Unlisted(HashMap<(Range<u64>, Operation), Threads>);
+
+impl Unlisted {
+    pub fn add(&mut self, context: Context, gathered: &Gathered, key: RowKey, access: &KeptAccess) {
+        let count = |kind| u64::from(access.kind.is(kind));
+        let (stores, atomics) = (count(AccessKind::STORE), count(AccessKind::ATOMIC));
+        let is_skidded = access.kind.is(AccessKind::SKIDDED);
+        let row = Row { loads: 1 - stores, stores, atomics, is_skidded, ..Row::default() };
+        self.0.entry(effect(context, gathered, key, &row)).or_default().insert(access.tid);
+    }
+}
+
+impl AddAssign for Unlisted {
+    fn add_assign(&mut self, other: Self) {
+        merge_sums(&mut self.0, other.0);
+    }
+}
+
+/// Which bytes a row's instruction uses, and how.
+fn effect(
+    context: Context,
+    gathered: &Gathered,
+    key: RowKey,
+    row: &Row,
+) -> (Range<u64>, Operation) {
+    let at = key.code.module_address().filter(|_| !row.is_skidded);
+    let operand = at.and_then(|at| gathered.instructions.operand(at, row.loads > 0));
+    let size = operand.and_then(|operand| operand.size).unwrap_or(1);
+    (key.offset..context.line_size.min(key.offset + u64::from(size)), row.operation(operand))
+}
+
+/// One instruction at one offset, or all [`Unlisted`] ones that do the same.
 struct Touch {
-    code: CodeKey,
+    code: Option<CodeKey>,
     /// The instruction and its data, if the samples' address is exactly that instruction's.
     exact: Option<(ModuleAddress, ProcessAddress)>,
     bytes: Range<u64>,
@@ -76,26 +110,27 @@ impl LineSamples {
         context: Context,
         gathered: &Gathered,
         rows: &HashMap<RowKey, Row>,
+        unlisted: Unlisted,
         turns: HashMap<Tid, Turns>,
     ) -> Self {
-        let touches = rows.iter().map(|(key, row)| {
-            let at = key.code.module_address().filter(|_| !row.is_skidded);
-            let operand = at.and_then(|at| gathered.instructions.operand(at, row.loads > 0));
-            let size = operand.and_then(|operand| operand.size).unwrap_or(1);
-            Touch {
-                code: key.code,
-                exact: at.zip(row.data()),
-                bytes: key.offset..context.line_size.min(key.offset + u64::from(size)),
-                operation: row.operation(operand),
-                threads: row.tids.clone(),
-            }
+        let listed = rows.iter().map(|(&key, row)| {
+            let (bytes, operation) = effect(context, gathered, key, row);
+            let exact = key.code.module_address().filter(|_| !row.is_skidded).zip(row.data());
+            Touch { code: Some(key.code), exact, bytes, operation, threads: row.tids.clone() }
+        });
+        let unlisted = unlisted.0.into_iter().map(|((bytes, operation), threads)| Touch {
+            code: None,
+            exact: None,
+            bytes,
+            operation,
+            threads,
         });
         let mut busiest = Vec::from_iter(turns.into_iter().filter(|it| it.0.known().is_some()));
         let thread_count = busiest.len() as u64;
         busiest.sort_unstable_by_key(|&(tid, turns)| (Reverse(turns.samples), tid));
         busiest.truncate(MOST_THREADS);
         busiest.shrink_to_fit();
-        Self { touches: touches.collect(), busiest, thread_count }
+        Self { touches: listed.chain(unlisted).collect(), busiest, thread_count }
     }
 
     /// Names the accesses to further objects of the types that are `known` to be on the line.
@@ -164,7 +199,7 @@ impl LineSamples {
         touches.extend(self.touches.iter().map(|it| ((it.code, it.bytes.start), it)));
         let mut functions = Vec::<(&str, Vec<&Touch>)>::new();
         for (entry, access) in listed {
-            let own = entry.offsets().filter_map(|offset| touches.get(&(entry.key, offset)));
+            let own = entry.offsets().filter_map(|offset| touches.get(&(Some(entry.key), offset)));
             let (own, function) = (Vec::from_iter(own.copied()), access.function_name());
             match functions.iter().position(|it| it.0 == function) {
                 Some(known) => functions[known].1.extend(own),

@@ -2,30 +2,27 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::mem::take;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use hitm_recording::line_filter::BUCKETS;
-use hitm_recording::timeline::{Location, MappingCursor, Space};
-use hitm_recording::{AccessKind, Error, Nanos, Pid, Result, Tid, TimeSpan};
-use hitm_support::parallel::{merge_sums, share_tasks};
+use hitm_recording::timeline::{MappingCursor, Space};
+use hitm_recording::{AccessKind, Nanos, Pid, Tid, TimeSpan};
+use hitm_support::parallel::merge_sums;
 use hitm_support::tables::latencies::Latencies;
 use hitm_support::tables::tally::Tally;
 use hitm_symbols::MemoryOperand;
-use rayon::prelude::*;
 
 use super::objects::Visits;
-use super::picture::{LineSamples, Turns};
+use super::picture::{LineSamples, Turns, Unlisted};
 use crate::context::Context;
 use crate::evidence::cost::Cost;
 use crate::evidence::gathered::Gathered;
 use crate::evidence::kept_access::{KeptAccess, ProcessAddress};
 use crate::evidence::tally::{self, Routes, Sources, Threads};
 use crate::findings::code_key::CodeKey;
-use crate::findings::ranking::{Ranking, Subject};
 use crate::report::{Operation, Transfers};
-use crate::verdicts::judged::Judged;
 
 pub(super) const TIME_SLICES: usize = 40;
 
@@ -126,13 +123,44 @@ pub(crate) struct RowKey {
     pub offset: u64,
 }
 
+impl RowKey {
+    #[inline]
+    pub fn of(
+        context: Context,
+        cursor: &mut MappingCursor,
+        code: ProcessAddress,
+        address: u64,
+    ) -> Self {
+        Self { code: CodeKey::of(cursor, code), offset: address & (context.line_size - 1) }
+    }
+}
+
+/// The rows for which a profile had no room, and their stores.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Omitted {
+    pub rows: u64,
+    pub stores: u64,
+}
+
+/// A set of processes, each kept as its first thread.
+#[derive(Clone, Default)]
+pub(crate) struct Processes(Threads);
+
+impl Processes {
+    pub fn to_set(&self) -> BTreeSet<Pid> {
+        self.0.iter().map(|tid| Pid(tid.0)).collect()
+    }
+}
+
 /// All samples of a line or a finding.
 #[derive(Clone, Default)]
 pub(crate) struct Profile {
     pub rows: HashMap<RowKey, Row>,
     pub sources: Sources,
     pub routes: Routes,
-    pub pids: BTreeSet<Pid>,
+    pub omitted: Omitted,
+    pub unlisted: Unlisted,
+    pub pids: Processes,
     last_space: Option<Space>,
     /// Transfers by slice of time. Empty if none has a time.
     pub over_time: Vec<u64>,
@@ -148,19 +176,47 @@ impl Profile {
         Self { sources, routes, ..Self::default() }
     }
 
-    fn add(
+    /// Returns whether the row is new.
+    #[inline]
+    pub fn add_to_row(&mut self, key: RowKey, access: &KeptAccess) -> bool {
+        let row = self.rows.entry(key).or_default();
+        let is_new = row.first.is_none();
+        row.add(access);
+        is_new
+    }
+
+    /// Call it once all accesses of its line are added.
+    pub fn finish_line(&mut self, context: Context, gathered: &Gathered) {
+        let (turns, unlisted) = (take(&mut self.turns), take(&mut self.unlisted));
+        self.line =
+            Some(Arc::new(LineSamples::new(context, gathered, &self.rows, unlisted, turns)));
+    }
+
+    /// Adds one of a finding's lines.
+    pub fn add_line(&mut self, line: &Self, with_rows: bool) {
+        let rows = if with_rows { line.rows.clone() } else { HashMap::new() };
+        let (sources, routes) = (line.sources.clone(), line.routes.clone());
+        let (pids, over_time) = (line.pids.clone(), line.over_time.clone());
+        *self += Self { rows, sources, routes, pids, over_time, ..Self::default() };
+    }
+
+    /// Adds an access to all but the rows.
+    #[inline]
+    pub fn add(
         &mut self,
         context: Context,
-        cursor: &mut MappingCursor,
         access: &KeptAccess,
         slice: Option<usize>,
+        is_line: bool,
     ) {
-        if self.last_space.replace(access.space) != Some(access.space) {
-            self.pids.extend(context.timeline.owner(access.space).known());
+        if self.last_space.replace(access.space) != Some(access.space)
+            && let Some(Pid(pid)) = context.timeline.owner(access.space).known()
+        {
+            self.pids.0.insert(Tid(pid));
         }
-        let key =
-            RowKey { code: CodeKey::of(cursor, access.code()), offset: access.offset(context) };
-        self.rows.entry(key).or_default().add(access);
+        if is_line {
+            self.turns.entry(access.tid).or_default().add(access, slice);
+        }
         self.sources.add(
             access.source,
             Tally { cycles: access.latency.into(), count: access.kind.waits().into() },
@@ -185,9 +241,10 @@ impl AddAssign for Profile {
     fn add_assign(&mut self, other: Self) {
         merge_sums(&mut self.rows, other.rows);
         merge_sums(&mut self.turns, other.turns);
+        self.unlisted += other.unlisted;
         self.sources += &other.sources;
         self.routes += other.routes;
-        self.pids.extend(other.pids);
+        self.pids.0 += other.pids.0;
 
         self.over_time.resize(self.over_time.len().max(other.over_time.len()), 0);
         self.over_time.iter_mut().zip(other.over_time).for_each(|(sum, count)| *sum += count);
@@ -200,105 +257,4 @@ pub(crate) struct Profiles {
     pub lines: Vec<Profile>,
     /// The finding of each line that is in one.
     pub line_findings: Vec<(usize, usize)>,
-}
-
-#[derive(Default)]
-struct Worker {
-    /// By position among the findings and then the lines. A worker meets only some of them.
-    profiles: Vec<Option<Box<Profile>>>,
-    /// The finding of each listed line that is in one.
-    line_findings: Vec<(usize, usize)>,
-    wanted: HashMap<Location, usize>,
-}
-
-pub(crate) fn profile(
-    context: Context,
-    gathered: &Gathered,
-    lines: &[Judged],
-    ranking: &Ranking,
-) -> Result<Profiles> {
-    let (finding_count, listed_count) = (ranking.findings.len(), lines.len());
-    let (lines, pictured) = with_costliest(lines, ranking);
-    let mut lines_by_bucket = vec![Vec::new(); BUCKETS];
-    lines
-        .iter()
-        .enumerate()
-        .for_each(|(position, line)| lines_by_bucket[line.bucket()].push(position));
-    let slice_of = gathered.span.slicer(TIME_SLICES);
-
-    context.recording.progress.begin("summing findings", BUCKETS as u64);
-    let new_worker =
-        || Worker { profiles: vec![None; finding_count + lines.len()], ..Worker::default() };
-    let order = gathered.accesses.largest_first(BUCKETS);
-    let workers =
-        share_tasks(BUCKETS, new_worker, |Worker { profiles, line_findings, wanted }, task| {
-            let bucket = order[task];
-            wanted.clear();
-            ranking
-                .listed_lines(bucket, |location, finding| _ = wanted.insert(location, finding))?;
-            // A listed line is summed once, and added to its finding at the end.
-            for &line in &lines_by_bucket[bucket] {
-                let finding = wanted.insert(lines[line].location(), finding_count + line);
-                line_findings.extend(finding.map(|finding| (line, finding)));
-            }
-            context.recording.progress.advance(1);
-            if wanted.is_empty() {
-                return Ok::<_, Error>(());
-            }
-            let mut cursor = MappingCursor::new(context.timeline);
-            gathered.accesses.read(bucket, |accesses| {
-                for access in accesses {
-                    if let Some(&position) = wanted.get(&access.line(context)) {
-                        let profile = profiles[position].get_or_insert_default();
-                        let slice = slice_of(access.time);
-                        profile.add(context, &mut cursor, access, slice);
-                        if position >= finding_count {
-                            profile.turns.entry(access.tid).or_default().add(access, slice);
-                        }
-                    }
-                }
-            })?;
-            Ok(())
-        })?;
-
-    let mut findings = vec![Profile::default(); finding_count + lines.len()];
-    let mut line_findings = Vec::new();
-    for worker in workers {
-        let parts = findings.par_iter_mut().zip(worker.profiles);
-        parts.for_each(|(sum, part)| part.into_iter().for_each(|part| *sum += *part));
-        line_findings.extend(worker.line_findings);
-    }
-    let mut lines = findings.split_off(finding_count);
-    lines.par_iter_mut().for_each(|line| {
-        let turns = std::mem::take(&mut line.turns);
-        line.line = Some(Arc::new(LineSamples::new(context, gathered, &line.rows, turns)));
-    });
-    line_findings.sort_unstable_by_key(|&(_, finding)| finding);
-    findings.par_iter_mut().zip(pictured).enumerate().for_each(
-        |(position, (finding, pictured))| {
-            let own = &line_findings[line_findings.partition_point(|it| it.1 < position)..];
-            let own = own.iter().take_while(|it| it.1 == position);
-            own.for_each(|&(line, _)| *finding += lines[line].clone());
-            finding.line = pictured.and_then(|line| lines[line].line.clone());
-        },
-    );
-    lines.truncate(listed_count);
-    line_findings.retain(|&(line, _)| line < listed_count);
-    Ok(Profiles { findings, lines, line_findings })
-}
-
-/// The listed lines and then the costliest of each finding, and where among them each finding's is.
-fn with_costliest(listed: &[Judged], ranking: &Ranking) -> (Vec<Judged>, Vec<Option<usize>>) {
-    let mut lines = listed.to_vec();
-    let mut positions: HashMap<_, _> = listed.iter().map(Judged::location).zip(0..).collect();
-    let costliest = ranking.findings.iter().map(|subject| {
-        let Subject::Lines(cause) = subject else { return None };
-        let line = cause.sums.costliest;
-        Some(*positions.entry(line.location()).or_insert_with(|| {
-            lines.push(line);
-            lines.len() - 1
-        }))
-    });
-    let costliest = costliest.collect();
-    (lines, costliest)
 }

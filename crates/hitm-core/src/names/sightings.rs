@@ -1,8 +1,11 @@
 //! The callers with which samples saw the costliest lines, from call chains or a timer's stacks.
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Mutex;
 
+use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use hitm_recording::container::field;
 use hitm_recording::line_filter::BUCKETS;
@@ -10,9 +13,11 @@ use hitm_recording::timeline::{Location, MappingCursor};
 use hitm_recording::timer::{CALLERS, Scope, Timer, TimerSample};
 use hitm_recording::{Access, Result, Sample};
 use hitm_support::buckets::Buckets;
-use hitm_support::tables::interner::Interner;
+use hitm_support::tables::spilled_sums::{OpenSums, SpilledSums};
 use hitm_support::tables::top::Top;
 use hitm_symbols::module::ModuleAddress;
+use rayon::prelude::*;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::context::Context;
 use crate::evidence::gathered::Gathered;
@@ -24,6 +29,8 @@ use crate::verdicts::judged::{CandidateLine, Judged};
 
 /// Callers are counted on no more lines than this.
 const MOST_LINES: usize = 1 << 14;
+/// Of more sightings than this, the commonest are kept.
+const MOST_SIGHTINGS: usize = 1 << 17;
 
 /// An instruction, and the last byte of each call that it ran under, innermost first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -96,32 +103,24 @@ impl Sightings {
             return Ok(Self::default());
         }
         let numbers = HashMap::from_iter(lines.iter().map(Judged::location).zip(0..));
-        Ok(Self::sum(source.count(context, &numbers)?, &lines))
+        Ok(Self::of(commonest(&source.count(context, &numbers)?)?, &lines))
     }
 
-    fn sum(counters: Vec<Counter>, lines: &[Judged]) -> Self {
-        let counters =
-            Vec::from_iter(counters.into_iter().map(|it| (it.sites.into_values(), it.counts)));
-        let mut sites = Vec::from_iter(counters.iter().flat_map(|it| &it.0).copied());
-        sites.sort_unstable();
+    fn of(counts: Vec<(Seen, u64)>, lines: &[Judged]) -> Self {
+        let mut sites = Vec::from_iter(counts.iter().map(|(seen, _)| seen.site()));
+        sites.par_sort_unstable();
         sites.dedup();
-        let mut all = Vec::new();
-        for (own_sites, counts) in counters {
-            let id = |site| SiteId(sites.partition_point(|other| other < site) as u32);
-            let ids = Vec::from_iter(own_sites.iter().map(id));
-            all.extend(counts.into_iter().map(|((line, offset, site), samples)| Sighting {
-                line,
-                offset,
-                site: ids[site as usize],
-                samples,
-            }));
-        }
+        let sighting = |(seen, samples): (Seen, u64)| {
+            let own = seen.site();
+            Sighting {
+                line: seen.line,
+                offset: seen.offset as u16,
+                site: SiteId(sites.partition_point(|&other| other < own) as u32),
+                samples: samples.min(u32::MAX.into()) as u32,
+            }
+        };
+        let mut all: Vec<_> = counts.into_par_iter().map(sighting).collect();
         all.sort_unstable();
-        all.dedup_by(|next, kept| {
-            let is_same = Sighting { samples: kept.samples, ..*next } == *kept;
-            kept.samples = kept.samples.saturating_add(next.samples * u32::from(is_same));
-            is_same
-        });
         let mut end = 0;
         let by_line = HashMap::from_iter(all.chunk_by(|a, b| a.line == b.line).map(|own| {
             let start = end;
@@ -185,18 +184,15 @@ impl<'a> Source<'a> {
         has_own.then_some(Self::MemorySamples).or(gathered.timer.as_ref().map(Self::Timer))
     }
 
-    fn count<'c>(
-        self,
-        context: Context<'c>,
-        lines: &'c HashMap<Location, u32>,
-    ) -> Result<Vec<Counter<'c>>> {
+    fn count<'c>(self, context: Context<'c>, lines: &'c HashMap<Location, u32>) -> Result<Counts> {
         const STAGE: &str = "reading callers";
+        let counts = Counts::default();
         let new_counter = || Counter {
             context,
             lines,
             cursor: MappingCursor::new(context.timeline),
-            sites: Interner::default(),
-            counts: HashMap::new(),
+            counts: &counts,
+            open: OpenSums::default(),
         };
         let of_memory = |counter: &mut Counter, sample: Sample| {
             if let (Sample::Record(record), Some(access)) =
@@ -215,17 +211,54 @@ impl<'a> Source<'a> {
             Self::MemorySamples => context.recording.scan(STAGE, new_counter, of_memory)?,
             Self::Timer(timer) => timer.scan(STAGE, Scope::Callers, new_counter, of_timer)?,
         };
-        Ok(counters)
+        counters.into_iter().try_for_each(|counter| counts.finish(counter.open))?;
+        Ok(counts)
     }
 }
 
-/// One worker's counts, by the numbers of the line and of its own sites.
+/// A site at an offset of a line, as plain words.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Seen {
+    line: u32,
+    offset: u32,
+    code: [u64; 2],
+    calls: [[u64; 2]; CALLERS],
+}
+
+impl Seen {
+    const NO_CALL: [u64; 2] = [u64::MAX, 0];
+
+    fn site(&self) -> Site {
+        let calls = self.calls.map(|call| (call != Self::NO_CALL).then(|| CodeKey::of_words(call)));
+        Site { code: CodeKey::of_words(self.code), calls }
+    }
+}
+
+type Counts = SpilledSums<Seen, u64>;
+
+fn commonest(counts: &Counts) -> Result<Vec<(Seen, u64)>> {
+    let top = Mutex::new(Top::new(MOST_SIGHTINGS));
+    let offer = |(): &mut (), counts: &HashMap<Seen, u64>| {
+        // Among equals the choice is by lot, or the last lines would have all.
+        let lot = |seen: &Seen| FixedState::default().hash_one(seen.as_bytes());
+        let keys =
+            Vec::from_iter(counts.iter().map(|(seen, &samples)| (samples, lot(seen), *seen)));
+        let top = &mut top.lock().expect("no holder panics");
+        keys.into_iter().for_each(|key| top.offer(key, || ()));
+    };
+    counts.visit(|| (), offer)?;
+    let top = top.into_inner().expect("no holder panics").into_sorted();
+    Ok(top.into_iter().map(|((samples, _, seen), ())| (seen, samples)).collect())
+}
+
+/// One worker's way into the counts.
 struct Counter<'a> {
     context: Context<'a>,
     lines: &'a HashMap<Location, u32>,
     cursor: MappingCursor<'a>,
-    sites: Interner<Site>,
-    counts: HashMap<(u32, u16, u32), u32>,
+    counts: &'a Counts,
+    open: OpenSums<Seen, u64>,
 }
 
 impl Counter<'_> {
@@ -236,11 +269,11 @@ impl Counter<'_> {
             |address| CodeKey::of(&mut self.cursor, ProcessAddress { address, ..access.data() });
         // A call is just before its return address.
         let mut calls = returns.filter_map(|address| address.checked_sub(1));
-        let calls = std::array::from_fn(|_| calls.next().map(&mut code));
-        if calls[0].is_some() {
-            let site = self.sites.number(Site { code: code(access.ip), calls });
-            let count = self.counts.entry((line, access.offset(context) as u16, site)).or_default();
-            *count = count.saturating_add(1);
+        let calls =
+            std::array::from_fn(|_| calls.next().map_or(Seen::NO_CALL, |it| code(it).words()));
+        if calls[0] != Seen::NO_CALL {
+            let (code, offset) = (code(access.ip).words(), access.offset(context) as u32);
+            self.counts.add(&mut self.open, Seen { line, offset, code, calls }, 1);
         }
     }
 }

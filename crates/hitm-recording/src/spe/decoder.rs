@@ -18,6 +18,17 @@ pub(crate) fn starts_with_record(bytes: &[u8]) -> bool {
     matches!(draft.read(&bytes[leading_zeros(bytes)..], 0), Ending::Terminator) && draft.is_whole()
 }
 
+/// Whether some bytes start with a whole record that has a field, and its instruction's address first.
+/// Zeros before that could be the end of an earlier record's timestamp.
+pub(crate) fn starts_with_field(bytes: &[u8], field: Field) -> bool {
+    let mut draft = Draft::new();
+    Packet::decode(bytes, 0).is_some_and(|first| Field::of(&first) == Some(Field::Pc))
+        && matches!(draft.read(bytes, 0), Ending::Terminator)
+        && draft.is_whole()
+        && draft.unknown_packets == 0
+        && draft.layout.has(field)
+}
+
 fn leading_zeros(bytes: &[u8]) -> usize {
     let words = bytes.as_chunks::<8>().0.iter().take_while(|word| **word == [0; 8]).count();
     words * 8 + bytes[words * 8..].iter().take_while(|&&byte| byte == 0).count()

@@ -17,7 +17,7 @@ pub use cores::assignment::Cores;
 pub(crate) use cores::encoding::PerfEncoding;
 pub(crate) use cores::sources::SourceMap;
 pub use cores::table::{Core, Midr, SourceTable};
-pub(crate) use decoder::{Decoder, Placement, Sink, starts_with_record};
+pub(crate) use decoder::{Decoder, Placement, Sink, starts_with_field, starts_with_record};
 pub(crate) use metadata::Metadata;
 pub(crate) use packet::is_piece_of_trace;
 pub use packet::{Packet, PacketKind};

@@ -190,6 +190,7 @@ impl Record<'_> {
     }
 
     /// What it did to memory, if it is a memory access.
+    #[inline]
     pub(crate) fn access_kind(&self) -> Option<AccessKind> {
         // Without an operation packet the class is 0, and without an events packet it retired.
         let operation = Operation {

@@ -53,10 +53,12 @@ impl Shape {
             .then(|| self.value[at / 16].to_array()[at % 16])
     }
 
+    #[inline]
     fn matches(&self, window: &Window, len: usize) -> bool {
         self.matches_from(0, window) && (len <= USUAL || self.matches_from(USUAL, window))
     }
 
+    #[inline]
     fn matches_from(&self, start: usize, window: &Window) -> bool {
         let equal = |at: usize| {
             (u8x16::from_array(window.as_chunks().0[at]) & self.mask[at]).simd_eq(self.value[at])

@@ -4,9 +4,12 @@ mod context_ids;
 mod file_order;
 mod records;
 mod sample;
+pub(crate) mod tasks;
 mod trace;
 mod trace_context;
 mod visitor;
+
+use std::ops::Range;
 
 use hitm_support::parallel::share_tasks;
 
@@ -106,9 +109,14 @@ impl Recording {
 
     /// A reader for the stream with this number, which is below [`Self::stream_count`].
     pub fn stream(&self, number: usize) -> Result<StreamReader<'_>> {
+        self.part_of_stream(number, 0..usize::MAX)
+    }
+
+    /// Of a trace, it reads only these pieces.
+    fn part_of_stream(&self, number: usize, pieces: Range<usize>) -> Result<StreamReader<'_>> {
         let reader = match &self.streams[number] {
             Stream::Records(extent) => ByKind::Records(RecordReader::new(self, *extent)),
-            Stream::Trace(queue) => ByKind::Trace(Box::new(TraceReader::new(self, queue)?)),
+            Stream::Trace(queue) => ByKind::Trace(Box::new(TraceReader::new(self, queue, pieces)?)),
         };
         Ok(StreamReader { recording: self, reader, buffer: Vec::new() })
     }
@@ -117,6 +125,15 @@ impl Recording {
     pub fn samples_in(&self, extent: Extent) -> StreamReader<'_> {
         let reader = ByKind::Records(RecordReader::new(self, extent));
         StreamReader { recording: self, reader, buffer: Vec::new() }
+    }
+
+    /// A reader of whole sample records that were copied from it.
+    pub(crate) fn copied_samples(&self) -> impl FnMut(&[u8], &mut dyn FnMut(Sample)) {
+        let mut reader = RecordReader::new(self, Extent::of(0, 0..0));
+        move |bytes, visit| {
+            let pass = |visit: &mut &mut dyn FnMut(Sample), sample: Sample| visit(sample);
+            reader.visit_records(bytes, &mut EverySample(visit, pass));
+        }
     }
 
     /// Visits every sample that passes the filter, on all threads of the current rayon pool.
@@ -198,15 +215,16 @@ impl Recording {
         let streams = &self.streams[first_stream..];
         self.progress.begin(stage, streams.iter().map(Stream::len).sum());
         let new_worker = || (new_visitor(), DecodeFaults::default(), Vec::new());
-        let workers =
-            share_tasks(streams.len(), new_worker, |(visitor, faults, buffer), number| {
-                let mut reader = self.stream(first_stream + number)?;
-                std::mem::swap(&mut reader.buffer, buffer);
-                while reader.visit_block(visitor)? {}
-                faults.add(&reader.faults());
-                *buffer = reader.buffer;
-                Ok::<_, Error>(())
-            })?;
+        let tasks = Vec::from_iter(self.tasks.iter().filter(|task| task.stream >= first_stream));
+        let workers = share_tasks(tasks.len(), new_worker, |(visitor, faults, buffer), number| {
+            let mut reader =
+                self.part_of_stream(tasks[number].stream, tasks[number].pieces.clone())?;
+            std::mem::swap(&mut reader.buffer, buffer);
+            while reader.visit_block(visitor)? {}
+            faults.add(&reader.faults());
+            *buffer = reader.buffer;
+            Ok::<_, Error>(())
+        })?;
         let mut faults = DecodeFaults::default();
         workers.iter().for_each(|worker| faults.add(&worker.1));
         Ok((workers.into_iter().map(|worker| worker.0).collect(), faults))

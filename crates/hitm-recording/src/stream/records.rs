@@ -58,7 +58,19 @@ impl<'a> RecordReader<'a> {
         buffer.resize(buffer.len().max(len), 0);
         self.recording.read_extent(self.rest, &mut buffer[..len])?;
 
-        let (bytes, mut used, mut chosen) = (&buffer[..len], 0, Shortlist::default());
+        let used = self.visit_records(&buffer[..len], visitor);
+        // The index found whole records here, and a block holds the longest that there can be.
+        if used == 0 && len > 0 {
+            return Err(Error::Changed);
+        }
+        self.rest.take(used as u64);
+        Ok(used)
+    }
+
+    /// Returns where the whole records end.
+    #[inline(always)]
+    pub fn visit_records(&mut self, bytes: &[u8], visitor: &mut impl Visitor) -> usize {
+        let (mut used, mut chosen) = (0, Shortlist::default());
         while record_at(bytes, used).is_some() {
             let batch = chosen.fill(
                 #[inline(always)]
@@ -82,12 +94,7 @@ impl<'a> RecordReader<'a> {
                 }
             }
         }
-        // The index found whole records here, and a block holds the longest that there can be.
-        if used == 0 && len > 0 {
-            return Err(Error::Changed);
-        }
-        self.rest.take(used as u64);
-        Ok(used)
+        used
     }
 
     /// `None` if the record does not fit its event.
@@ -126,6 +133,7 @@ impl<'a> RecordReader<'a> {
     }
 }
 
+#[inline]
 fn record_at(bytes: &[u8], at: usize) -> Option<(RecordHeader, &[u8])> {
     let record = bytes.get(at..)?;
     let header = RecordHeader::of(record)?;

@@ -1,5 +1,7 @@
 //! A sample as it lies in the recording. Its fields are decoded only when asked for.
 
+use zerocopy::IntoBytes;
+
 use super::trace_context::TraceContext;
 use crate::container::{BRANCH_HW_INDEX, Fields, RecordHeader, SampleLayout, field, misc, words};
 use crate::spe::{self, Field};
@@ -127,6 +129,7 @@ impl Sample<'_> {
     }
 
     /// How many events it stands for, as in [`Access::period`].
+    #[inline]
     pub(crate) fn period(self) -> u32 {
         let period = match self {
             Self::Spe(sample) => sample.context.interval,
@@ -191,6 +194,7 @@ impl SpeSample<'_> {
         self.source
     }
 
+    #[inline]
     fn exact_time(self) -> Option<Nanos> {
         Some(self.context.clock?.to_nanos(self.record.get(Field::Timestamp)?))
     }
@@ -235,6 +239,12 @@ pub struct RecordSample<'a> {
 }
 
 impl<'a> RecordSample<'a> {
+    /// Its header and its body.
+    pub(crate) fn bytes(&self) -> [&[u8]; 2] {
+        [self.header.as_bytes(), self.body]
+    }
+
+    #[inline]
     pub(crate) fn field(self, field: u64) -> Option<Fields<'a>> {
         self.layout.find(field, self.body)
     }

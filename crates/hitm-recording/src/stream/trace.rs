@@ -1,6 +1,7 @@
 //! Reads one SPE buffer's stream.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::trace_context::TraceContext;
 use super::visitor::Visitor;
@@ -63,7 +64,7 @@ pub(super) struct TraceReader<'a> {
 }
 
 impl<'a> TraceReader<'a> {
-    pub fn new(recording: &'a Recording, queue: &'a Queue) -> Result<Self> {
+    pub fn new(recording: &'a Recording, queue: &'a Queue, pieces: Range<usize>) -> Result<Self> {
         let timeline = &recording.timeline;
         let schedule = Schedule::new(&recording.switches, queue.cpu)?;
         let is_per_cpu = queue.cpu != Cpu::UNKNOWN;
@@ -87,7 +88,7 @@ impl<'a> TraceReader<'a> {
                 fallback,
             },
             decoder: Decoder::new(),
-            pieces: queue.pieces.iter(),
+            pieces: queue.pieces[pieces.start..pieces.end.min(queue.pieces.len())].iter(),
             current: None,
             held: 0,
             unknown_sources: BTreeMap::new(),

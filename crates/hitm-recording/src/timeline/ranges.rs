@@ -14,6 +14,8 @@ pub(super) struct RangeIndex<T> {
     latest: Vec<u32>,
     /// Node by node, the entries that cover all its gaps, in order. Empty if none overlap.
     covers: Vec<u32>,
+    /// The time of each of those. Searching by way of `entries` would miss the cache at every step.
+    cover_times: Vec<Nanos>,
     /// By node: where its entries end in `covers`.
     cover_ends: Vec<u32>,
 }
@@ -55,8 +57,9 @@ impl<T: Copy> RangeIndex<T> {
         covers.sort_unstable();
         covers.iter().for_each(|&(node, _)| cover_ends[node as usize] += 1);
         (1..cover_ends.len()).for_each(|node| cover_ends[node] += cover_ends[node - 1]);
-        let covers = covers.iter().map(|&(_, entry)| entry).collect();
-        Self { bounds, entries, latest: latest[gaps..].to_vec(), covers, cover_ends }
+        let covers = Vec::from_iter({ covers }.iter().map(|&(_, entry)| entry));
+        let cover_times = covers.iter().map(|&entry| entries[entry as usize].0).collect();
+        Self { bounds, entries, latest: latest[gaps..].to_vec(), covers, cover_times, cover_ends }
     }
 
     #[inline]
@@ -85,11 +88,10 @@ impl<T: Copy> RangeIndex<T> {
     fn get_earlier(&self, gap: usize, time: Nanos) -> Option<T> {
         let leaf = self.latest.len() + gap;
         let candidates = (0..=leaf.ilog2()).map(|level| leaf >> level).filter_map(|node| {
-            let covers = &self.covers
-                [*self.cover_ends.get(node - 1)? as usize..self.cover_ends[node] as usize];
-            covers[..covers.partition_point(|&entry| self.entries[entry as usize].0 <= time)]
-                .last()
-                .copied()
+            let (start, end) =
+                (*self.cover_ends.get(node - 1)? as usize, self.cover_ends[node] as usize);
+            let earlier = self.cover_times[start..end].partition_point(|&since| since <= time);
+            Some(self.covers[start + earlier.checked_sub(1)?])
         });
         candidates.max().map(|entry| self.entries[entry as usize].1)
     }

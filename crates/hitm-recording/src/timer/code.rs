@@ -15,9 +15,11 @@ const NEAR_BLOCKS: u64 = 2;
 const RUN_UP: u64 = 64;
 /// The most instructions of padding that can lie unused between two of code.
 const MOST_PADDING: usize = 16;
-/// A worker forgets what it has decoded once it holds this many instructions, or blocks.
-const MOST_INSNS: usize = 150_000;
-const MOST_BLOCKS: usize = 30_000;
+/// The workers forget what they have decoded once they hold this many instructions together, or
+/// each the fewest. They hold as many blocks as that over this.
+const MOST_INSNS: usize = 160_000;
+const FEWEST_INSNS: usize = 8_000;
+const INSNS_PER_BLOCK: usize = 4;
 
 /// Where instructions are read from.
 pub trait CodeBytes {
@@ -80,6 +82,10 @@ pub(super) struct CodeGraph {
     entries: Vec<Entry>,
     by_address: HashMap<(ModuleId, u64), InsnId>,
     blocks: HashMap<(ModuleId, u64), Block>,
+    /// How many other workers there are.
+    pub others: usize,
+    /// Whether it has ever run out of room.
+    pub has_forgotten: bool,
 }
 
 impl std::ops::Index<InsnId> for CodeGraph {
@@ -95,12 +101,15 @@ impl CodeGraph {
     /// Bounds the memory in use. Every [`InsnId`] is void afterwards.
     #[inline]
     pub fn trim(&mut self) {
-        if self.insns.len() > MOST_INSNS {
+        let is_over = |insns: usize| insns > FEWEST_INSNS && insns * (self.others + 1) > MOST_INSNS;
+        if is_over(self.insns.len()) {
+            self.has_forgotten = true;
             self.insns.clear();
             self.entries.clear();
             self.by_address.clear();
         }
-        if self.blocks.len() > MOST_BLOCKS {
+        if is_over(self.blocks.len() * INSNS_PER_BLOCK) {
+            self.has_forgotten = true;
             self.blocks.clear();
         }
     }

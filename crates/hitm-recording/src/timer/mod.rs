@@ -3,6 +3,7 @@
 //! A sample holds a thread's registers, and the binary holds the instructions around it. Together
 //! they give the addresses that the thread was using.
 
+mod by_place;
 mod code;
 mod event;
 mod invariants;
@@ -31,6 +32,7 @@ use self::invariants::Invariants;
 use crate::container::field;
 use crate::timeline::Space;
 use crate::{Access, DecodeFaults, Nanos, Recording, Result, Sample, Tid, is_kernel};
+use by_place::SamplesByPlace;
 pub use code::CodeBytes;
 use code::CodeGraph;
 use invariants::Observations;
@@ -89,6 +91,8 @@ pub struct Timer<'a> {
     splitting: HashSet<Tid>,
     /// Decoded code is kept from one pass to the next.
     walkers: Mutex<Vec<Walker>>,
+    /// What passes read in place of the recording, if that has too much code to keep decoded.
+    by_place: Option<SamplesByPlace>,
 }
 
 impl<'a> Timer<'a> {
@@ -117,7 +121,28 @@ impl<'a> Timer<'a> {
         });
         let (invariants, overlap) = (Invariants::noted_in(recording), Overlap::always());
         let (splitting, walkers) = Default::default();
-        Self { recording, symbols, layouts, invariants, event, period, overlap, splitting, walkers }
+        Self {
+            recording,
+            symbols,
+            layouts,
+            invariants,
+            event,
+            period,
+            overlap,
+            splitting,
+            walkers,
+            by_place: None,
+        }
+    }
+
+    /// Makes later passes quicker if the samples are all over a large program. That takes a pass.
+    pub fn prepare_passes(&mut self) -> Result<()> {
+        let walkers = self.walkers.get_mut().expect("no holder panics");
+        if walkers.iter().any(|walker| walker.code.has_forgotten) {
+            walkers.clear();
+            self.by_place = Some(SamplesByPlace::copy(self.recording, self.event)?);
+        }
+        Ok(())
     }
 
     /// Whether its samples have stacks or call chains.
@@ -129,7 +154,7 @@ impl<'a> Timer<'a> {
     pub fn shrink(&mut self) {
         self.walkers = Mutex::default();
         if !self.shows_callers() {
-            self.invariants = Invariants::default();
+            (self.invariants, self.by_place) = Default::default();
         }
     }
 
@@ -213,8 +238,14 @@ impl<'a> Timer<'a> {
 
     /// A reader for one thread's pass over samples.
     pub fn reader(&self) -> SampleReader<'_> {
-        let walker = self.walkers.lock().expect("no holder panics").pop();
-        SampleReader::new(self, walker.unwrap_or_default())
+        self.reader_among(0)
+    }
+
+    /// The same for one that shares the room for decoded code with so many others.
+    fn reader_among(&self, others: usize) -> SampleReader<'_> {
+        let mut walker = self.walkers.lock().expect("no holder panics").pop().unwrap_or_default();
+        walker.code.others = others;
+        SampleReader::new(self, walker)
     }
 
     fn scan_with_reader<S: Send>(
@@ -223,11 +254,15 @@ impl<'a> Timer<'a> {
         new_state: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, &mut SampleReader, Sample) + Sync,
     ) -> Result<(Vec<S>, DecodeFaults)> {
-        let (workers, faults) = self.recording.scan_records(
-            stage,
-            || (new_state(), self.reader()),
-            |(state, reader), sample| visit(state, reader, sample),
-        )?;
+        let new_worker = || (new_state(), self.reader_among(rayon::current_num_threads() - 1));
+        let visit =
+            |(state, reader): &mut (S, SampleReader), sample: Sample| visit(state, reader, sample);
+        let (workers, faults) = match &self.by_place {
+            Some(copy) => {
+                (copy.scan(self.recording, stage, new_worker, visit)?, copy.faults.clone())
+            }
+            None => self.recording.scan_records(stage, new_worker, visit)?,
+        };
         let (states, walkers): (Vec<S>, Vec<Walker>) =
             workers.into_iter().map(|(state, reader)| (state, reader.walker)).unzip();
         self.walkers.lock().expect("no holder panics").extend(walkers);

@@ -1,6 +1,7 @@
 //! Numbered lists of plain values that move to a temporary file past a memory budget.
 
 mod packing;
+mod pages;
 mod parts;
 mod spill;
 
@@ -13,6 +14,7 @@ use prefetch_index::prefetch_index;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::budget;
+pub use pages::Paged;
 pub use parts::{PART_LEN, Part};
 pub(crate) use spill::temporary_file;
 pub use spill::{Result, TemporaryFileError};

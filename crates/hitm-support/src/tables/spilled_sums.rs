@@ -68,11 +68,11 @@ impl<K: Plain + Hash + Eq, V: Plain + AddAssign> SpilledSums<K, V> {
         self.parts.finish(open.writer)
     }
 
-    /// Visits each key once with its sum, on all threads, and returns each thread's state.
+    /// Visits each key once with its sum, a table at a time on all threads, and returns each thread's state.
     pub fn visit<S: Send>(
         &self,
         new_state: impl Fn() -> S + Sync,
-        visit: impl Fn(&mut S, K, V) + Sync,
+        visit: impl Fn(&mut S, &HashMap<K, V>) + Sync,
     ) -> Result<Vec<S>> {
         let most = per_thread(budget::LIST) / size_of::<Keyed<K, V>>();
         let new_worker = || (new_state(), HashMap::new());
@@ -83,7 +83,9 @@ impl<K: Plain + Hash + Eq, V: Plain + AddAssign> SpilledSums<K, V> {
                     block.iter().for_each(|&Keyed(key, value)| add_to(sums, key, value));
                     sums.len() <= most
                 })?;
-                sums.iter().filter(|_| fits).for_each(|(&key, &sum)| visit(state, key, sum));
+                if fits {
+                    visit(state, sums);
+                }
                 Ok(fits)
             };
             let key = |&Keyed(key, _): &_| self.hasher.hash_one::<K>(key) / PARTS as u64;
@@ -115,7 +117,7 @@ mod tests {
             assert!(open.sums.len() < KEYS as usize);
             sums.finish(open).unwrap();
         }
-        let mut all = sums.visit(Vec::new, |all, key, sum| all.push((key, sum))).unwrap().concat();
+        let mut all = sums.visit(Vec::new, |all, sums| all.extend(sums.clone())).unwrap().concat();
         all.sort_unstable();
         assert_eq!(all, Vec::from_iter((0..KEYS).map(|key| (key, 4 * key))));
     }

@@ -3,9 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use gimli::{
-    Abbreviation, AttributeValue, DebuggingInformationEntry, DwAt, DwTag, EntriesRaw, UnitOffset,
-};
+use gimli::{Abbreviation, AttributeValue, DebuggingInformationEntry, DwAt, DwTag, UnitOffset};
 
 use super::addresses::is_linked;
 use super::lines::SourceLine;
@@ -75,9 +73,20 @@ pub(crate) fn is_record(tag: DwTag) -> bool {
         .contains(&tag)
 }
 
+/// Compilers number a unit's abbreviations from 1, and seldom have this many.
+const MOST_SIZES: usize = 1 << 14;
+
 pub(crate) struct Scan<'u, 'a> {
-    entries: EntriesRaw<'u, Reader<'a>>,
-    at_entry: EntriesRaw<'u, Reader<'a>>,
+    unit: &'u gimli::Unit<Reader<'a>>,
+    /// The unit from the next entry on, and where it ends.
+    rest: &'a [u8],
+    end: usize,
+    /// The depth of the next entry, or none before the first.
+    depth: Option<usize>,
+    /// By code, in a pass over a whole unit: the abbreviations whose entries all have one size.
+    /// Stepping over those at once makes the pass several times as fast.
+    sizes: Vec<Option<(&'u Abbreviation, usize)>>,
+    at_entry: UnitOffset,
     entry: Entry<'a>,
     /// The attributes and bytes of names that may yet be read. Attributes can take no space.
     steps_left: usize,
@@ -86,39 +95,71 @@ pub(crate) struct Scan<'u, 'a> {
 impl<'u, 'a> Scan<'u, 'a> {
     /// A pass over a whole unit.
     pub fn new(unit: &'u Arc<Unit<'a>>) -> gimli::Result<Self> {
-        Self::within(unit, unit.get().header.root_offset())
+        let mut scan = Self::within(unit, unit.get().header.root_offset())?;
+        let gimli::Unit { header, abbreviations, .. } = scan.unit;
+        let with_size = |abbreviation: &'u Abbreviation| {
+            let sizes = abbreviation.attributes().iter().map(|attribute| attribute.size(header));
+            Some((abbreviation, sizes.sum::<Option<usize>>()?))
+        };
+        let numbered = (1..MOST_SIZES as u64).map_while(|code| abbreviations.get(code));
+        scan.sizes = [None].into_iter().chain(numbered.map(with_size)).collect();
+        Ok(scan)
     }
 
     /// A pass over an entry, which has depth 0, and all that it holds.
     pub fn within(unit: &'u Arc<Unit<'a>>, root: UnitOffset) -> gimli::Result<Self> {
-        let entries = unit.get().unit.entries_raw(Some(root))?;
-        let entry = Entry { unit: unit.clone(), die: DebuggingInformationEntry::null() };
-        let steps_left =
-            unit.get().unit_length() * MOST_STEPS_PER_BYTE + MOST_STEPS_IN_A_SMALL_UNIT;
-        Ok(Self { at_entry: entries.clone(), entries, entry, steps_left })
+        let (entry, unit) =
+            (Entry { unit: unit.clone(), die: DebuggingInformationEntry::null() }, unit.get().unit);
+        // This refuses an offset outside the unit.
+        unit.entries_raw(Some(root))?;
+        let rest = unit.header.range_from(root..)?.slice();
+        let steps_left = unit.unit_length() * MOST_STEPS_PER_BYTE + MOST_STEPS_IN_A_SMALL_UNIT;
+        let (end, sizes) = (root.0 + rest.len(), Vec::new());
+        Ok(Self { unit, rest, end, depth: None, sizes, at_entry: root, entry, steps_left })
     }
 
     /// The depth and form of the next entry.
+    #[inline]
     pub fn next(&mut self) -> gimli::Result<Option<(usize, &'u Abbreviation)>> {
-        let is_first = self.entries.next_offset() == self.at_entry.next_offset();
-        while !self.entries.is_empty() && (is_first || self.entries.next_depth() > 0) {
-            self.at_entry = self.entries.clone();
-            match self.entries.read_abbreviation()? {
-                Some(abbreviation) => {
-                    self.spend(abbreviation.attributes().len())?;
-                    self.entries.skip_attributes(abbreviation.attributes())?;
-                    return Ok(Some((self.at_entry.next_depth() as usize, abbreviation)));
+        while !self.rest.is_empty() && self.depth != Some(0) {
+            self.at_entry = UnitOffset(self.end - self.rest.len());
+            let (code, len) = match *self.rest {
+                [low @ ..0x80, ..] => (low.into(), 1),
+                [low, high @ ..0x80, ..] => (usize::from(low & 0x7f) | usize::from(high) << 7, 2),
+                _ => (usize::MAX, 0),
+            };
+            let abbreviation = match self.sizes.get(code) {
+                _ if code == 0 => self.rest.split_off(..len).and(None),
+                Some(&Some((known, size))) if len + size <= self.rest.len() => {
+                    self.rest = &self.rest[len + size..];
+                    Some(known)
                 }
-                None if is_first => break,
-                None => {}
-            }
+                _ => self.skip_attributes()?,
+            };
+            let depth = self.depth.unwrap_or(0);
+            let Some(abbreviation) = abbreviation else {
+                self.depth = Some(depth.saturating_sub(1));
+                continue;
+            };
+            self.spend(abbreviation.attributes().len())?;
+            self.depth = Some(depth + usize::from(abbreviation.has_children()));
+            return Ok(Some((depth, abbreviation)));
         }
         Ok(None)
     }
 
+    /// Steps over any entry.
+    fn skip_attributes(&mut self) -> gimli::Result<Option<&'u Abbreviation>> {
+        let mut entries = self.unit.entries_raw(Some(self.at_entry))?;
+        let abbreviation = entries.read_abbreviation()?;
+        entries.skip_attributes(abbreviation.map_or(&[], Abbreviation::attributes))?;
+        self.rest = &self.rest[entries.next_offset().0 - self.at_entry.0..];
+        Ok(abbreviation)
+    }
+
     /// Reads the attributes of the entry that was last returned.
     pub fn read(&mut self) -> gimli::Result<&Entry<'a>> {
-        self.at_entry.clone().read_entry(&mut self.entry.die)?;
+        self.unit.entries_raw(Some(self.at_entry))?.read_entry(&mut self.entry.die)?;
         Ok(&self.entry)
     }
 
@@ -134,6 +175,7 @@ impl<'u, 'a> Scan<'u, 'a> {
         &self.entry
     }
 
+    #[inline]
     pub fn spend(&mut self, steps: usize) -> gimli::Result<()> {
         self.steps_left =
             self.steps_left.checked_sub(steps).ok_or(gimli::Error::TooManyIterations)?;

@@ -76,8 +76,13 @@ impl DebugInfo {
         let mut sections = thread::scope(|scope| {
             // Callers hold locks that the tasks of a thread pool could wait for.
             if self.elf.find_section(".debug_info").is_some_and(Section::is_compressed) {
-                let others = [".debug_line", ".debug_str", ".debug_rnglists", ".debug_ranges"];
-                scope.spawn(move || others.map(|name| self.elf.section(name)));
+                use SectionId::*;
+                for others in
+                    [[DebugLine, DebugRngLists, DebugRanges], [DebugStr, DebugLocLists, DebugLoc]]
+                {
+                    scope.spawn(move || others.map(|id| section(&self.elf, id, name(id))));
+                }
+                self.elf.section(".debug_info");
             }
             load(&self.elf, name)
         });

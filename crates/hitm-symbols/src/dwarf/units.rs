@@ -15,6 +15,8 @@ use crate::locate::UsedFile;
 
 /// A guess at the pages that a unit's abbreviations, lines, ranges and strings make resident.
 const READ_AROUND_A_UNIT: usize = 1 << 20;
+/// The same for one entry, which mostly lies near others that were just read.
+const READ_AROUND_AN_ENTRY: usize = 16 << 10;
 
 /// Units can share their tables of abbreviations and files, so a small hostile file could take
 /// hours. One reader parses at most this many bytes of tables for each byte of the file.
@@ -34,6 +36,8 @@ impl<'a> Dwarf<'a> {
     /// A unit, parsed once and kept.
     pub(crate) fn unit(&self, id: UnitId) -> Option<Arc<Unit<'a>>> {
         let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        // A kept unit's pages may have been released since it was last asked for.
+        self.info.elf.count_read(READ_AROUND_AN_ENTRY);
         parsed.entry(id).or_insert_with(|| self.parse(id)).clone()
     }
 

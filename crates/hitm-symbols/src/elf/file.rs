@@ -12,7 +12,8 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::{FileKind, LittleEndian as LE};
 
 use super::headers::{Headers, Segment};
-use super::{Section, relocatable, unpack};
+use super::unpack::{self, Unpacked};
+use super::{Section, relocatable};
 use crate::files::Mapped;
 use crate::instruction::{Architecture, MemoryOperand};
 use crate::module::BuildId;
@@ -200,16 +201,19 @@ impl Elf {
             return stored;
         }
         section.unpacked.get_or_init(|| {
+            let done = &|part: &[u8]| self.bytes.release(part);
             let contents = match self.headers.is_64 {
-                _ if !section.is_compressed() => Ok(stored.to_vec()),
-                _ if section.is_gnu_compressed() => unpack::gnu_section(stored),
-                true => unpack::section::<elf::CompressionHeader64<LE>>(stored),
-                false => unpack::section::<elf::CompressionHeader32<LE>>(stored),
+                _ if !section.is_compressed() => Ok(Unpacked::Held(stored.to_vec())),
+                _ if section.is_gnu_compressed() => unpack::gnu_section(stored, done),
+                true => unpack::section::<elf::CompressionHeader64<LE>>(stored, done),
+                false => unpack::section::<elf::CompressionHeader32<LE>>(stored, done),
             };
             let damaged = |error: &_| self.damaged(format_args!("{name}: {error}"));
-            let mut contents = contents.inspect_err(damaged).unwrap_or_default();
+            let mut contents = contents.inspect_err(damaged).unwrap_or(Unpacked::Held(Vec::new()));
             if is_unlinked {
-                relocatable::relocate(self, name, &mut contents);
+                let mut linked = contents.to_vec();
+                relocatable::relocate(self, name, &mut linked);
+                contents = Unpacked::Held(linked);
             }
             self.release(&self.bytes);
             contents
@@ -218,16 +222,26 @@ impl Elf {
 
     /// Stops a part of the file that has been read from counting as resident memory.
     pub(crate) fn release(&self, part: &[u8]) {
-        self.bytes.release(part);
+        self.mappings().for_each(|mapping| mapping.release(part));
+    }
+
+    /// The file's own, and those of its unpacked sections.
+    fn mappings(&self) -> impl Iterator<Item = &Mapped> {
+        let unpacked =
+            self.headers.sections.iter().filter_map(|section| match section.unpacked.get()? {
+                Unpacked::Mapped(mapping) => Some(mapping),
+                Unpacked::Held(_) => None,
+            });
+        unpacked.chain([&self.bytes])
     }
 
     /// Counts bytes as read, and releases the whole file whenever they add up to too many.
     pub(crate) fn count_read(&self, bytes: usize) {
-        if self.bytes.len() > MOST_RESIDENT
-            && self.bytes_read.fetch_add(bytes, Relaxed) > MOST_RESIDENT
-        {
+        if self.bytes_read.fetch_add(bytes, Relaxed) > MOST_RESIDENT {
             self.bytes_read.store(0, Relaxed);
-            self.release(&self.bytes);
+            if self.mappings().map(|mapping| mapping.len()).sum::<usize>() > MOST_RESIDENT {
+                self.mappings().for_each(|mapping| mapping.release(mapping));
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use object::read::elf::{Dyn, FileHeader, NoteIterator, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
 
+use super::unpack::Unpacked;
 use crate::code::c_string;
 use crate::instruction::Architecture;
 use crate::module::BuildId;
@@ -93,7 +94,7 @@ pub(crate) struct Section {
     pub link: usize,
     pub entry_size: u64,
     /// The contents, where they are not the file's bytes as they stand.
-    pub unpacked: OnceLock<Vec<u8>>,
+    pub unpacked: OnceLock<Unpacked>,
 }
 
 impl Section {

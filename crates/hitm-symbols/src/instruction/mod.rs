@@ -77,7 +77,7 @@ impl Architecture {
         match self {
             Self::Aarch64 => (0..).zip(code.as_chunks().0).for_each(|(number, word)| {
                 let pc = pc.wrapping_add(4 * number);
-                visit(pc, aarch64::step(Word(u32::from_le_bytes(*word)), pc).flow);
+                visit(pc, aarch64::flow(Word(u32::from_le_bytes(*word)), pc));
             }),
             Self::X86_64 => x86_64::decoder(code, pc)
                 .into_iter()

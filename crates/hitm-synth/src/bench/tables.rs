@@ -47,7 +47,8 @@ pub fn growth(timer: &mut Timer) -> Result<()> {
     heading(["Shape"].into_iter().chain(TASKS).chain(["Serial"]));
     let cpus = std::thread::available_parallelism()?.get();
     for &shape in SHAPES.iter().filter(|&&shape| shape != Shape::Recorded) {
-        let mut serial = None;
+        let (mut serial, large) = (None, shape.at(10).path(&timer.options.dir));
+        let was_there = large.exists();
         let cells = by_task(timer, shape, |timer, [command, _]| {
             let [small, large] =
                 [timer.alone(command, shape.at(1))?, timer.alone(command, shape.at(10))?];
@@ -56,6 +57,10 @@ pub fn growth(timer: &mut Timer) -> Result<()> {
             }
             Ok(format!("{:.1}x, {:.0} MB", large.seconds / small.seconds, large.megabytes))
         })?;
+        // All of them together would take 15 GB.
+        if !was_there && large.exists() {
+            std::fs::remove_file(large)?;
+        }
         let serial = serial.map_or("-".into(), |share| format!("{:.0}%", 100.0 * share));
         cells.into_iter().for_each(|cells| line(cells.into_iter().chain([serial.clone()])));
     }

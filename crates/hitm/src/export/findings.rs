@@ -8,8 +8,8 @@ use hitm_support::text::wording::share;
 use super::column::Cell::*;
 use super::column::{Column, SCHEMA_VERSION, json_name};
 
-/// How many findings are described at a time, at about 6 kB each.
-pub const BATCH_ROWS: usize = 10_000;
+/// How many findings are described at a time, at about 10 kB each.
+pub const BATCH_ROWS: usize = 4096;
 
 pub struct Row {
     finding: Finding,

@@ -1,6 +1,6 @@
 //! Recordings that are large in one way, and so take the paths that keep memory bounded.
 
-use hitm_synth::{Access, Event, Mapping, Random, Source, Step, Synth, Task};
+use hitm_synth::{Access, Event, Mapping, Random, Source, Step, Synth, Task, sample_type};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -48,6 +48,42 @@ fn a_cause_is_summed_over_all_its_lines_among_thousands_of_others() {
 }
 
 #[test]
+fn of_very_many_instructions_on_a_line_the_costliest_are_listed_and_all_are_counted() {
+    const READERS: u64 = 36_000;
+    let accesses = (0..READERS).flat_map(|reader| {
+        // The cheapest is alone on its byte.
+        let load = pull(LINE + 32 * u64::from(reader == 0)).latency(100 + reader as u32);
+        [by(1, load).pc(0x10_0000 + 4 * reader), by(2, Access::store(LINE + 8))]
+    });
+    let report = steady_report(&server(Synth::spe()).accesses(accesses).to_bytes());
+    for usage in [&report["lines"][0], &report["findings"][0]] {
+        let (listed, omitted) = (usage["accesses"].as_array().unwrap(), &usage["omitted_accesses"]);
+        assert!(listed.len() < READERS as usize / 2, "{}", listed.len());
+        assert_eq!(listed.len() as u64 + omitted.as_u64().unwrap(), READERS + 1);
+        assert!(listed.iter().any(|access| access["cycles"] == 99 + READERS));
+        assert!(listed.iter().any(|access| access["stores"] == READERS));
+        assert_eq!(usage["samples"], 2 * READERS);
+        let bytes = usage["picture"]["bytes"].as_str().unwrap().as_bytes();
+        assert!(bytes[32] == bytes[0] && bytes[32] != bytes[33], "{}", usage["picture"]);
+    }
+}
+
+#[test]
+fn the_commonest_caller_is_counted_exactly_among_very_many_others() {
+    const ROUNDS: u64 = 75_000;
+    let accesses = (0..ROUNDS).flat_map(|round| {
+        let caller = if round % 100 == 0 { 0x8000 } else { 0x10_0000 + 8 * round };
+        [
+            by(1, pull(LINE)).callers(&[caller]),
+            by(2, Access::store(LINE + 8)).callers(&[0x10_0004 + 8 * round]),
+        ]
+    });
+    let events = [Event::loads(), Event::stores()].map(|event| event.with(sample_type::CALLCHAIN));
+    let report = steady_report(&server(Synth::x86().events(events)).accesses(accesses).to_bytes());
+    assert_eq!(report["findings"][0]["accesses"][0]["callers"][0]["samples"], ROUNDS / 100);
+}
+
+#[test]
 fn hot_lines_are_judged_like_quiet_ones() {
     let far = |address| Access::load(address).source(Source::RemoteDram).latency(500);
     let round = [
@@ -83,7 +119,7 @@ fn samples_that_move_to_a_temporary_file_give_the_same_report() {
         let address = LINE + 128 * line + if line % 2 == 0 { 0 } else { 8 * thread };
         let access = if random.percent(50) { pull(address) } else { Access::store(address) };
         let access = by(thread as u32, access).latency(100 + random.below(1 << 20) as u32);
-        access.pc(random.below(1 << 46)).period(1 + random.below(1 << 20))
+        access.pc(Random(random.below(16)).below(1 << 46)).period(1 + random.below(1 << 20))
     });
     let events = [Event::loads(), Event::stores()].map(|event| event.frequency(4000));
     let recording = file_of(&server(Synth::x86().events(events)).accesses(accesses).to_bytes());

@@ -31,6 +31,7 @@ use census::Census;
 const OWN_FRAMES: u64 = 16 << 10;
 
 pub(crate) fn gather<'a>(context: Context<'a>, mut timer: Timer<'a>) -> Result<Gathered<'a>> {
+    timer.prepare_passes()?;
     let (busy, census, faults) = count(context, &timer)?;
     let candidates = collect(context, &timer, &busy)?;
     timer.shrink();

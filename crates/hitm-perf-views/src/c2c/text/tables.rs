@@ -196,12 +196,11 @@ mod tests {
             for digits in 0..20 {
                 let tables =
                     Tables { c2c: &c2c, lines: Widths::default(), pareto: Widths::default() };
-                // Three lines, of which the second gets other counts, and a row.
-                let items = tables.decode(batch.records());
-                let (mut shown, rows): (Vec<_>, Vec<_>) =
-                    items.into_iter().partition(|it| it.line().is_some());
-                shown.splice(3.., rows.into_iter().take(1));
-                let Item::Line(line) = &mut shown[1] else { unreachable!() };
+                // Three lines with a row each, of which the second gets other counts.
+                let mut shown = tables.decode(batch.records());
+                shown.dedup_by_key(|item| item.line().is_some());
+                shown.truncate(6);
+                let Item::Line(line) = &mut shown[2] else { unreachable!() };
                 let counts = [0, 3, 7, 12, 16].map(|more| 10u64.pow((digits + more) % 20));
                 for (counter, count) in metric.of_banner().into_iter().zip(counts) {
                     line.counts.0[counter as usize] = count;

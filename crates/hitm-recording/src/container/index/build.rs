@@ -156,13 +156,14 @@ impl Index {
         self.written += records.end;
         let inflater = self.walk(&part, records, progress)?;
         self.parts.push(part);
-        if let Some(Inflater { output, undecodable, .. }) = inflater {
+        if let Some(inflater) = inflater {
+            let (undecodable, output) = (inflater.undecodable, inflater.finish()?);
             self.compressed = true;
             self.damage.undecodable_bytes += undecodable;
             self.damage.undecodable_from_start |= undecodable > 0 && output.len == 0;
             // perf never compresses twice, so whatever claims to be is not inflated further.
             if let Some(nested) = self.walk(&output, 0..output.len, progress)? {
-                self.damage.undecodable_bytes += nested.output.len;
+                self.damage.undecodable_bytes += nested.finish()?.len;
             }
             self.parts.push(output);
         }

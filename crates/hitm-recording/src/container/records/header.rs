@@ -1,7 +1,7 @@
 //! The header that starts every record.
 
-use zerocopy::FromBytes;
 use zerocopy::little_endian::{U16, U32};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::kernel_constants;
 
@@ -65,7 +65,7 @@ kernel_constants! {
 }
 
 /// `perf_event_header`.
-#[derive(Clone, Copy, FromBytes)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct RecordHeader {
     kind: U32,

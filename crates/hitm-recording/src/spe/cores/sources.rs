@@ -42,6 +42,7 @@ impl SourceMap {
     }
 
     /// An absent data source is not source 0: only the events speak then.
+    #[inline]
     fn look_up(&self, data_source: Option<u64>, events: u64) -> (Source, bool) {
         let entry = self.entries[row(data_source) << EVENT_BITS | pack(events)];
         (Source::from_index((entry & !UNLISTED).into()), entry & UNLISTED != 0)

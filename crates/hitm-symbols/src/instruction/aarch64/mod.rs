@@ -7,7 +7,7 @@ mod step;
 use super::{Register, Term};
 pub(super) use decision::decision;
 pub(super) use operand::operand;
-pub(super) use step::step;
+pub(super) use step::{flow, step};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Word(pub u32);

@@ -51,6 +51,13 @@ impl Step {
     }
 }
 
+/// The flow of [`step`], without decoding what cannot change that.
+#[inline]
+pub(crate) fn flow(word: Word, pc: u64) -> Flow {
+    let may_lead_elsewhere = word.bits(28, 26) == 0b101 || word.0 >> 16 == 0;
+    if may_lead_elsewhere { step(word, pc).flow } else { Flow::Next }
+}
+
 pub(crate) fn step(word: Word, pc: u64) -> Step {
     let operand = super::operand(word);
     let mut step = Step::of_length(4);
