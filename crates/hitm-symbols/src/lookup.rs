@@ -67,6 +67,11 @@ impl Symbols {
         self.by_module(&Vec::from_iter(at.iter().map(named)), Binary::code)
     }
 
+    /// Whether a module is a runtime's interpreter, of which a recording has only the name.
+    pub fn is_interpreter(&self, module: ModuleId) -> bool {
+        self.search.copied(module).is_some_and(|it| it.copy.bytes.is_empty())
+    }
+
     /// Generated code that was copied without names may have them in its process's JIT map.
     fn named_by(&self, module: ModuleId) -> ModuleId {
         let nameless = self.search.copied(module).filter(|it| it.copy.function.is_none());

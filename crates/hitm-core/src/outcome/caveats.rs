@@ -118,6 +118,7 @@ fn of_timer(context: Context, census: &Census) -> impl Iterator<Item = Caveat> {
     let module = move |id| context.timeline.module(id);
     let blind = shares.take_while(|it| it.0 >= NOTABLE_SHARE).map(move |(share, why)| match why {
         Resolution::NoBinary(id) => match module(id).kind {
+            ModuleKind::Jit { .. } if context.symbols.is_interpreter(id) => Interpreted(share),
             ModuleKind::Jit { .. } => GeneratedCode(share),
             _ => UnreadBinary(share, module(id).name()),
         },

@@ -45,7 +45,9 @@ pub enum Caveat {
     SlowTimer(u64),
     /// This share of the timer's samples is in this file, whose build is not at hand.
     UnreadBinary(f64, String),
-    /// This share is in generated code.
+    /// This share is in a JVM's interpreter.
+    Interpreted(f64),
+    /// This share is in generated code that has no copy.
     GeneratedCode(f64),
     /// This share is in the kernel, whose code is not at hand, or in its modules.
     UnreadKernel(f64),
@@ -91,6 +93,7 @@ impl fmt::Display for Caveat {
             Saturated(samples) => format!("{} at the latency counter's limit: the real cost is higher", count(*samples, "sample")),
             SlowTimer(rate) => format!("at {} samples a second, threads that take turns can look like rivals; use 10,000", thousands(*rate)),
             UnreadBinary(share, file) => format!("{}: that takes the very build of {file} that ran, for x86-64 or AArch64. Pass it with --symfs, or record again", blind(share)),
+            Interpreted(share) => format!("{}: they are in Java methods that were not compiled yet", blind(share)),
             GeneratedCode(share) => format!("{}: they are in generated code that the recording has no copy of", blind(share)),
             UnreadKernel(share) => format!("{}: they are in the kernel. Outside its modules, --vmlinux gives them", blind(share)),
             OutsideBinaries(share) => format!("{}: they are in the kernel, or in 32-bit or unmapped code", blind(share)),

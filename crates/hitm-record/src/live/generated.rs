@@ -180,15 +180,21 @@ impl GeneratedCode {
             None => None,
         };
         let (whole, size) = match &blob {
+            Some(blob) if blob.is_interpreter() => (blob.code.clone(), u64::MAX),
             Some(blob) => (blob.code.clone(), LARGEST_PART),
             None => (process.region(spot.ip)?.range.clone(), PAGE_SIZE),
         };
         let start = spot.ip - (spot.ip - whole.start) % size;
-        let addresses = start..whole.end.min(start + size);
+        let addresses = start..whole.end.min(start.saturating_add(size));
         let start = whole.start.max(start.saturating_sub(MARGIN));
-        let mut bytes = vec![0; (whole.end.min(addresses.end + MARGIN) - start) as usize];
-        process.read(start, &mut bytes)?;
-        let mut copy = CodeCopy { start, bytes, ..CodeCopy::default() };
+        let mut copy = CodeCopy { start, ..CodeCopy::default() };
+        // An interpreter gets only its name. One instruction of it serves all methods, and its
+        // extra accesses last only until they are compiled.
+        if !blob.as_ref().is_some_and(Blob::is_interpreter) {
+            copy.bytes =
+                vec![0; (whole.end.min(addresses.end.saturating_add(MARGIN)) - start) as usize];
+            process.read(start, &mut copy.bytes)?;
+        }
         let origin = match vm.zip(blob) {
             Some((vm, blob)) => {
                 vm.name_code(&blob, &addresses, &mut copy).map(|()| Origin::Blob(blob))?

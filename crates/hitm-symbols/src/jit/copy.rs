@@ -15,7 +15,7 @@ use crate::module::ModuleId;
 pub struct CodeCopy {
     /// The address of its first byte.
     pub start: u64,
-    /// The instructions.
+    /// The instructions, or none for an interpreter.
     pub bytes: Vec<u8>,
     /// The function that they are all or part of.
     pub function: Option<CompiledFunction>,

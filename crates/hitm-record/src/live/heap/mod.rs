@@ -87,7 +87,8 @@ impl Runtime for Heap {
         let mut new = Vec::new();
         let is_heap = |&address: &u64| process.region(address).is_some_and(Region::may_be_heap);
         for address in look.data.iter().copied().filter(is_heap) {
-            let below = self.tenants.range_mut(..address + 8).next_back().map(|(_, it)| it);
+            let below =
+                self.tenants.range_mut(..address.saturating_add(8)).next_back().map(|(_, it)| it);
             let tenant = below.filter(|tenant| address < tenant.note.object.end());
             let is_known = tenant.map(|tenant| tenant.last_hot = look.now).is_some();
             let block = address - address % BLOCK;

@@ -28,6 +28,12 @@ pub struct Blob {
     pub compilation: Option<u32>,
 }
 
+impl Blob {
+    pub fn is_interpreter(&self) -> bool {
+        self.name == "Interpreter"
+    }
+}
+
 impl Vm<'_> {
     /// The addresses that all its generated code is in.
     pub fn code_cache(&self) -> Option<Range<u64>> {

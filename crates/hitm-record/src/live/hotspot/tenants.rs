@@ -13,6 +13,8 @@ use crate::live::{Clock, Look, Notes};
 const MOST_TENANTS: usize = 1 << 12;
 /// So many of the hottest addresses are looked at even if that costs the next look its time.
 const ALWAYS_FOUND: usize = 8;
+/// In more nanoseconds than this, an old object may have made way for others and been replaced.
+const LONGEST_UNSEEN: u64 = 500_000_000;
 /// A note is repeated once its time has grown by this part, so that the notes stay few.
 const PART_UNNOTED: u64 = 8;
 
@@ -49,8 +51,9 @@ impl Tenant {
     fn goes_on_as(&self, object: &Object, now: Epoch) -> bool {
         // After one collection it has been seen on both sides. Only young objects move in most.
         let collections = now.collections.wrapping_sub(self.epoch.collections);
+        let is_recent = now.until.saturating_sub(self.epoch.until) <= LONGEST_UNSEEN;
         (&self.object.bytes, self.object.class) == (&object.bytes, object.class)
-            && (collections <= 1 || self.object.is_old && object.is_old)
+            && (collections <= 1 || self.object.is_old && object.is_old && is_recent)
     }
 
     fn write(&mut self, notes: &mut Notes) {

@@ -93,7 +93,8 @@ fn java_fields_elements_and_locks_have_their_names_and_lines() {
         }
     }
     if together(&home, || record_java(&home, "Sharing padded 800").output().unwrap()).is_some() {
-        assert!(!each(&report(&home, "")["findings"], "type").to_string().contains("Padded"));
+        let found = report(&home, "");
+        assert!(!each(&found["findings"], "type").to_string().contains("Padded"), "{found}");
     }
 }
 
