@@ -1,5 +1,6 @@
 //! The code around a process's samples, from its memory, which also holds what a JIT has made.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use hitm_recording::PAGE_SIZE;
@@ -42,9 +43,9 @@ impl Code {
             *self = Self { since: sample.time.0, ..Self::default() };
         }
         let page = sample.ip / PAGE_SIZE;
-        if !self.windows.0.contains_key(&page) {
+        if let Entry::Vacant(entry) = self.windows.0.entry(page) {
             let Some(window) = window(process, page * PAGE_SIZE) else { return Vec::new() };
-            self.windows.0.insert(page, window);
+            entry.insert(window);
         }
         self.walker.addresses(sample, &self.windows)
     }

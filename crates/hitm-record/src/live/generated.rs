@@ -53,7 +53,7 @@ pub struct GeneratedCode {
     /// The time of the first sample in generated code, and the room for notes then.
     began: Option<(u64, u64)>,
     /// It is looked for at the first sample in generated code.
-    jvm: Option<Option<Jvm>>,
+    jvm: Option<Option<Box<Jvm>>>,
     /// By start. They do not overlap.
     pieces: BTreeMap<u64, Piece>,
     waiting: HashMap<u64, Spot>,

@@ -49,7 +49,7 @@ pub struct Jvm {
 }
 
 pub enum Search {
-    Found(Jvm),
+    Found(Box<Jvm>),
     /// It has not yet made its heap and its first classes.
     Starting,
     None,
@@ -81,9 +81,8 @@ impl Jvm {
                 return Search::None;
             }
         };
-        let jvm =
-            |tables| Search::Found(Self { tables, heap: heap.ok(), tenants: Tenants::default() });
-        tables.map_or(Search::None, jvm)
+        let jvm = |tables| Box::new(Self { tables, heap: heap.ok(), tenants: Tenants::default() });
+        tables.map(jvm).map_or(Search::None, Search::Found)
     }
 
     pub fn vm<'a>(&'a self, memory: &'a Memory<'a>) -> Option<Vm<'a>> {

@@ -3,6 +3,7 @@
 //! It keeps a position in each inlined method only where a thread can stop: at calls, at polls for
 //! safepoints, and at the traps that leave the compiled code.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 
@@ -61,8 +62,8 @@ impl Scopes {
                 pairs.map(|&[access, handler]| (address(access), address(handler))).collect();
         }
         for &method in scopes.stops.values().flatten().map(|(method, _)| method).chain([&root]) {
-            if !scopes.methods.contains_key(&method) {
-                scopes.methods.insert(method, vm.method(method)?);
+            if let Entry::Vacant(entry) = scopes.methods.entry(method) {
+                entry.insert(vm.method(method)?);
             }
         }
         scopes.list_uses(root, returns, |method| vm.method(method));
