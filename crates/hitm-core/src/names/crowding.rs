@@ -60,10 +60,13 @@ impl AddAssign for Weight {
     }
 }
 
+/// Whether a row explains a finding, its cycles, and its instruction and offset.
+type Rank = (bool, u64, Reverse<(CodeKey, u64)>);
+
 /// One profile's rows so far.
 struct Choice {
-    /// Those that explain a finding come first. Each has its stores.
-    top: Top<(bool, u64, Reverse<(CodeKey, u64)>), u64>,
+    /// Each has its stores.
+    top: Top<Rank, u64>,
     causes: Vec<RowKey>,
     all: Omitted,
 }

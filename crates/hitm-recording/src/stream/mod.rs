@@ -127,13 +127,11 @@ impl Recording {
         StreamReader { recording: self, reader, buffer: Vec::new() }
     }
 
-    /// A reader of whole sample records that were copied from it.
-    pub(crate) fn copied_samples(&self) -> impl FnMut(&[u8], &mut dyn FnMut(Sample)) {
-        let mut reader = RecordReader::new(self, Extent::of(0, 0..0));
-        move |bytes, visit| {
-            let pass = |visit: &mut &mut dyn FnMut(Sample), sample: Sample| visit(sample);
-            reader.visit_records(bytes, &mut EverySample(visit, pass));
-        }
+    /// Visits whole sample records that were copied from it.
+    pub(crate) fn visit_copied(&self, bytes: &[u8], visit: &mut dyn FnMut(Sample)) {
+        let pass = |visit: &mut &mut dyn FnMut(Sample), sample: Sample| visit(sample);
+        RecordReader::new(self, Extent::of(0, 0..0))
+            .visit_records(bytes, &mut EverySample(visit, pass));
     }
 
     /// Visits every sample that passes the filter, on all threads of the current rayon pool.

@@ -87,9 +87,8 @@ impl SamplesByPlace {
     ) -> Result<Vec<S>> {
         recording.progress.begin(stage, self.tasks.iter().flatten().map(|piece| piece.len).sum());
         share_tasks(self.tasks.len(), new_state, |state, task| {
-            let mut reader = recording.copied_samples();
             self.tasks[task].iter().try_for_each(|&piece| {
-                reader(&self.shelf.get(piece)?, &mut |sample| visit(state, sample));
+                recording.visit_copied(&self.shelf.get(piece)?, &mut |sample| visit(state, sample));
                 recording.progress.advance(piece.len);
                 Ok::<_, Error>(())
             })

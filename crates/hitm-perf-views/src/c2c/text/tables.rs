@@ -48,7 +48,6 @@ pub fn write(out: &mut (dyn Write + Send), c2c: &C2c) -> io::Result<()> {
 }
 
 /// What a record holds.
-#[expect(clippy::large_enum_variant, reason = "few are decoded at a time")]
 enum Item<'a> {
     Line(SharedLine<'a>),
     Row(Row<'a>, Option<RowCalls>),
