@@ -211,6 +211,11 @@ impl<'a> Fold<'a> {
         self.0.iter().all(|access| access.is_lock)
     }
 
+    /// Whether no sample showed that its function made any of its accesses.
+    pub fn is_code_inferred(&self) -> bool {
+        self.0.iter().all(|access| access.code_inferred)
+    }
+
     fn is_cause(&self) -> bool {
         self.0.iter().any(|access| access.is_cause)
     }

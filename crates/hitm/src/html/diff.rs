@@ -17,6 +17,8 @@ pub fn page(
     let table = changes::table(&listed, diff.evidence);
     let widths = table.widths(usize::MAX);
     let usages = listed.iter().filter_map(|change| Some(&comparison.finding(change)?.0.usage));
+    let sides = listed.iter().flat_map(|change| change.before.iter().chain(&change.after));
+    let costliest = sides.map(|side| side.share).fold(0.0, f64::max);
     let frame = Frame {
         title: &format!("{} against {}", names[1], names[0]),
         header: html! {
@@ -27,7 +29,7 @@ pub fn page(
         headings: text::headings(&table, &widths),
         under_table: html! {
             .rest { (remarks(comparison.notes())) }
-            (terms::of_changes(listed.iter().map(|change| change.status)))
+            (terms::of_changes(&listed))
             (terms::explained(usages, diff.evidence))
         },
         last: html! {},
@@ -36,19 +38,18 @@ pub fn page(
         let number = position + 1;
         let shown = comparison.finding(change).filter(|_| change.status != Status::Unchanged);
         let share = |cell: text::Name, side: &Option<Side>| {
-            html! { (cell.0) (charts::bar(side.as_ref().map_or(0.0, |side| side.share))) }
+            html! { (cell.0) (charts::bar(side.as_ref().map_or(0.0, |side| side.share / costliest))) }
         };
         let cells = text::cells(&table, number, &widths, |heading, cell| match heading {
             "change" => Some(text::badge(change.status)),
             "before" => Some(share(cell, &change.before)),
             "after" => Some(share(cell, &change.after)),
-            "verdict" => Some(text::badge(change.latest().verdict)),
+            "verdict" => comparison.finding(change).map(|(it, _)| text::verdict(&it.usage)),
             "what" if shown.is_some() => Some(finding::link(number, cell)),
             _ => None,
         });
         let section = shown.map(|(it, report)| {
-            let mut none = Sources::default();
-            let sources = if change.after.is_some() { &mut *sources } else { &mut none };
+            let sources = change.after.as_ref().map(|_| &mut *sources);
             finding::section(number, status(change), it, report, sources)
         });
         (html! { tr id={ "row-" (number) } { (cells) } }, section.unwrap_or_default())

@@ -9,19 +9,20 @@ use super::{charts, layout, line};
 use crate::phrases::{story, subject, tables};
 
 /// How many of a finding's costliest accesses are listed.
-const ROWS: usize = 10;
+pub const ROWS: usize = 10;
 
 /// The way from a row of the table to its section.
 pub fn link(number: usize, name: Name) -> Markup {
     html! { a href={ "#finding-" (number) } { (name) } }
 }
 
+/// A finding that is gone has no `sources` to quote, and needs no fix.
 pub fn section(
     number: usize,
     status: Markup,
     finding @ Finding { usage, .. }: &Finding,
     report: &Report,
-    sources: &mut Sources,
+    sources: Option<&mut Sources>,
 ) -> Markup {
     let (it, (main, rest)) = (finding.into(), usage.main_folds(ROWS));
     let has_latency = main.iter().any(|fold| fold.costliest().p50_cycles.is_some());
@@ -35,10 +36,10 @@ pub fn section(
                     a.back href={ "#row-" (number) } { "↑ table" }
                 }
                 @if let Some(story) = story::tell(it) { p.story { (Prose(&story.text)) } }
-                (remarks([subject::advice(finding)].into_iter().chain(subject::patch(finding))))
+                @if sources.is_some() { (remarks([subject::advice(finding)].into_iter().chain(subject::patch(finding)))) }
             }
             (line::picture(it, report.recording.line_size))
-            (layout::old_and_new(finding))
+            @if sources.is_some() { (layout::old_and_new(finding)) }
             @if !main.is_empty() {
                 figure.accesses {
                     figcaption { "Accesses" small { "by field and function" @if has_latency { "; p50/p99 is the costliest one's latency in cycles" } } }
@@ -46,7 +47,7 @@ pub fn section(
                     @if let Some(omitted) = subject::omitted(usage, &rest) { p.fact { (omitted) } }
                 }
             }
-            (sources.excerpts(it, &main))
+            @if let Some(sources) = sources { (sources.excerpts(it, &main)) }
             (remarks(subject::all_facts(it, report)))
             (line::owners(it, report.recording.seconds))
             .charts {

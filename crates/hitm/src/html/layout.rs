@@ -19,7 +19,7 @@ pub fn old_and_new(finding: &Finding) -> Markup {
                     span { "The new layout of " code { (Name(&names::unqualified(&changed.type_name))) } }
                     @if let Some(declared) = &changed.declared { small { (Name(file_name(declared))) } }
                 }
-                .sides { (side("Now", changed, &changed.before)) (side("New", changed, &changed.after)) }
+                .sides { @for (label, it) in layout::sides(finding, changed) { (side(label, changed, it)) } }
                 @if changed.after.members.iter().any(|member| member.group.is_some_and(|it| it > 0)) {
                     p.fact { "Members of different groups must not share a line." }
                 }
@@ -38,7 +38,8 @@ fn class(run: &Run) -> String {
 
 /// A bar, to the same scale on both sides, and its parts in words.
 fn side(label: &str, changed: &NewLayout, arrangement: &Arrangement) -> Markup {
-    let (runs, scale) = (layout::runs(arrangement), changed.before.size.max(changed.after.size));
+    let (runs, scale) =
+        (layout::runs(changed, arrangement), changed.before.size.max(changed.after.size));
     let percent = |bytes: u64| format!("{:.2}%", share(bytes.min(scale), scale) * 100.0);
     html! {
         div {

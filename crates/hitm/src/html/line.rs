@@ -34,7 +34,8 @@ pub fn picture(it: Subject, line_size: u64) -> Markup {
             figcaption { (caption(it)) small { "at " (it.usage.address.to_string()) } (legend("written", "only read")) }
             (lane("ruler", "byte", ruler))
             (allocations(it.usage, line_size))
-            @if let Some(picture) = picture { (objects(picture, line_size)) }
+            // Plain variables are their own fields.
+            @if let (Some(picture), true) = (picture, it.usage.layout.iter().any(|it| it.field.is_some())) { (objects(picture, line_size)) }
             @if !fields.is_empty() { (lane("boxes", "field", field_boxes(it, &fields, line_size))) }
             @if let Some(marks) = &marks { (lane("all", "all samples", bars(marks))) }
             (key(&fields))

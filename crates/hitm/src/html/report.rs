@@ -13,6 +13,7 @@ pub fn page(listed @ Listed { name, report, .. }: &Listed, sources: &mut Sources
     let table = tables::findings(&report.findings, report.evidence);
     let widths = table.widths(usize::MAX);
     let has_times = report.findings.iter().any(|finding| !finding.usage.over_time.is_empty());
+    let costliest = report.findings.iter().map(|it| it.usage.share).fold(0.0, f64::max);
     let frame = Frame {
         title: name,
         header: html! {
@@ -34,7 +35,9 @@ pub fn page(listed @ Listed { name, report, .. }: &Listed, sources: &mut Sources
         |(position, it @ Finding { usage, .. })| {
             let number = position + 1;
             let cells = text::cells(&table, number, &widths, |heading, cell| match heading {
-                "cost" | "waiting" => Some(html! { (cell.0) (charts::bar(usage.share)) }),
+                "cost" | "waiting" => {
+                    Some(html! { (cell.0) (charts::bar(usage.share / costliest)) })
+                }
                 "verdict" => Some(text::verdict(usage)),
                 "what" => Some(finding::link(number, cell)),
                 _ => None,
@@ -45,7 +48,7 @@ pub fn page(listed @ Listed { name, report, .. }: &Listed, sources: &mut Sources
                     @if has_times { td.spark { (charts::columns(&usage.over_time)) } }
                 }
             };
-            (row, finding::section(number, html! {}, it, report, sources))
+            (row, finding::section(number, html! {}, it, report, Some(sources)))
         },
     ))
 }

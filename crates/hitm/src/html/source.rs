@@ -118,9 +118,11 @@ fn excerpt(it: Subject, file: &File, places: &BTreeMap<usize, Vec<&AccessUse>>) 
 /// `read flags, 34%`.
 fn note(it: Subject, accesses: &[&AccessUse]) -> String {
     let folds = Fold::by_field(accesses.iter().copied());
-    let acts = folds
-        .iter()
-        .map(|fold| format!("{} {}", tables::operation(fold), names::of_fold(it, fold)));
+    let acts = folds.iter().map(|fold| match names::of_fold(it, fold) {
+        // The line may as well release it.
+        name if fold.is_lock() && !name.is_empty() => name,
+        name => format!("{} {name}", tables::operation(fold)),
+    });
     let share: f64 = accesses.iter().map(|access| access.share).sum();
     join(acts.map(|act| act.trim_end().into()).chain((share > 0.0).then(|| percent(share))))
 }

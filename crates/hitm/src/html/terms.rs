@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use hitm_core::diff::Status;
+use hitm_core::diff::{Change, Status};
 use hitm_core::report::{Evidence, Usage, Verdict};
 use maud::{Markup, html};
 
+use super::finding;
 use crate::phrases::{Remark, subject};
 
 const LINE: &str = "The block of bytes in which cores cache memory. To write any of it, a core must \
@@ -20,7 +21,7 @@ const WEAK: &str = "So few samples show the conflict that another recording may 
     verdict or cost.";
 const INFERRED: &str = "No sample showed who called this library code. The caller is that of like \
     accesses.";
-const TIMER: &str = "why a thread waits, how many cycles it loses, or which core held the line. \
+const TIMER: &str = "why a thread waits, how many cycles it loses, or where a line came from. \
     Faint contention goes unseen, so what is missing here is not ruled out.";
 const RATIO: &str = "The later cost over the earlier, for the same amount of other work. It is \
     what is judged, since fixing one finding raises the share of every other.";
@@ -77,8 +78,8 @@ pub fn explained<'a>(
     let mut terms = Vec::from_iter(verdicts.first().map(|_| ("cache line".into(), LINE)));
     terms.extend(verdicts.iter().map(|&verdict| (verdict.to_string(), of_verdict(verdict))));
     terms.extend(usages.clone().any(subject::is_weak).then(|| ("weak".into(), WEAK)));
-    let mut accesses = usages.flat_map(|usage| &usage.accesses);
-    terms.extend(accesses.any(|it| it.code_inferred).then(|| ("? after code".into(), INFERRED)));
+    let mut rows = usages.flat_map(|usage| usage.main_folds(finding::ROWS).0);
+    terms.extend(rows.any(|it| it.is_code_inferred()).then(|| ("? after code".into(), INFERRED)));
     match evidence {
         _ if verdicts.is_empty() => {}
         Evidence::Hardware => terms.extend([("cost".into(), COST), ("transfer".into(), TRANSFER)]),
@@ -87,10 +88,14 @@ pub fn explained<'a>(
     list(terms)
 }
 
-pub fn of_changes(statuses: impl Iterator<Item = Status>) -> Markup {
-    let statuses = BTreeSet::from_iter(statuses);
+pub fn of_changes(changes: &[&Change]) -> Markup {
+    let statuses = BTreeSet::from_iter(changes.iter().map(|change| change.status));
     let terms = statuses.iter().map(|&status| (status.to_string(), of_status(status)));
-    list(terms.chain(statuses.first().map(|_| ("ratio".into(), RATIO))).collect())
+    list(
+        terms
+            .chain(changes.iter().find_map(|it| it.ratio).map(|_| ("ratio".into(), RATIO)))
+            .collect(),
+    )
 }
 
 fn list(terms: Vec<(String, &str)>) -> Markup {

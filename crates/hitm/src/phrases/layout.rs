@@ -6,7 +6,7 @@ use hitm_core::report::{Arrangement, FieldUse, Finding, NewLayout, PlacedMember,
 use hitm_support::text::wording::{count, thousands};
 
 use super::bytes::spans;
-use super::{Remark, Subject, join, names, some_of};
+use super::{Remark, Subject, join, names, some_of, subject};
 
 /// What stands between the parts of a layout. Text is wrapped there first.
 pub const BETWEEN: &str = " | ";
@@ -129,7 +129,7 @@ impl Run {
     }
 }
 
-pub fn runs(layout: &Arrangement) -> Vec<Run> {
+pub fn runs(changed: &NewLayout, layout: &Arrangement) -> Vec<Run> {
     let end_of = |member: &PlacedMember| member.offset.saturating_add(member.size);
     let is_parted = |end: u64, next: &PlacedMember| {
         let gap = next.offset.saturating_sub(end);
@@ -143,6 +143,12 @@ pub fn runs(layout: &Arrangement) -> Vec<Run> {
         end = members.iter().map(end_of).fold(end, u64::max);
         let members = members.iter().map(|it| names::unqualified(&it.name)).collect();
         runs.push(Run { bytes: first.offset..end, members, group: first.group });
+    }
+    // A scalar, or a type whose inside is not the program's, is its own only member.
+    if layout.members.is_empty() {
+        end = changed.before.size;
+        let members = vec![names::unqualified(&changed.type_name)];
+        runs.push(Run { bytes: 0..end, members, group: None });
     }
     let rest = layout.size.saturating_sub(end);
     let is_padded = rest >= NOTABLE_GAP || (rest > 0 && layout.padding_at_end > 0);
@@ -163,15 +169,22 @@ pub fn changed_types(finding: &Finding) -> &[NewLayout] {
     finding.fix.as_ref().map_or(&[], |fix| &fix.layout)
 }
 
+/// A type's two layouts, with their labels. A JVM places fields as it sees fit.
+pub fn sides<'a>(finding: &Finding, layout: &'a NewLayout) -> [(&'static str, &'a Arrangement); 2] {
+    let new = if subject::is_java(finding) { "New, roughly" } else { "New" };
+    [("Now", &layout.before), (new, &layout.after)]
+}
+
 /// A type's layout today, and under it the new one.
 pub fn old_and_new(finding: &Finding, layout: &NewLayout) -> [Remark; 2] {
     let is_known = finding.type_name.as_ref() == Some(&layout.type_name);
-    let name = match is_known && changed_types(finding).len() == 1 {
-        true => String::new(),
-        false => format!("{}: ", names::unqualified(&layout.type_name)),
-    };
-    [("Now", &layout.before), ("New", &layout.after)].map(|(label, arrangement)| {
-        let mut runs = runs(arrangement);
+    let name =
+        match layout.before.members.is_empty() || (is_known && changed_types(finding).len() == 1) {
+            true => String::new(),
+            false => format!("{}: ", names::unqualified(&layout.type_name)),
+        };
+    sides(finding, layout).map(|(label, arrangement)| {
+        let mut runs = runs(layout, arrangement);
         // With so many parts, the offsets show the padding more clearly than words.
         if runs.len() > MOST_RUNS_WITH_PADDING {
             runs.retain(|run| !run.members.is_empty());

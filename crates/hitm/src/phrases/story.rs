@@ -166,5 +166,7 @@ fn who_pays(it: Subject, Parties { writers, readers, .. }: &Parties) -> Option<S
         let who = if writing == 1 { "the writer itself" } else { "the writers themselves" };
         slowed.push(format!("{who} ({})", percent(own)));
     }
-    Some(format!("that slows {}", some_of(slowed, usize::MAX)))
+    let are_elements = it.usage.verdict == Verdict::FalseSharing && object(reader) == "it";
+    let though = if are_elements { ", though they use different bytes" } else { "" };
+    Some(format!("that slows {}{though}", some_of(slowed, usize::MAX)))
 }

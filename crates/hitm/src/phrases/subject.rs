@@ -41,12 +41,17 @@ pub fn whereabouts(subject @ Subject { usage, finding }: Subject, report: &Repor
     Remark::new("Where", join([format!("{place}{}", processes(usage))].into_iter().chain(nodes)))
 }
 
+pub fn is_java(finding: &Finding) -> bool {
+    finding.fix.as_ref().is_some_and(|fix| fix.language == Some(Language::Java))
+}
+
 fn data(finding: &Finding) -> Option<String> {
     let declared = finding.declared.as_deref().map(file_name);
-    let is_java = finding.fix.as_ref().is_some_and(|fix| fix.language == Some(Language::Java));
-    let kind = if is_java { "class" } else { "struct" };
-    let type_name =
-        finding.type_name.as_ref().map(|name| format!("{kind} {}", names::unqualified(name)));
+    let type_name = finding.type_name.as_deref().map(names::unqualified).map(|name| match name {
+        _ if name.ends_with("[]") => name,
+        _ if is_java(finding) => format!("class {name}"),
+        _ => format!("struct {name}"),
+    });
     let mut names = finding.variable.clone().into_iter().chain(type_name);
     let data = names.next()?;
     let remarks = join(names.chain(

@@ -74,7 +74,6 @@ pub fn accesses(subject: Subject, folds: &[Fold], evidence: Evidence, has_latenc
     for fold in folds {
         let (access, threads) = (fold.costliest(), fold.threads().len());
         let latency = access.p50_cycles.zip(access.p99_cycles).filter(|_| has_latency);
-        let is_inferred = fold.accesses().iter().all(|access| access.code_inferred);
         table.row([
             subject.bytes(fold).into(),
             names::of_fold(subject, fold).into(),
@@ -84,7 +83,7 @@ pub fn accesses(subject: Subject, folds: &[Fold], evidence: Evidence, has_latenc
             if evidence == Evidence::Timer { "".into() } else { thousands(fold.samples()).into() },
             if fold.share() > 0.0 { percent(fold.share()).into() } else { "".into() },
             latency.map(|(p50, p99)| format!("{p50}/{p99}")).unwrap_or_default().into(),
-            (names::code(&access.code) + if is_inferred { "?" } else { "" }).into(),
+            (names::code(&access.code) + if fold.is_code_inferred() { "?" } else { "" }).into(),
         ]);
     }
     table

@@ -25,15 +25,22 @@ pub fn sources(label: &str, sources: &[SourceUse], listed: &Listed) -> Option<Re
     }
 }
 
-/// The finding at a position. What earlier ones have said of a fix is not repeated.
-pub fn write(out: &mut dyn Write, listed: &Listed, position: usize) -> io::Result<()> {
-    let (earlier, finding) =
-        (&listed.report.findings[..position], &listed.report.findings[position]);
-    let Finding { usage, what, .. } = finding;
+/// The finding at a position. What those at `earlier` positions have said of a fix is not repeated.
+pub fn write(
+    out: &mut dyn Write,
+    listed: &Listed,
+    position: usize,
+    earlier: &[usize],
+) -> io::Result<()> {
+    let findings = &listed.report.findings;
+    let finding @ Finding { usage, what, .. } = &findings[position];
     let mut advice = subject::advice(finding);
-    if let Some(same) = earlier.iter().position(|it| subject::advice(it).text == advice.text) {
+    if let Some(same) =
+        earlier.iter().find(|&&it| subject::advice(&findings[it]).text == advice.text)
+    {
         advice.text = format!("the same as for #{}.", same + 1);
     }
+    let earlier = Vec::from_iter(earlier.iter().map(|&position| &findings[position]));
     let verdict = format!("{}, {}", usage.verdict, subject::cost(usage));
     summary(out, &format!("#{} {what} ({verdict})", position + 1))?;
     remarks(out, INDENT, story::tell(finding.into()).into_iter().chain([advice]))?;

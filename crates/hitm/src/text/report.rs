@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
+use hitm_core::report::Finding;
 use hitm_support::text::wording::thousands;
 
 use super::finding::{self, sources};
 use super::{paragraph, remarks, summary, write_table};
 use crate::phrases::recording::{self, Listed};
-use crate::phrases::{Remark, tables};
+use crate::phrases::{Remark, subject, tables};
 use crate::terminal::style::{FAINT, PLAIN};
 
 /// What a report keeps to unless more is asked for: its lines, and how many go to warnings and notes.
@@ -15,6 +16,7 @@ const MOST_LINES: usize = 70;
 const MOST_CAVEAT_LINES: usize = 14;
 const MOST_NOTE_LINES: usize = 10;
 const MOST_EXPLAINED: usize = 5;
+const WORTH_A_PATCH: f64 = 0.01;
 
 /// Lists every finding, and goes into as many as fit, or all if `--top` chose them.
 pub fn write(out: &mut dyn Write, listed: &Listed) -> io::Result<()> {
@@ -40,15 +42,14 @@ pub fn write(out: &mut dyn Write, listed: &Listed) -> io::Result<()> {
     out.write_all(&head)?;
 
     // Two lines are kept for what stands before the foot.
-    let mut room = limit(MOST_LINES).saturating_sub(lines(&head) + lines(&foot) + 2);
-    let (mut explained, all) = (0, report.findings.len());
-    while explained < all.min(limit(MOST_EXPLAINED)) {
-        let mut block = b"\n".to_vec();
-        finding::write(&mut block, listed, explained)?;
-        let Some(left) = room.checked_sub(lines(&block)) else { break };
-        out.write_all(&block)?;
-        (room, explained) = (left, explained + 1);
-    }
+    let room = MOST_LINES.saturating_sub(lines(&head) + lines(&foot) + 2);
+    let (explained, body) = if *is_chosen {
+        (report.findings.len(), explain(listed, &Vec::from_iter(0..report.findings.len()))?)
+    } else {
+        explain_within(listed, room)?
+    };
+    out.write_all(&body)?;
+    let all = report.findings.len();
     if explained < all || !foot.is_empty() {
         writeln!(out)?;
     }
@@ -56,6 +57,37 @@ pub fn write(out: &mut dyn Write, listed: &Listed) -> io::Result<()> {
         writeln!(out, "{FAINT}`--top {all}` goes into every finding listed.{FAINT:#}")?;
     }
     out.write_all(&foot)
+}
+
+/// How many findings fit some lines, and their text. The costliest that a patch can mend comes
+/// second in line, since it is the one to act on first.
+fn explain_within(listed: &Listed, room: usize) -> io::Result<(usize, Vec<u8>)> {
+    let findings = &listed.report.findings;
+    let is_worth_a_patch =
+        |it: &Finding| it.usage.share >= WORTH_A_PATCH && subject::patch(it).is_some();
+    let mendable = findings.iter().position(is_worth_a_patch);
+    let mut order = Vec::from_iter(0..findings.len());
+    order.sort_by_key(|&position| position > 0 && Some(position) != mendable);
+    let (mut chosen, mut text) = (Vec::new(), Vec::new());
+    for position in order.into_iter().take(MOST_EXPLAINED) {
+        let mut more = [&chosen[..], &[position]].concat();
+        more.sort_unstable();
+        match explain(listed, &more)? {
+            longer if lines(&longer) <= room => (chosen, text) = (more, longer),
+            _ if position > 0 && Some(position) == mendable => {}
+            _ => break,
+        }
+    }
+    Ok((chosen.len(), text))
+}
+
+fn explain(listed: &Listed, positions: &[usize]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for (done, &position) in positions.iter().enumerate() {
+        writeln!(text)?;
+        finding::write(&mut text, listed, position, &positions[..done])?;
+    }
+    Ok(text)
 }
 
 fn lines(text: &[u8]) -> usize {

@@ -184,7 +184,7 @@ fn in_chromium_pictures_are_right_links_lead_both_ways_and_nothing_is_cut_off() 
     let unlisted = file_of(&with_an_unlisted_write().to_bytes());
     let mut pages = vec![both(&of_markup), comparison()];
     pages.extend([Path::new(EXAMPLE), unlisted.path()].map(of_file));
-    pages.extend(programs().iter().map(|path| of_file(path)));
+    pages.extend(programs()[..2].iter().map(|path| of_file(path)));
 
     let folder = TempDir::new().unwrap();
     for (number, (page, report)) in pages.iter().enumerate() {

@@ -16,7 +16,7 @@ impl Program {
         Self::build("names.c", flags)
     }
 
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self::with_flags(&["-g"])
     }
 

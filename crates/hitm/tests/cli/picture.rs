@@ -3,6 +3,7 @@
 use hitm_synth::{Access, Synth};
 use serde_json::json;
 
+use crate::program::Program;
 use crate::support::*;
 
 fn marks(set: &[(usize, char)]) -> String {
@@ -64,4 +65,35 @@ fn free_writes_never_hide_the_reads_that_pay() {
         words.contains(" 0 read 1 50 ") && words.contains("more accesses, 0% in all"),
         "{text}"
     );
+}
+
+#[test]
+fn every_object_on_the_costliest_line_is_shown_with_its_own_users() {
+    let program = Program::new();
+    let on = |node| [program.read(1, "get_owner", node), program.write(2, "poke", node + 8)];
+    let nodes = [0, 16, 32, 0x1000].into_iter().flat_map(|offset| on(LINE + offset));
+    let synth = program.start().repeat(40, &Vec::from_iter(nodes));
+    let finding = &report(&synth)["findings"][0];
+    assert_eq!(finding["line_count"], 2);
+    assert_eq!(each(&finding["picture"]["objects"], "offset"), json!([0, 16, 32]));
+    assert_eq!(each(&finding["layout"], "line_writers"), json!([0, 1, 0, 1, 0, 1]));
+}
+
+#[test]
+fn the_elements_of_an_array_are_one_row_for_each_function() {
+    let program = Program::new();
+    let slot = |number: u32| program.at("slots") + 8 * u64::from(number);
+    let round = (1..4)
+        .flat_map(|it| [program.read(it, "peek", slot(it)), program.write(it, "poke", slot(it))]);
+    let synth = program.start().repeat(40, &Vec::from_iter(round));
+    let text = words(&stdout(run(&synth.to_bytes(), &["report"])));
+    for part in [
+        "3 threads write `slots[1-3]` in `poke`",
+        "8-31 slots[1-3] read 3 120",
+        "New: 0-7 long int | 8-63 padding",
+    ] {
+        assert!(text.contains(part), "no {part} in {text}");
+    }
+    let text = words(&stdout(run(&synth.to_bytes(), &["report", "--top", "1"])));
+    assert!(text.contains("8-31 slots[1-3] (1 writer each)"), "{text}");
 }
