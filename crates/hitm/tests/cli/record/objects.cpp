@@ -124,7 +124,8 @@ extern "C" void ask_for_too_much() {
   struct alignas(512) Wide {
     char bytes[512];
   };
-  Wide *volatile wide = new Wide[3]();
+  Wide *volatile wide = new Wide[3];
+  memset(wide, 0, sizeof(Wide));
   printf("%zu\n", reinterpret_cast<size_t>(wide) % 512);
   delete[] wide;
   ask_politely();
