@@ -56,6 +56,8 @@ pub struct Heap {
     tenants: BTreeMap<u64, Tenant>,
     /// By block: when it may be searched again, and how long the wait for that is.
     searched: HashMap<u64, (u64, u64)>,
+    /// A hot block that the chunks have not yet been followed to.
+    far_block: Option<u64>,
     pointers: Option<Pointers>,
     /// The holders that went on pointing to each address when its object was gone.
     dangling: HashMap<u64, Vec<Holder>>,
@@ -102,13 +104,25 @@ impl Runtime for Heap {
         due.retain(|&(next_look, _)| next_look <= look.now || look.is_last);
         due.sort_unstable();
         new.retain(|_| self.allocator.detect(pages, look.now));
+        // A long walk through a heap comes last, and gets the time that is left.
+        let hurried = &Look { deadline: 0, ..*look };
         for turn in (0..due.len().max(new.len())).take_while(|&it| it == 0 || look.has_time()) {
             if let Some(&(_, start)) = due.get(turn) {
-                self.look_again(pages, start, look, notes);
+                self.look_again(pages, start, hurried, notes);
             }
-            if let Some(&block) = new.get(turn) {
-                self.search_block(pages, block, look, notes);
+            if let Some(&block) = new.get(turn)
+                && !self.search_block(pages, block, hurried, notes)
+            {
+                self.searched.entry(block).or_insert((0, SHORTEST_RETRY)).0 =
+                    look.now + HOT_INTERVAL;
+                self.far_block = self.far_block.or(Some(block));
             }
+        }
+        if let Some(block) = self.far_block
+            && look.has_time()
+            && self.search_block(pages, block, look, notes)
+        {
+            self.far_block = None;
         }
         if look.is_last {
             self.tenants.values_mut().for_each(|tenant| tenant.write(notes));
@@ -117,11 +131,18 @@ impl Runtime for Heap {
 }
 
 impl Heap {
-    fn search_block(&mut self, pages: &mut Pages, block: u64, look: &Look, notes: &mut Notes) {
+    /// Says whether there was time for it.
+    fn search_block(
+        &mut self,
+        pages: &mut Pages,
+        block: u64,
+        look: &Look,
+        notes: &mut Notes,
+    ) -> bool {
         let mut address = block;
         loop {
             match self.allocator.first_object_in(pages, address..block + BLOCK, look) {
-                Found::Later => return,
+                Found::Later => return false,
                 Found::Free | Found::Unsure => break,
                 Found::Object(object) => {
                     address = object.end();
@@ -135,6 +156,7 @@ impl Heap {
         let (retry, wait) = self.searched.entry(block).or_insert((0, SHORTEST_RETRY / 2));
         *wait = LONGEST_RETRY.min(2 * *wait);
         *retry = look.now + *wait;
+        true
     }
 
     fn admit(&mut self, pages: &mut Pages, object: LiveObject, look: &Look, notes: &mut Notes) {
