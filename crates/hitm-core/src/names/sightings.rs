@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
@@ -69,6 +69,8 @@ pub(crate) struct Sightings {
     sites: Vec<Site>,
     /// In order.
     all: Vec<Sighting>,
+    /// The same by site. Few reports need them so.
+    by_site: OnceLock<Vec<Sighting>>,
     /// Each line's part of `all`, unless that is empty.
     by_line: HashMap<Location, Range<u32>>,
     /// The start of each line.
@@ -127,7 +129,8 @@ impl Sightings {
             end += own.len() as u32;
             (lines[own[0].line as usize].location(), start..end)
         }));
-        Self { sites, all, by_line, lines: lines.iter().map(|line| line.data).collect() }
+        let lines = lines.iter().map(|line| line.data).collect();
+        Self { sites, all, by_site: OnceLock::new(), by_line, lines }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -153,9 +156,14 @@ impl Sightings {
     /// For each line on which an instruction was seen, its commonest site there and the data. The
     /// lines on which it was seen least come first.
     pub fn lines_of(&self, code: CodeKey) -> Vec<(SiteId, ProcessAddress)> {
-        let before = self.sites.partition_point(|site| site.code < code) as u32;
-        let sites = before..self.sites.partition_point(|site| site.code <= code) as u32;
-        let own = Vec::from_iter(self.all.iter().filter(|it| sites.contains(&it.site.0)));
+        let by_site = self.by_site.get_or_init(|| {
+            let mut all = self.all.clone();
+            all.sort_unstable_by_key(|it| it.site);
+            all
+        });
+        let later = &by_site[by_site.partition_point(|it| self[it.site].code < code)..];
+        let mut own = Vec::from_iter(later.iter().take_while(|it| self[it.site].code == code));
+        own.sort_unstable();
         let lines = own.chunk_by(|a, b| a.line == b.line).filter_map(|own| {
             let commonest = own.iter().max_by_key(|it| it.samples)?;
             let samples: u64 = own.iter().map(|it| u64::from(it.samples)).sum();
