@@ -6,6 +6,7 @@ use hitm_core::report::Arrangement;
 
 pub const NEIGHBOURS: &str = "Avoids false sharing with neighbouring objects.";
 pub const VARIABLES: &str = "Avoids false sharing with neighbouring variables.";
+pub const CROSSING: &str = "Keeps this within one cache line.";
 const MOST_NAMES: usize = 3;
 
 /// For what goes before the member at `index`. `name` finds a member by its declared position.
@@ -16,11 +17,10 @@ pub fn before<'a>(
 ) -> String {
     let group = layout.members[index].group;
     let earlier = layout.members[..index].iter().rev().filter(|it| it.group.is_some());
-    let rivals = earlier.filter(|it| group.is_some() && it.group != group);
+    let rivals = earlier.filter(|it| it.group != group);
     let mut names = Vec::from_iter(rivals.filter_map(|it| name(it.position)).take(MOST_NAMES));
     names.reverse();
     match names[..] {
-        [] if layout.members[index].is_aligned => "Keeps this within one cache line.".into(),
         [] => NEIGHBOURS.into(),
         [only] => format!("Avoids false sharing with {only}."),
         [ref others @ .., last] => {

@@ -1,6 +1,6 @@
 //! Divides a struct's members into the fewest groups that leave almost no conflict inside one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::verdicts::conflicts::Rate;
 
@@ -9,6 +9,9 @@ const TOLERANCE: f64 = 0.03;
 /// Data that threads pass around together would each miss if they were parted. So a conflict
 /// between them must be worth this much of what they already pay as true sharing.
 const PRICE_OF_PARTING: f64 = 0.25;
+/// Two threads that each read what the other writes, as a ring's do without copies of its indices,
+/// miss on both lines once those are parted. On one line, either gets several turns for one miss.
+const PRICE_OF_PARTING_PARTNERS: f64 = 1.5;
 /// A member with less than this share of the writes is as good as only read.
 const RARE_WRITES: f64 = 0.005;
 
@@ -116,6 +119,23 @@ impl StructUse {
         }
     }
 
+    /// Whether each has a writer of its own, and the same two threads use both.
+    fn are_partners(&self, a: &Group, b: &Group) -> bool {
+        let is_passed = |group: &Group| {
+            self.is_written(group)
+                && self.is_owned(group)
+                && group.iter().any(|&it| self.members[it].has_guests)
+        };
+        let has_two_threads = |rates: &Vec<(usize, Rate)>| {
+            let used = rates.iter().filter(|it| a.contains(&it.0) || b.contains(&it.0));
+            BTreeSet::from_iter(used.map(|it| it.1.thread)).len() <= 2
+        };
+        is_passed(a)
+            && is_passed(b)
+            && !self.are_alike(a, b)
+            && self.objects.iter().all(has_two_threads)
+    }
+
     fn cheapest_merge(&self, groups: &[Group], only_alike: bool) -> Option<(usize, usize)> {
         let true_cost: f64 = self.members.iter().map(|member| member.true_cost).sum();
         let tolerated = TOLERANCE * (true_cost + self.conflicts.values().sum::<f64>());
@@ -124,9 +144,14 @@ impl StructUse {
             let (first, second) = (&groups[a], &groups[b]);
             let are_alike = self.are_alike(first, second);
             let paid = self.sum(first, |it| it.true_cost) + self.sum(second, |it| it.true_cost);
-            let limit = tolerated + if are_alike { PRICE_OF_PARTING * paid } else { 0.0 };
-            let conflict =
-                (are_alike || !only_alike).then(|| between(&self.conflicts, first, second))?;
+            let price = match self.are_partners(first, second) {
+                true => PRICE_OF_PARTING_PARTNERS,
+                false if are_alike => PRICE_OF_PARTING,
+                false if only_alike => return None,
+                false => 0.0,
+            };
+            let (limit, conflict) =
+                (tolerated + price * paid, between(&self.conflicts, first, second));
             // Neighbours in the source come first, since they need no padding between them.
             (conflict <= limit)
                 .then(|| ((conflict.to_bits(), first[0].abs_diff(second[0])), (a, b)))

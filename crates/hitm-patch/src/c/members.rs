@@ -51,7 +51,24 @@ impl<'a> Definition<'a> {
         let recorded = layout.members();
         let mut members = Vec::from_iter(recorded.iter().map(|_| None));
         let mut unnamed_bits = 0;
-        for declaration in declarations(record.body) {
+        // What a macro declares has the macro's line, and a name that the body lacks.
+        let is_made_by = |word: Token, member: &DeclaredMember| {
+            let is_alone = word.is_before(";") && (word.previous().is_none() || word.is_after(";"));
+            (is_attribute(word) || word.is_word() && is_alone)
+                && member.line == Some(word.line() as u32)
+                && member.name.as_ref().is_none_or(|name| !record.body.has(name))
+        };
+        let is_from_macro = |member: &DeclaredMember| {
+            record.body.children().iter().any(|&it| is_made_by(it, member))
+        };
+        for mut declaration in declarations(record.body) {
+            // Such a macro may bring its own semicolon.
+            while declaration.len() > 1
+                && recorded.iter().any(|it| it.name.is_some() && is_made_by(declaration[0], it))
+            {
+                declaration
+                    .drain(..1 + usize::from(declaration[1].is("(") && declaration.len() > 2));
+            }
             let is_certain = declaration[0].is_compiled_with(record.body);
             let mut comma = None;
             for item in list(&declaration) {
@@ -75,11 +92,6 @@ impl<'a> Definition<'a> {
                 comma = item.last().and_then(|last| last.next_if(","));
             }
         }
-        let is_from_macro = |it: &DeclaredMember| {
-            let is_macro =
-                |word: &Token| is_attribute(*word) && Some(word.line() as u32) == it.line;
-            record.body.children().iter().any(is_macro)
-        };
         let is_explained = |(member, it): (&Option<Member>, &DeclaredMember)| {
             member.is_some() || it.is_implicit || is_from_macro(it)
         };

@@ -55,7 +55,7 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
     let dialect = Dialect::of(file, is_cpp);
     let mut writer =
         Writer { definition: &definition, dialect, has_names, edits: Edits::default() };
-    writer.write(&new, layout.alignment(), request.distance)?;
+    writer.write(&new, partition)?;
     // Padding without a name is rounded up to words, at both ends.
     let pads = new.members.iter().filter(|it| it.padding_before > 0).count() as u64 + 1;
     let slack = if rules.may_align || has_names { 0 } else { 2 * WORD * pads };
@@ -68,11 +68,13 @@ fn check_outsiders(request: &Request, record: Record, family: &Family) -> Result
     let is_external = |it: &Token| it.previous().is_some_and(|it| it.is("\"C\""));
     let is_for_c = |it: &Token| is_external(it) && it.is_compiled_with(record.body);
     let file = record.body.file;
-    let is_private = ["src", "lib"].iter().any(|it| file.is_in_folder(it))
-        && !file.is_in_folder("include")
-        || ["intern", "priv", "impl"].iter().any(|it| file.name().to_lowercase().contains(it));
+    let is_internal = ["intern", "priv", "impl"].iter().any(|it| file.name().contains(it));
+    let is_private = is_internal
+        || ["src", "lib"].iter().any(|it| file.is_in_folder(it)) && !file.is_in_folder("include");
     let is_public = file.is_header() && !is_private && request.is_in_shared_library();
-    let is_exported = is_public || file.is_in_folder("uapi");
+    let is_mark = |it: Token| it.text().ends_with("_API") || it.text().ends_with("_EXPORT");
+    let has_exports = file.is_header() && !is_internal && file.tokens().any(is_mark);
+    let is_exported = is_public || has_exports || file.is_in_folder("uapi");
     forbid(
         record.body.ancestors().find(is_for_c).or(is_exported.then_some(record.keyword)),
         EXPORTED,
@@ -125,7 +127,8 @@ struct Writer<'a, 'd> {
 }
 
 impl<'a> Writer<'a, '_> {
-    fn write(&mut self, new: &Arrangement, old_alignment: u64, distance: u64) -> Result {
+    fn write(&mut self, new: &Arrangement, partition: &Partition) -> Result {
+        let (old_alignment, distance) = (partition.layout.alignment(), partition.distance);
         let Definition { record, members } = self.definition;
         let name = |position: usize| Some(members[position].as_ref()?.name?.text());
         let mut last = None;
@@ -134,9 +137,18 @@ impl<'a> Writer<'a, '_> {
             let member = members[placed.position].as_ref();
             let is_swept_along = |it: &Member| last == Some(it.declaration[0]);
             if placed.is_aligned || placed.padding_before > 0 {
-                let fixed = || Obstacle::at(record.keyword, "a base class would have to move");
+                let fixed = || {
+                    Obstacle::at(
+                        record.keyword,
+                        "what is to be set apart is a base class, or comes from a macro",
+                    )
+                };
                 let member = member.ok_or_else(fixed)?;
-                let mut lines = vec![self.dialect.comment(&reason::before(new, index, name))];
+                let why = match partition.crossing == Some(placed.position) {
+                    true => reason::CROSSING.into(),
+                    false => reason::before(new, index, name),
+                };
+                let mut lines = vec![self.dialect.comment(&why)];
                 let name = format!("pad_before_{}", name(placed.position).unwrap_or("next"));
                 lines.extend(self.padding(&name, placed.padding_before));
                 self.precede(member, lines, placed.is_aligned.then_some(distance))?;

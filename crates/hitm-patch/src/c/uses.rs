@@ -1,10 +1,12 @@
 //! Looks for code that relies on a type's size, its bytes or the order of its members.
 
+use std::collections::HashSet;
+
 use super::family::Family;
 use super::members::Definition;
 use super::syntax::{self, callee, final_name, is_cast, operand};
 use crate::obstacle::{Obstacle, Result, forbid};
-use crate::source::Token;
+use crate::source::{Syntax, Token};
 
 /// Parts of the names of functions that take a size and work with any.
 const INDIFFERENT: &str = "memset zero sort search free munmap madvise mlock delete";
@@ -33,7 +35,8 @@ pub struct Reliance<'a> {
 
 impl<'a> Reliance<'a> {
     pub fn of(family: &Family<'a>, definition: &Definition<'a>) -> Result<Self> {
-        let mut search = Search { family, definition, found: Self::default() };
+        let mut search =
+            Search { family, definition, found: Self::default(), followed: HashSet::new() };
         for token in family.files.iter().flat_map(|file| file.tokens()) {
             search.look_at(token)?;
         }
@@ -55,6 +58,8 @@ struct Search<'a, 'f> {
     family: &'f Family<'a>,
     definition: &'f Definition<'a>,
     found: Reliance<'a>,
+    /// The arguments of [`Self::follow_macro`] so far.
+    followed: HashSet<(&'a str, usize, bool)>,
 }
 
 impl<'a> Search<'a, '_> {
@@ -84,7 +89,19 @@ impl<'a> Search<'a, '_> {
             }
             "(" if is_cast(token) => self.look_at_cast(token),
             "(" => match callee(token) {
-                Some(function) => self.check_call(function, &token.items()),
+                Some(function) => {
+                    let arguments = token.items();
+                    self.check_call(function, &arguments)?;
+                    let is_family = |it: &Vec<Token>| {
+                        self.family.spelled(it).is_some() || self.family.holder_of(it).is_some()
+                    };
+                    let positions = Vec::from_iter(
+                        (0..arguments.len()).filter(|&at| is_family(&arguments[at])),
+                    );
+                    positions.into_iter().try_for_each(|at| {
+                        self.follow_macro(function, at, self.is_pointer(&arguments[at]), 0)
+                    })
+                }
                 None => {
                     let steps = self.is_member_address(&token.children()) && token.is_before("[ +");
                     forbid(steps.then_some(token), "code steps from one member to the next")
@@ -92,6 +109,51 @@ impl<'a> Search<'a, '_> {
             },
             _ => Ok(()),
         }
+    }
+
+    fn is_pointer(&self, argument: &[Token]) -> bool {
+        let held = self.family.holder_of(argument).map(|it| it.declarator.indirection);
+        let indirection = held.or(self.family.spelled(argument).map(|it| it.indirection));
+        argument[0].is("&")
+            || indirection > Some(0)
+                && !argument[0].is("*")
+                && !argument[argument.len() - 1].is("[")
+    }
+
+    /// Follows the size of an argument of the family, if `name` is a macro that takes it.
+    fn follow_macro(
+        &mut self,
+        name: Token<'a>,
+        position: usize,
+        is_pointer: bool,
+        trail: usize,
+    ) -> Result {
+        if trail > LONGEST_TRAIL || !self.followed.insert((name.text(), position, is_pointer)) {
+            return Ok(());
+        }
+        let defined = self.family.folder.mentions(Syntax::C, name.text()).into_iter();
+        for parameters in
+            defined.filter(|it| it.is_after("define")).filter_map(|it| it.next_if("("))
+        {
+            let Some(parameter) = parameters.items().get(position).map(|it| it[0].text()) else {
+                continue;
+            };
+            let is_whole =
+                |tokens: &[Token]| final_name(tokens).is_some_and(|it| it.text() == parameter);
+            for token in parameters.following().flat_map(Token::all) {
+                if let Some(measured) = token.next().filter(|_| token.is("sizeof")).map(measured) {
+                    let is_through = measured.iter().any(|it| it.is("* ["));
+                    if is_whole(&measured) && is_through == is_pointer {
+                        self.follow_size(token, trail)?;
+                    }
+                } else if let Some(inner) = callee(token) {
+                    for at in (0..).zip(token.items()).filter(|it| is_whole(&it.1)).map(|it| it.0) {
+                        self.follow_macro(inner, at, is_pointer, trail + 1)?;
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     fn look_at_cast(&mut self, cast: Token<'a>) -> Result {
@@ -202,7 +264,7 @@ impl<'a> Search<'a, '_> {
 
     fn measures_family(&self, sizeof: Token) -> bool {
         let Some(first) = sizeof.next() else { return false };
-        let measured = if first.is("(") { first.children() } else { operand(first) };
+        let measured = measured(first);
         let is_expression = measured.iter().any(|it| it.is(". ->"))
             || measured.first().is_some_and(|it| it.is("*"));
         if let Some(name) = self.family.spelled(&measured).filter(|_| !is_expression) {
@@ -307,6 +369,11 @@ impl<'a> Search<'a, '_> {
         };
         !is_zero && !(is_own && items.iter().all(is_designated))
     }
+}
+
+/// What follows `sizeof`.
+fn measured(first: Token) -> Vec<Token> {
+    if first.is("(") { first.children() } else { operand(first) }
 }
 
 fn assertion_around(token: Token) -> Option<Token> {

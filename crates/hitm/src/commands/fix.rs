@@ -3,7 +3,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use hitm_core::ReportOptions;
 use hitm_core::report::{BlindSpot, Finding, FixKind, Outcome, Report};
-use hitm_patch::{Options, Patch};
+use hitm_patch::{Change, Options, Patch};
 use hitm_support::text::wording::percent;
 
 use crate::input::Input;
@@ -48,7 +48,7 @@ fn account(report: &Report, patch: &Patch) -> Vec<String> {
     for (position, finding) in report.findings.iter().enumerate() {
         let changes =
             Vec::from_iter(patch.changes.iter().filter(|it| it.findings.contains(&position)));
-        let is_patched = |change: &&hitm_patch::Change| change.result.is_ok();
+        let is_patched = |change: &&Change| change.result.is_ok();
         let is_advised = finding.usage.share >= LEAST_ADVISED
             && finding.fix.as_ref().is_none_or(|it| it.kind != FixKind::Leave);
         if !is_advised && !changes.iter().any(|it| is_patched(it) && it.findings[0] == position) {
@@ -69,7 +69,8 @@ fn account(report: &Report, patch: &Patch) -> Vec<String> {
             });
         }
         let is_by_hand = finding.fix.as_ref().is_some_and(|it| it.kind == FixKind::Blocks);
-        if is_by_hand || changes.is_empty() || !changes.iter().all(is_patched) {
+        let is_left = |it: &&Change| !is_patched(it) && it.findings[0] == position;
+        if is_by_hand || changes.is_empty() || changes.iter().any(is_left) {
             lines.push(format!("  try: {}", finding.advice));
         }
     }

@@ -1,4 +1,7 @@
+use hitm_synth::Access;
+
 use super::project::*;
+use crate::support::{by, pull};
 
 pub const CC: &str = "cc -g -fPIE -pie -Wl,--build-id -std=gnu11 -Wall -Wpedantic -Werror";
 const INCLUDES: &str = "#include <stddef.h>\n#include <stdio.h>\n#include <stdlib.h>\n\
@@ -45,6 +48,10 @@ fn what_malloc_may_hold_is_padded_and_not_aligned() {
         ("", "struct stats *s = aligned_alloc(16, sizeof *s); memset(s, 0, sizeof *s);"),
         ("typedef struct stats *handle;", "handle s = calloc(1, sizeof *s);"),
         ("#define NEW(type) calloc(1, sizeof(type))", "struct stats *s = NEW(struct stats);"),
+        (
+            "#define MAKE(it, type) it = calloc(1, sizeof(type))",
+            "struct stats *s; MAKE(s, struct stats);",
+        ),
         ("void *get(size_t n) { return calloc(1, n); }", "struct stats *s = get(sizeof *s);"),
         (
             "typedef struct { int id; struct stats own[2]; } server;",
@@ -164,6 +171,11 @@ fn a_layout_that_code_relies_on_gets_advice() {
         ("", "printf(\"%zu\", sizeof probe);", "passed to `printf`"),
         ("", "fwrite(&probe, sizeof probe, 1, stdout);", "used as bytes"),
         ("", "return write(1, &probe, 16);", "used as bytes"),
+        (
+            "#define PUT(it) fwrite(&it, sizeof it, 1, stdout)\n#define SAVE(it) PUT(it)",
+            "SAVE(probe);",
+            "as bytes",
+        ),
         ("", "char frame[16]; memcpy(frame, &probe, sizeof probe);", "used as bytes"),
         ("", "memset(&probe, 0, 16);", "does not follow"),
         ("", "memset(&probe.in, 0, 2 * sizeof(long));", "a range of its members"),
@@ -209,9 +221,9 @@ fn shared_memory_is_left_out_unless_asked_for() {
 #[test]
 fn members_under_conditions_and_from_macros() {
     let beside = "#define HEAD long in;\nstruct stats {\n    HEAD\n#ifdef TRACE\n    long calls;\n#endif\n    long out;\n};";
-    members(beside, "").assert_left("main.c");
-    let beside = beside.replace("    HEAD\n", "    long in;\n");
-    assert_has(&members(&beside, "").patched(), "#endif\n    /* Avoids");
+    assert_has(&members(beside, "").patched(), "#endif\n    /* Avoids");
+    let inside = "#define Both long in, out\nstruct stats {\n    Both;\n};";
+    members(inside, "").assert_left("comes from a macro");
     let under = "struct stats {\n    long in;\n#ifndef SMALL\n    long out;\n#else\n    int out;\n#endif\n};";
     members(under, "").assert_left("under `#if`");
     let made = "#define STATS(name) struct name { long in, out; }\nSTATS(stats);";
@@ -242,4 +254,16 @@ fn globals_are_aligned_each_on_its_own() {
         .record([("in", 0), ("out", 0)]);
     assert_has(&project.patched(), "long out __attribute__((aligned(64))) = 2, spare[2]");
     assert_eq!(["in", "out"].map(|name| project.symbol(name).start % 64), [0, 0]);
+}
+
+#[test]
+fn two_members_that_both_threads_use_in_turn_stay_together() {
+    let project = program(STATS, "", "").record_with(|at| {
+        let [head, tail] = [0, 8].map(|offset| at("probe") + offset);
+        let turn = |thread, own, other| {
+            [pull(own), pull(other), Access::store(own)].map(|it| by(thread, it))
+        };
+        [turn(1, head, tail), turn(2, tail, head)].concat()
+    });
+    project.assert_left("padding will not help");
 }

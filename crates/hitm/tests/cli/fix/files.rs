@@ -106,3 +106,9 @@ fn a_generated_file_is_left_alone() {
     let header = ["/* Generated from stats.proto. DO NOT EDIT. */\n", STATS].concat();
     with_header().with("stats.h", header).record(WORDS).assert_left("stats.h is generated");
 }
+
+#[test]
+fn a_header_that_exports_is_left_alone() {
+    let header = [STATS, "#define STATS_API\nSTATS_API void count(struct stats *);\n"].concat();
+    with_header().with("stats.h", header).record(WORDS).assert_left("outside this folder");
+}

@@ -61,3 +61,17 @@ fn fields_are_parted_unless_the_padding_would_show() {
         "\tin      int64 `json:\"-\"`\n\t// Avoids false sharing with in.\n\t_       [56]byte\n\tout     int64 `json",
     );
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn globals_are_embedded_between_padding_if_only_their_methods_are_used() {
+    let text = "package main\n\nimport \"sync/atomic\"\n\nvar hitsIn, hitsOut atomic.Int32\n\n\
+        func main() { println(hitsIn.Add(1), hitsOut.Add(2)) }\n";
+    let names = ["main.hitsIn", "main.hitsOut"];
+    let project = Project::new(GO, "main.go", text).record(names.map(|name| (name, 0)));
+    let project = project.with("more.go", "package main\n\nvar last = &hitsOut\n");
+    project.assert_left("it is used as a whole");
+    let project = project.with("more.go", "package main\n");
+    assert_has(&project.patched(), "\t_ [60]byte\n\tatomic.Int32\n\t_ [60]byte\n}");
+    assert_eq!(names.map(|name| project.symbol(name).count()), [124, 124]);
+}

@@ -72,26 +72,41 @@ impl Project {
         }
     }
 
+    /// The addresses of a global, whose name may be mangled as Rust's are.
     pub fn symbol(&self, name: &str) -> std::ops::Range<u64> {
-        Binary::open(&self.binary()).unwrap().symbol(name).unwrap()
+        let (binary, bytes) =
+            (Binary::open(&self.binary()).unwrap(), fs::read(self.binary()).unwrap());
+        binary.symbol(name).unwrap_or_else(|_| {
+            let mut names = bytes.split(|&byte| byte == 0).filter_map(|it| str::from_utf8(it).ok());
+            binary
+                .symbol(names.find(|it| it.starts_with("_R") && it.ends_with(name)).unwrap())
+                .unwrap()
+        })
     }
 
-    /// Builds it, and records the threads of each fight.
+    /// Builds it, and records these accesses again and again. They are told where each symbol is.
     #[track_caller]
-    pub fn record_all(self, fights: &[Fight]) -> Self {
+    pub fn record_with(self, turns: impl Fn(&dyn Fn(&str) -> u64) -> Vec<Access>) -> Self {
         self.build();
         let binary = Binary::open(&self.binary()).unwrap();
         let synth =
             if binary.arch().unwrap() == Arch::X86_64 { Synth::x86() } else { Synth::spe() };
         let base = if self.command[0] == "go" { 0 } else { BASE };
         let synth = binary.load(server(synth), PID, self.binary().to_str().unwrap(), base).unwrap();
-        let turns =
-            fights.iter().flat_map(|fight| (1..).zip(fight)).flat_map(|(thread, &(name, at))| {
-                let address = base + binary.symbol(name).unwrap().start + at;
-                [by(thread, pull(address)), by(thread, Access::store(address))]
-            });
-        fs::write(self.recording(), synth.repeat(100, &Vec::from_iter(turns)).to_bytes()).unwrap();
+        let turns = turns(&|name| base + self.symbol(name).start);
+        fs::write(self.recording(), synth.repeat(100, &turns).to_bytes()).unwrap();
         self
+    }
+
+    #[track_caller]
+    pub fn record_all(self, fights: &[Fight]) -> Self {
+        self.record_with(|at| {
+            let places = fights.iter().flat_map(|fight| (1..).zip(fight));
+            let turn = |(thread, &(name, offset))| {
+                [pull, Access::store].map(|access| by(thread, access(at(name) + offset)))
+            };
+            places.flat_map(turn).collect()
+        })
     }
 
     #[track_caller]

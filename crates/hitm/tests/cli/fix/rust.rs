@@ -104,3 +104,27 @@ fn a_new_field_that_would_show_gets_advice() {
         .with("lib.rs", public)
         .assert_left("outside this folder");
 }
+
+#[test]
+fn statics_are_wrapped_if_their_uses_see_through_that() {
+    let text = "use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+/// What came in.
+static RECEIVED: AtomicU64 = AtomicU64::new(1);
+static SENT: AtomicU64 = AtomicU64::new(2);
+fn main() {
+    println!(\"{} {}\", RECEIVED.fetch_add(1, Relaxed), SENT.fetch_add(1, Relaxed));
+}
+";
+    let names = ["RECEIVED", "SENT"];
+    let project = Project::new(&format!("{RUSTC} -Csymbol-mangling-version=v0"), "main.rs", text);
+    let project = project.record(names.map(|name| (name, 0)));
+    let project =
+        project.with("all.rs", "fn all() -> [&'static AtomicU64; 2] { [&RECEIVED, &SENT] }");
+    project.assert_left("it is used as a whole");
+    let project = project.with("all.rs", "use crate::{RECEIVED, SENT};");
+    assert_has(
+        &project.patched(),
+        "static SENT: Aligned64<AtomicU64> = Aligned64(AtomicU64::new(2));",
+    );
+    assert_eq!(names.map(|name| project.symbol(name).count()), [64, 64]);
+}
