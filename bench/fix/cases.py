@@ -147,6 +147,7 @@ CASES = (
             "\tclosed     atomic.Bool": "_ [56]byte",
         },
     ),
+    Case(TUNING, ACCURACY, "go_shards.go", 100, go_padding(48, "used uint64")),
     Case(
         HELD_OUT,
         OWN,
@@ -179,5 +180,13 @@ CASES = (
             "prefix  int": "prefix int\nroutes uint32\n_ [52]byte",
         },
     ),
-    Case(HELD_OUT, ACCURACY, "go_shards.go", 100, go_padding(48, "used uint64")),
+    Case(HELD_OUT, OWN, "go_inboxes.go", 40, go_padding(40, "bytes    uint64")),
+    Case(
+        HELD_OUT,
+        OWN,
+        "worker_contexts.c",
+        40,
+        before(C_LINE, "int number;")
+        | {"calloc(1, sizeof *made)": "aligned_alloc(64, sizeof *made)"},
+    ),
 )

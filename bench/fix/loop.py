@@ -12,6 +12,7 @@ from cases import Case
 from recordings import TIME_LIMIT_SECONDS, digest
 
 TIMER_SAMPLES = 10_000
+INSTRUCTIONS_PER_CYCLE = 2
 RECORDING = "run.both.data"
 CONTENTION = ("false", "true", "true_later")
 SOURCES = ("*.c", "*.cpp", "*.go", "*.h", "*.rs")
@@ -34,6 +35,7 @@ class Run:
     """What a program printed, and the simulator's account of it."""
 
     output: bytes
+    # Summed over all threads. The time to the end would depend on when the host starts each.
     cycles: int
     contention_cycles: int
 
@@ -92,7 +94,9 @@ class Tree:
             stamp.write_text(fingerprint)
         totals = json.loads((self.folder / "run.truth.json").read_text())["totals"]
         contention = sum(totals["stall_cycles"][cause] for cause in CONTENTION)
-        return Run(output.read_bytes(), totals["cycles"], contention)
+        stalls = totals["load_stall_cycles"] + totals["store_stall_cycles"]
+        cycles = totals["instructions"] // INSTRUCTIONS_PER_CYCLE + stalls
+        return Run(output.read_bytes(), cycles, contention)
 
     def patch(self, hitm: Path) -> bytes:
         done = run([str(hitm), "fix", RECORDING], self.folder)

@@ -199,3 +199,33 @@ fn merge(groups: &mut Vec<Group>, first: usize, second: usize) {
         groups[first].extend(joined);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each of two threads writes its own member and reads the other's.
+    fn ring(true_share: f64) -> StructUse {
+        let (true_cost, conflict) = (true_share / 2.0, (1.0 - true_share) / 2.0);
+        let member = MemberUse {
+            is_seen: true,
+            is_used: true,
+            writes: 1.0,
+            owned_writes: 1.0,
+            has_guests: true,
+            true_cost,
+        };
+        StructUse {
+            members: vec![member; 2],
+            conflicts: BTreeMap::from([([0, 1], conflict), ([1, 0], conflict)]),
+            same_owner: BTreeMap::from([([0, 1], -1)]),
+            ..StructUse::default()
+        }
+    }
+
+    #[test]
+    fn indices_are_parted_only_if_each_thread_rarely_needs_the_others() {
+        assert_eq!(ring(0.2).divide(), [Some(0), Some(1)]);
+        assert_eq!(ring(0.5).divide(), [Some(0), Some(0)]);
+    }
+}

@@ -170,7 +170,11 @@ impl Partition {
         });
         let first = busy.clone().map(|it| it.offset).min().filter(|_| !pads_front).unwrap_or(0);
         let last = busy.map(|it| it.offset + it.size).max().unwrap_or(end);
-        let needed = clear_of(last).saturating_sub(first).next_multiple_of(alignment);
+        // Elements that each lie within one line today must not come to lie across two.
+        let fitted =
+            Some(size).filter(|&it| it.is_power_of_two() && it < self.distance && !are_uses_known);
+        let needed =
+            clear_of(last).saturating_sub(first).next_multiple_of(fitted.unwrap_or(alignment));
         match pads_neighbours && !self.layout.is_open_ended() && needed > size {
             true => Arrangement { size: needed, alignment, members, padding_at_end: needed - end },
             false => Arrangement { size, alignment, members, padding_at_end: 0 },

@@ -223,7 +223,9 @@ impl<'a> Search<'a, '_> {
         let has_size = arguments.all().any(|it| it.number() >= Some(self.layout.size()));
         if function.resembles(ALLOCATING) || has_size && !function.is_after(". ->") {
             self.judge_call(arguments)?;
-            let is_system = function.is(SYSTEM_ALLOCATORS) && !function.is("mmap");
+            // A file does not grow with its mapping.
+            let is_system = function.is(SYSTEM_ALLOCATORS)
+                && (!function.is("mmap") || arguments.has("MAP_ANONYMOUS MAP_ANON"));
             let number = self.size_among(function, arguments).filter(|_| is_own && is_system);
             // Shared memory is attached by the size that it was made with.
             if function.is("shmat") && !self.reliance.sized_calls.is_empty() {
@@ -242,12 +244,12 @@ impl<'a> Search<'a, '_> {
     /// The number that stands for the size of one object, and whether it is multiplied by a count.
     fn size_among(&self, function: Token<'a>, arguments: Token<'a>) -> Option<(Token<'a>, bool)> {
         let mut items = arguments.items();
-        let size = if function.is("calloc") {
-            items.concat()
-        } else if function.is("_mm_malloc") {
-            items.into_iter().next()?
-        } else {
-            items.pop()?
+        let size = match function.text() {
+            "calloc" => items.concat(),
+            "reallocarray" => items.get(1..)?.concat(),
+            "_mm_malloc" => items.into_iter().next()?,
+            "mmap" => items.into_iter().nth(1)?,
+            _ => items.pop()?,
         };
         if self.layout.is_open_ended() || size.iter().any(|it| it.is("+ - / <<")) {
             return None;

@@ -39,7 +39,8 @@ pub fn align_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result
     edits.lines_before(first, &[dialect.comment(reason::VARIABLES)]);
     let is_alone =
         items.len() == 1 && !declaration.iter().any(|it| Record::with_body(*it).is_some());
-    if is_alone && first.is_compiled_with(name) && !first.is("template extern") {
+    // What stands on an earlier line may be a macro that is no part of the declaration.
+    if is_alone && first.line() == name.line() && !first.is("template extern") {
         edits.before(after_standard_attributes(first), dialect.alignment(request.distance) + " ");
     } else {
         // Only behind its own declarator does an alignment hold for one name alone.
@@ -53,7 +54,8 @@ pub fn align_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result
 fn head(name: Token) -> Vec<Token> {
     let mut tokens = statement_before(name);
     let before = tokens.first().unwrap_or(&name).previous();
-    if let Some(braces) = before.filter(|it| it.is_after("=") || Record::with_body(*it).is_some()) {
+    let continues = |it: &Token| it.is_before(",") || Record::with_body(*it).is_some();
+    if let Some(braces) = before.filter(|it| it.is("{") && continues(it)) {
         tokens.splice(..0, head(braces).into_iter().chain([braces]));
     }
     tokens
@@ -62,7 +64,7 @@ fn head(name: Token) -> Vec<Token> {
 fn is_declared(name: Token) -> bool {
     name.previous()
         .is_some_and(|it| it.is_word() && !it.is("return struct else") || it.is("* , > { ::"))
-        && name.next().is_some_and(|it| it.is("; , = [ {") || it.is_word())
+        && name.next().is_some_and(|it| it.is("; , = [ { (") || it.is_word())
         && name.ancestors().all(|it| it.is("{"))
 }
 

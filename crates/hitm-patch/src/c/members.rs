@@ -136,22 +136,17 @@ impl<'a> Definition<'a> {
     }
 }
 
-impl Member<'_> {
-    pub fn specifiers(&self) -> Result<String> {
-        specifiers(&self.declaration)
-    }
-}
-
 /// What all the names in a declaration share, such as `const long` in `const long *a, b`.
 pub fn specifiers(declaration: &[Token]) -> Result<String> {
     let (first, items) = (declaration[0], list(declaration));
+    let ends_name = |it: &Token| it.is("= : [") || it.is("{") && it.is_before(",");
     let head =
-        Vec::from_iter(outside_angles(&items[0]).into_iter().take_while(|it| !it.is("= : [")));
+        Vec::from_iter(outside_angles(&items[0]).into_iter().take_while(|it| !ends_name(it)));
     let end = head.iter().find(|it| it.is("* &")).or(head.iter().rfind(|it| it.is_word()));
     let text =
         end.and_then(|end| str::from_utf8(&first.file.text()[first.start()..end.start()]).ok());
-    let is_plain =
-        !head.iter().any(|it| it.is("{ (")) && !head.last().is_some_and(|it| is_attribute(*it));
+    let is_plain = !head.iter().any(|it| it.is("{ (") && !it.is_after("_Atomic"))
+        && !head.last().is_some_and(|it| is_attribute(*it));
     let text = text
         .map(str::trim)
         .filter(|text| is_plain && !text.is_empty() && !text.contains(['\n', '/']));

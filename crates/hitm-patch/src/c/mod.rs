@@ -13,7 +13,7 @@ use hitm_core::symbols::naming::{DeclaredMember, Language};
 
 use self::allocations::Allocations;
 use self::family::Family;
-use self::members::{Definition, Member};
+use self::members::{Definition, Member, specifiers};
 use self::syntax::{Dialect, Record};
 use self::uses::Reliance;
 use crate::edits::Edits;
@@ -188,7 +188,7 @@ impl<'a> Writer<'a, '_> {
         // In `long a, b;` an alignment would hold for both, and padding has no place.
         let specifier = alignment.map(|it| self.dialect.alignment(it) + " ").unwrap_or_default();
         if let Some(comma) = member.comma {
-            let start = specifier + &member.specifiers()? + " ";
+            let start = specifier + &specifiers(&member.declaration)? + " ";
             let next = comma.next().map_or(comma.end(), Token::start);
             let has_comment = !comma.file.text()[comma.end()..next].trim_ascii().is_empty();
             let end = if has_comment { comma.end() } else { next };

@@ -170,6 +170,11 @@ fn declarator<'a>(tokens: &[Token<'a>]) -> Option<Declarator<'a>> {
         let has_more = || {
             tokens[at + 1..end].iter().any(|it| it.is("* &") || it.is_word() && !is_attribute(*it))
         };
+        let is_decoration = token.is(QUALIFIERS)
+            || token.is(ATTRIBUTES)
+            || token.is("::")
+            || token.is_before("::")
+            || token.is("(") && token.previous().is_some_and(is_attribute) && at > 0;
         if token.is("* & &&") {
             indirection += 1;
         } else if token.is("(") && token.children().first().is_some_and(|it| it.is("* &")) {
@@ -179,12 +184,8 @@ fn declarator<'a>(tokens: &[Token<'a>]) -> Option<Declarator<'a>> {
                 initialiser,
                 ..inner
             });
-        } else if token.is(QUALIFIERS)
-            || token.is(ATTRIBUTES)
-            || token.is("::")
-            || token.is_before("::")
-        {
-        } else if token.is("(") && token.previous().is_some_and(is_attribute) && at > 0 {
+        } else if is_decoration {
+            continue;
         } else if !token.is_word() {
             return None;
         } else if !is_attribute(token) || !has_more() {

@@ -217,7 +217,7 @@ impl<'a> Search<'a, '_> {
         let is_foreign = function.is(ON_BYTES) && arguments.len() > 1
             || is_copy && !pointers.iter().all(is_object);
         forbid(is_foreign.then_some(function), SERIALISED)?;
-        let is_sized = !sizes.is_empty() || self.found_trail(length);
+        let is_sized = !sizes.is_empty() || self.has_sized_variable(length);
         forbid(
             (!is_sized).then_some(function),
             "it is cleared or copied by a size that does not follow the type's",
@@ -225,7 +225,7 @@ impl<'a> Search<'a, '_> {
     }
 
     /// Whether a length has a variable that is set from a `sizeof` in the same function.
-    fn found_trail(&self, length: &[Token]) -> bool {
+    fn has_sized_variable(&self, length: &[Token]) -> bool {
         length.iter().filter(|it| it.is_word()).any(|word| {
             let body = syntax::function_around(*word).into_iter().flat_map(Token::all);
             let mut values =
@@ -367,7 +367,7 @@ impl<'a> Search<'a, '_> {
             }
             _ => false,
         };
-        !is_zero && !(is_own && items.iter().all(is_designated))
+        !(is_zero || is_own && items.iter().all(is_designated))
     }
 }
 

@@ -31,20 +31,12 @@ pub fn pad_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result<D
         }
         _ => return Err(Obstacle::at(name, unembedded)),
     };
-    let mentions = files_that_see(request.folder, name)
-        .into_iter()
-        .flat_map(|file| file.mentions(name.text()));
-    forbid(mentions.filter(|&it| may_mean(it, name)).find(|it| !it.is_before(".")), unembedded)?;
-
     // All the names of one declaration get the new type.
-    for &other in names.iter().filter(|it| it.is_word() && **it != name) {
-        let mentions = files_that_see(request.folder, other)
-            .into_iter()
-            .flat_map(|file| file.mentions(other.text()));
-        forbid(
-            mentions.filter(|&it| may_mean(it, other)).find(|it| !it.is_before(".")),
-            unembedded,
-        )?;
+    for &each in names.iter().filter(|it| it.is_word()) {
+        let files = files_that_see(request.folder, each).into_iter();
+        let mut uses =
+            files.flat_map(|file| file.mentions(each.text())).filter(|&it| may_mean(it, each));
+        forbid(uses.find(|it| !it.is_before(".")), unembedded)?;
     }
     let (file, last) = (name.file, declaration[declaration.len() - 1]);
     let (ending, indentation) = (file.line_ending(name.start()), file.indentation(name.start()));

@@ -86,7 +86,7 @@ impl<'a> Values<'a> {
         if token.is(":= =") {
             let value = token
                 .following()
-                .take_while(|it| !it.is(";") && !(it.is("{") && is_in_header(token)));
+                .take_while(|it| !(it.is(";") || it.is("{") && is_in_header(token)));
             let value = Vec::from_iter(value.filter(|it| !it.is("range")));
             if value.split(|it| it.is(",")).any(|it| self.carries(it)) {
                 let left = token.since("; { for if switch var case");

@@ -64,7 +64,7 @@ pub fn divide<'a>(
     }
 
     let mut marker =
-        vec![format!("/// An empty array of these starts a cache line, and takes no room.")];
+        vec!["/// An empty array of these starts a cache line, and takes no room.".to_owned()];
     let inherited =
         Vec::from_iter(derives.iter().filter(|it| !it.is("Debug Default")).map(|it| it.text()));
     marker.extend((!inherited.is_empty()).then(|| format!("#[derive({})]", inherited.join(", "))));

@@ -20,16 +20,14 @@ use crate::source::{File, Syntax, Token};
 const RULES: Rules = Rules { may_reorder: false, may_align: true };
 
 pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<'a>> {
-    let is_divided = partition.divides_members();
-    let layout =
-        if is_divided { partition.layout.clone() } else { own_type(request, &partition.layout) };
-    let item = find(request, &layout)?;
+    let layout = &partition.layout;
+    let item = find(request, layout)?;
     item.check_attributes()?;
     uses::check(request.folder, item.name)?;
 
     let (mut edits, new) = (Edits::default(), partition.arrange(RULES));
-    if is_divided {
-        fields::divide(request, &item, &layout, &new, &mut edits)?;
+    if partition.divides_members() {
+        fields::divide(request, &item, layout, &new, &mut edits)?;
     } else {
         let attribute = format!("#[repr(align({}))]", request.distance);
         edits.lines_before(
@@ -37,30 +35,13 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
             &[format!("// {}", reason::NEIGHBOURS), attribute],
         );
     }
-    Ok(match layout == partition.layout {
-        true => Done::laid_out(item.name, edits, layout.size(), &new, RULES),
-        false => Done::aligned(item.name, edits, request.distance),
-    })
+    Ok(Done::laid_out(item.name, edits, layout.size(), &new, RULES))
 }
 
 fn declarations<'a>(request: &Request<'a>, layout: &Layout) -> Vec<Token<'a>> {
     let mut names = request.folder.mentions(Syntax::Rust, bare(layout.name().unwrap_or("?")));
     names.retain(|name| name.is_after("struct"));
     names
-}
-
-/// A library's wrapper, such as `Mutex<T>`, takes the alignment of the program's type inside it.
-fn own_type(request: &Request, outer: &Layout) -> Layout {
-    let is_own =
-        |layout: &Layout| declarations(request, layout).into_iter().any(|it| agrees(it, layout));
-    let mut layouts = vec![outer.clone()];
-    while let Some(layout) = layouts.pop() {
-        if is_own(&layout) || layout.is_struct() && !declarations(request, &layout).is_empty() {
-            return layout;
-        }
-        layouts.extend(layout.members().into_iter().map(|member| member.layout));
-    }
-    outer.clone()
 }
 
 fn agrees(name: Token, layout: &Layout) -> bool {

@@ -112,7 +112,7 @@ fn two_allocations_of_different_types_are_both_padded() {
         layouts.iter().map(|it| (it["type"].as_str(), it["after"]["size"].as_u64())),
     );
     sizes.sort();
-    assert_eq!(sizes, [(Some("job"), Some(72)), (Some("sender"), Some(64))]);
+    assert_eq!(sizes, [(Some("job"), Some(80)), (Some("sender"), Some(64))]);
 }
 
 #[test]

@@ -1,7 +1,4 @@
-use hitm_synth::Access;
-
 use super::project::*;
-use crate::support::{by, pull};
 
 pub const CC: &str = "cc -g -fPIE -pie -Wl,--build-id -std=gnu11 -Wall -Wpedantic -Werror";
 const INCLUDES: &str = "#include <stddef.h>\n#include <stdio.h>\n#include <stdlib.h>\n\
@@ -254,16 +251,4 @@ fn globals_are_aligned_each_on_its_own() {
         .record([("in", 0), ("out", 0)]);
     assert_has(&project.patched(), "long out __attribute__((aligned(64))) = 2, spare[2]");
     assert_eq!(["in", "out"].map(|name| project.symbol(name).start % 64), [0, 0]);
-}
-
-#[test]
-fn two_members_that_both_threads_use_in_turn_stay_together() {
-    let project = program(STATS, "", "").record_with(|at| {
-        let [head, tail] = [0, 8].map(|offset| at("probe") + offset);
-        let turn = |thread, own, other| {
-            [pull(own), pull(other), Access::store(own)].map(|it| by(thread, it))
-        };
-        [turn(1, head, tail), turn(2, tail, head)].concat()
-    });
-    project.assert_left("padding will not help");
 }

@@ -40,7 +40,7 @@ fn padding_is_no_member_to_bindings_and_comparisons() {
         std::printf("%ld %ld %d", in, out, *s == Stats{1, 2});"#;
     let project = program(20, declaration, "[4]", main).record(PAIRS);
     assert_has(&project.patched(), ": 64;\n};");
-    assert_eq!(project.symbol("probe").count(), 4 * 72);
+    assert_eq!(project.symbol("probe").count(), 4 * 80);
 }
 
 #[test]
@@ -83,4 +83,19 @@ fn buffers_bytes_and_c_linkage_get_advice() {
     left(STATS, "alignas(8) char room[16]; new (room) Stats;", "placed in a buffer");
     left(STATS, "return *reinterpret_cast<const char *>(&probe);", "converted to another type");
     left(&format!("extern \"C\" {{\n{STATS}}}"), "", "outside this folder");
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn names_with_initialisers_in_one_declaration_are_parted() {
+    let declaration = "#include <atomic>\nstruct Stats {\n    std::atomic<long> in{1}, out{2};\n};";
+    let project =
+        program(17, declaration, "", "std::printf(\"%ld\", probe.out.load());").record(WORDS);
+    assert_has(&project.patched(), "    alignas(64) std::atomic<long> out{2};");
+
+    let text = "#include <atomic>\nstd::atomic<long> in{1}, out{2};\nint main() { return in + 1 - out; }\n";
+    let project =
+        Project::new("g++ -g -fPIE -pie", "main.cpp", text).record([("in", 0), ("out", 0)]);
+    project.patched();
+    assert_eq!(["in", "out"].map(|name| project.symbol(name).start % 64), [0, 0]);
 }

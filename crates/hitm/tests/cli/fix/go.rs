@@ -25,7 +25,7 @@ fn elements_are_padded_and_literals_get_their_keys() {
     let source = project.patched();
     assert_has(
         &source,
-        "\tout int64\n\t// Avoids false sharing with neighbouring objects.\n\t_   [56]byte\n}",
+        "\tout int64\n\t// Avoids false sharing with neighbouring objects.\n\t_   [64]byte\n}",
     );
     assert_has(&source, "{{in: 3, out: 4}, {out: 5}}");
 }
@@ -65,13 +65,15 @@ fn fields_are_parted_unless_the_padding_would_show() {
 #[test]
 #[ignore = "needs Go"]
 fn globals_are_embedded_between_padding_if_only_their_methods_are_used() {
-    let text = "package main\n\nimport \"sync/atomic\"\n\nvar hitsIn, hitsOut atomic.Int32\n\n\
-        func main() { println(hitsIn.Add(1), hitsOut.Add(2)) }\n";
-    let names = ["main.hitsIn", "main.hitsOut"];
-    let project = Project::new(GO, "main.go", text).record(names.map(|name| (name, 0)));
+    let text = "package main\n\nimport \"sync/atomic\"\n\nvar hitsIn, hitsOut, hitsRest atomic.Int32\n\n\
+        func main() { println(hitsIn.Add(1), hitsOut.Add(2), hitsRest.Add(3)) }\n";
+    let names = ["main.hitsIn", "main.hitsOut", "main.hitsRest"];
+    // A line may end between one pair, but not between both.
+    let fights = [names[0], names[2]].map(|name| [(name, 0), (names[1], 0)]);
+    let project = Project::new(GO, "main.go", text).record_all(&fights);
     let project = project.with("more.go", "package main\n\nvar last = &hitsOut\n");
     project.assert_left("it is used as a whole");
     let project = project.with("more.go", "package main\n");
     assert_has(&project.patched(), "\t_ [60]byte\n\tatomic.Int32\n\t_ [60]byte\n}");
-    assert_eq!(names.map(|name| project.symbol(name).count()), [124, 124]);
+    assert_eq!(names.map(|name| project.symbol(name).count()), [124; 3]);
 }

@@ -84,29 +84,22 @@ impl Project {
         })
     }
 
-    /// Builds it, and records these accesses again and again. They are told where each symbol is.
+    /// Builds it, and records the threads of each fight.
     #[track_caller]
-    pub fn record_with(self, turns: impl Fn(&dyn Fn(&str) -> u64) -> Vec<Access>) -> Self {
+    pub fn record_all(self, fights: &[Fight]) -> Self {
         self.build();
         let binary = Binary::open(&self.binary()).unwrap();
         let synth =
             if binary.arch().unwrap() == Arch::X86_64 { Synth::x86() } else { Synth::spe() };
         let base = if self.command[0] == "go" { 0 } else { BASE };
         let synth = binary.load(server(synth), PID, self.binary().to_str().unwrap(), base).unwrap();
-        let turns = turns(&|name| base + self.symbol(name).start);
-        fs::write(self.recording(), synth.repeat(100, &turns).to_bytes()).unwrap();
+        let turn = |(thread, &(name, offset))| {
+            let address = base + self.symbol(name).start + offset;
+            [pull, Access::store].map(|access| by(thread, access(address)))
+        };
+        let turns = fights.iter().flat_map(|fight| (1..).zip(fight)).flat_map(turn);
+        fs::write(self.recording(), synth.repeat(100, &Vec::from_iter(turns)).to_bytes()).unwrap();
         self
-    }
-
-    #[track_caller]
-    pub fn record_all(self, fights: &[Fight]) -> Self {
-        self.record_with(|at| {
-            let places = fights.iter().flat_map(|fight| (1..).zip(fight));
-            let turn = |(thread, &(name, offset))| {
-                [pull, Access::store].map(|access| by(thread, access(at(name) + offset)))
-            };
-            places.flat_map(turn).collect()
-        })
     }
 
     #[track_caller]
