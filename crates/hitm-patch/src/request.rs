@@ -1,12 +1,14 @@
 //! What each language's patcher is given, and what it hands back.
 
+use std::path::Path;
+
 use hitm_core::report::{AlignedGlobal, Arrangement, Finding, Partition, Rules};
 use hitm_core::symbols::naming::Language;
 
 use crate::Options;
 use crate::edits::Edits;
 use crate::obstacle::{LIBRARY_TYPE, Obstacle, Result};
-use crate::source::{File, Folder, Token};
+use crate::source::{File, Folder, Syntax, Token};
 
 /// What is to change.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +28,17 @@ impl<'a> Subject<'a> {
     pub fn language(self) -> Option<Language> {
         match self {
             Self::Type(_, partition) => partition.layout.language(),
-            Self::Global(global) => Language::of_file(&global.declared.as_ref()?.file),
+            Self::Global(global) => match &global.declared {
+                Some(declared) => {
+                    Syntax::of(Path::new(&*declared.file)).map(|syntax| match syntax {
+                        Syntax::C => Language::C,
+                        Syntax::Rust => Language::Rust,
+                        Syntax::Go => Language::Go,
+                    })
+                }
+                // Go places no variable, but names its package.
+                None => global.name.contains('.').then_some(Language::Go),
+            },
         }
     }
 }
