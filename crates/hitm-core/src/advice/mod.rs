@@ -25,6 +25,7 @@ use crate::names::data_names::Namer;
 use crate::report::{Advice, Finding, Fix, FixKind, SourceUse, Verdict};
 use crate::verdicts::conflicts::LineConflicts;
 use line::Line;
+pub(crate) use partition::is_own;
 pub use partition::{Neighbours, Partition, Rules};
 use remedy::{Extent, Remedy};
 pub(crate) use side::Side;

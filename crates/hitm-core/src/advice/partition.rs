@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hitm_symbols::naming::{DeclaredMember, Layout};
+use hitm_symbols::naming::{DeclaredMember, Layout, is_library_type};
 
 use crate::report::{Arrangement, PlacedMember};
 
@@ -200,4 +200,12 @@ fn is_padding(member: &DeclaredMember) -> bool {
     let name = member.name.as_deref().map(|name| name.trim_start_matches('_'));
     member.layout.elements().is_some()
         && name.is_some_and(|it| it.is_empty() || it.starts_with("pad"))
+}
+
+/// Whether the program can change a type, as it cannot a scalar or what its language supplies.
+pub(crate) fn is_own(layout: &Layout) -> bool {
+    let is_supplied = |name: &str| is_library_type(name) || name.starts_with("java.");
+    layout.is_struct()
+        && !layout.name().is_some_and(is_supplied)
+        && !layout.declared().is_some_and(|place| place.file.starts_with("/usr/include/"))
 }

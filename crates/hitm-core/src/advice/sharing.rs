@@ -15,7 +15,7 @@ use crate::verdicts::conflicts::Datum;
 
 /// A shape must explain this share of a finding's writes.
 const MOST: f64 = 0.6;
-const MOST_CALLERS: usize = 3;
+const MOST_CALLERS: usize = 2;
 /// A byte with so many sampled stores is stored to all the time.
 const AGAIN: u32 = 3;
 
@@ -29,7 +29,8 @@ fn writes_to(lines: &[Line], is_one: impl Fn(&Datum, &Place) -> bool) -> f64 {
 fn writers(finding: &Finding, is_one: impl Fn(&AccessUse) -> bool) -> Vec<String> {
     let writes = finding.usage.accesses.iter().filter(|it| it.operation != Operation::Read);
     let mut sums = Vec::<(&AccessUse, (f64, u64))>::new();
-    for access in writes.filter(|it| is_one(it)) {
+    // A bare address is no place to start a change.
+    for access in writes.filter(|it| is_one(it) && !it.code.contains("+0x")) {
         let cost = (access.share, access.loads + access.stores);
         match sums.iter_mut().find(|it| it.0.function_name() == access.function_name()) {
             Some((_, sum)) => *sum = (sum.0 + cost.0, sum.1 + cost.1),
@@ -198,16 +199,15 @@ pub(super) fn shard(
         is_shared: fix.is_shared,
         ..Fix::default()
     };
-    let (writers, language) = (writers(finding, |_| true), fix.language);
+    let taker = finding
+        .takers
+        .first()
+        .and_then(|it| Some(brief_label(it.frame.function.as_deref()?, &it.code)));
+    let writer = writers(finding, |_| true).into_iter().next();
     match is_lock {
-        true if finding.takers.is_empty() => Advice::SplitLock { taken_in: writers },
-        true => {
-            let takers = finding.takers.iter().take(MOST_CALLERS);
-            let label = |it: &Taker| {
-                brief_label(it.frame.function.as_deref().unwrap_or(&it.code), &it.code)
-            };
-            Advice::SplitLock { taken_in: takers.map(label).collect() }
+        true => Advice::SplitLock { taken_in: taker.or(writer) },
+        false => {
+            Advice::Shard { written_in: writer, is_only_set, is_updated, language: fix.language }
         }
-        false => Advice::Shard { written_in: writers, is_only_set, is_updated, language },
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hitm_recording::timeline::Memory;
-use hitm_symbols::naming::{DeclaredMember, Language, Layout, is_library_type};
+use hitm_symbols::naming::{DeclaredMember, Language, Layout};
 
 use super::groups::{MemberUse, StructUse};
 use super::line::Line;
-use super::partition::{Neighbours, Partition, Rules};
+use super::partition::{Neighbours, Partition, Rules, is_own};
 use super::remedy::Padded;
 use crate::report::{Growth, NewLayout, Separation};
 use crate::verdicts::conflicts::Rate;
@@ -243,13 +243,17 @@ impl Solution {
         let layout = new_layout(&self.partition, language);
         let (mut from, mut to, distance) =
             (layout.before.size, layout.after.size, self.partition.distance);
-        if let Some(wrapper) =
-            self.outer.as_ref().and_then(|it| it.wrapper_size).filter(|&it| it > from)
-        {
+        let wrapper = self.outer.as_ref().and_then(|it| it.wrapper_size).filter(|&it| it > from);
+        if let Some(wrapper) = wrapper {
             // The wrapper's own members get the line before.
             (from, to) = (wrapper, to + distance);
         }
-        let growth = Growth { from, to: to.max(from), objects: self.objects };
+        let growth = Growth {
+            from,
+            to: to.max(from),
+            objects: self.objects,
+            is_of_wrapper: wrapper.is_some(),
+        };
         let type_name = self.partition.layout.name().map(String::from);
         let is_padded = layout.after.alignment < distance;
         let separation = if self.partition.divides_members() {
@@ -293,12 +297,4 @@ pub(super) fn new_layout(partition: &Partition, language: Option<Language>) -> N
         after: partition.arrange(Rules { may_align, ..rules }),
         partition: Some(partition.clone()),
     }
-}
-
-/// Whether the program can change a type, as it cannot a scalar or what its language supplies.
-fn is_own(layout: &Layout) -> bool {
-    let is_supplied = |name: &str| is_library_type(name) || name.starts_with("java.");
-    layout.is_struct()
-        && !layout.name().is_some_and(is_supplied)
-        && !layout.declared().is_some_and(|place| place.file.starts_with("/usr/include/"))
 }

@@ -64,8 +64,8 @@ pub enum Advice {
     },
     /// Write truly shared data less often.
     Shard {
-        /// The code that writes it.
-        written_in: Vec<String>,
+        /// The code that writes it the most.
+        written_in: Option<String>,
         /// Whether its writers store to it without reading it.
         is_only_set: bool,
         /// Whether they change it in place, as they would a count.
@@ -75,8 +75,8 @@ pub enum Advice {
     },
     /// Take a lock less often.
     SplitLock {
-        /// The code that takes it.
-        taken_in: Vec<String>,
+        /// The code that pays the most to take it.
+        taken_in: Option<String>,
     },
     /// Keep one thread's data out of a pair of lines that others use.
     AlignToPair,
@@ -161,7 +161,7 @@ impl fmt::Display for Advice {
                 return write!(
                     f,
                     "test before storing{}, as in `{test}`. A store takes the line even if it changes nothing, so this helps as often as the value is already set.",
-                    places(" in", set_in, "")
+                    places(" in", set_in)
                 );
             }
             PassReference { pointer, copied_in } => {
@@ -173,14 +173,14 @@ impl fmt::Display for Advice {
                 return write!(
                     f,
                     "pass a reference (`{reference}`) and do not copy the `{pointer}`{}. Each copy and each drop writes its count; padding will not help.",
-                    places(" in", copied_in, "")
+                    places(" in", copied_in)
                 );
             }
             Shard { written_in, is_only_set, is_updated, language } => {
                 write!(
                     f,
-                    "padding will not help: shard or batch it, so that threads write it less often.{}",
-                    places(" It is written in", written_in, ".")
+                    "padding will not help: shard or batch it, so that threads write it less often{}.",
+                    places(", above all in", written_in.as_slice())
                 )?;
                 match language {
                     _ if *is_only_set => {
@@ -198,7 +198,7 @@ impl fmt::Display for Advice {
                 return write!(
                     f,
                     "padding will not help: shard or batch it. Split the lock, or do more each time that it is held{}.",
-                    places(" in", taken_in, "")
+                    places(", above all in", taken_in.as_slice())
                 );
             }
             AlignToPair => {
@@ -245,6 +245,6 @@ fn rounded(share: f64) -> String {
     }
 }
 
-fn places(preposition: &str, code: &[String], end: &str) -> String {
-    if code.is_empty() { String::new() } else { format!("{preposition} {}{end}", listed(code)) }
+fn places(preposition: &str, code: &[String]) -> String {
+    if code.is_empty() { String::new() } else { format!("{preposition} {}", listed(code)) }
 }

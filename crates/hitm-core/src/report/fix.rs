@@ -3,7 +3,7 @@
 use hitm_symbols::naming::{Declaration, Language, Layout};
 use serde::{Deserialize, Serialize};
 
-use crate::advice::Partition;
+use crate::advice::{Partition, is_own};
 
 /// What to change. Findings in one type have the same layout, and each its own gain.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl Fix {
     /// Whether it is of a kind that `hitm fix` patches unasked, if the source allows.
     pub fn may_be_patched(&self) -> bool {
         let is_open = |new: &NewLayout| {
-            new.partition.as_ref().is_none_or(|it| it.layout.is_struct() && !it.layout.is_packed())
+            new.partition.as_ref().is_none_or(|it| is_own(&it.layout) && !it.layout.is_packed())
         };
         (self.layout.iter().any(is_open) || !self.globals.is_empty())
             && !self.is_shared

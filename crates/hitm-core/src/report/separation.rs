@@ -85,6 +85,8 @@ pub struct Growth {
     pub to: u64,
     /// How many there are.
     pub objects: u64,
+    /// Whether the sizes are those of what wraps each, as a `Mutex` does.
+    pub is_of_wrapper: bool,
 }
 
 impl Separation {
@@ -209,12 +211,15 @@ impl Separation {
 
 impl Growth {
     fn in_words(self) -> String {
-        let Self { from, to, objects } = self;
+        let Self { from, to, objects, is_of_wrapper } = self;
+        let with = if is_of_wrapper { ", with what wraps it," } else { "" };
         match (to - from, objects) {
             (0, _) => "Its size stays the same.".into(),
-            (_, 0 | 1) => format!("It grows from {} to {} bytes.", thousands(from), thousands(to)),
+            (_, 0 | 1) => {
+                format!("It{with} grows from {} to {} bytes.", thousands(from), thousands(to))
+            }
             (added, _) => format!(
-                "Each grows from {} to {} bytes, which adds {} for {}.",
+                "Each{with} grows from {} to {} bytes, which adds {} for {}.",
                 thousands(from),
                 thousands(to),
                 size(added.saturating_mul(objects)),

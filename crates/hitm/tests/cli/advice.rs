@@ -205,7 +205,7 @@ fn one_counter_is_offered_no_padding_and_a_trifle_is_left() {
     let synth =
         program.start().repeat(4000, counter.as_flattened()).repeat(10, trifle.as_flattened());
     let findings = &report(&synth)["findings"];
-    assert_advises(&findings[0], "shard", "It is written in `poke advice.c:");
+    assert_advises(&findings[0], "shard", "above all in `poke advice.c:");
     assert_advises(&findings[1], "leave", "leave it");
     assert_eq!([&findings[0]["fix"]["layout"], &findings[1]["fix"]["layout"]], [&json!([]); 2]);
 }
