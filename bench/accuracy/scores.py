@@ -144,7 +144,9 @@ def names_of_all(scores: Sequence[Score]) -> str:
     """The means of NAMES with the programs that have no DWARF."""
     counted = contended(scores, Kind.BOTH)
     means = {name: [one.shares[name] or 0.0 for one in counted] for name in NAMES}
-    return ", ".join(f"{name} {percent(fmean(own) if own else None)}" for name, own in means.items())
+    return ", ".join(
+        f"{name} {percent(fmean(own) if own else None)}" for name, own in means.items()
+    )
 
 
 def marked(kind: Kind, name: str, share: float | None) -> str:
