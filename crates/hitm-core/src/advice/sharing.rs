@@ -10,7 +10,7 @@ use super::place::Place;
 use super::separate::add_global;
 use super::side::spelling;
 use super::types::new_layout;
-use crate::report::{AccessUse, Advice, Finding, Fix, FixKind, Operation, Taker};
+use crate::report::{AccessUse, Advice, Finding, Fix, FixKind, Operation};
 use crate::verdicts::conflicts::Datum;
 
 /// A shape must explain this share of a finding's writes.

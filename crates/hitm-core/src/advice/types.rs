@@ -18,13 +18,15 @@ const NOTABLE: f64 = 0.05;
 const CONTENDED_PADDING: u64 = 128;
 const RATED_OBJECTS: usize = 8;
 
+type ObjectStart = (Option<Memory>, u64);
+
 /// What is known of the use of one type.
 pub(super) struct TypeUse {
     pub layout: Layout,
     members: Vec<DeclaredMember>,
     uses: StructUse,
-    /// For the costliest objects, by their start.
-    rates: BTreeMap<(Option<Memory>, u64), Vec<(usize, Rate)>>,
+    /// For the costliest objects, with the member that each rate is of.
+    rates: BTreeMap<ObjectStart, Vec<(usize, Rate)>>,
     /// The cost of its conflicts with neighbours, and the costliest of them.
     outer_cost: f64,
     costliest_outer: Option<(f64, Padded)>,
