@@ -13,8 +13,8 @@ struct ring {
 };
 
 struct worker {
-    long id;
     long bins[16];
+    long id;
 };
 
 struct job {

@@ -118,7 +118,7 @@ fn two_allocations_of_different_types_are_both_padded() {
 #[test]
 fn bins_inside_a_struct_for_each_thread_pad_the_struct() {
     let program = program();
-    // The first worker's last bins, and then the second's id and its first bins.
+    // The first worker's last bins, and after its id the second's first bins.
     let bins = (0..3).flat_map(|bin| [(1, LINE + 8 * bin), (2, LINE + 32 + 8 * bin)]);
     let accesses = Vec::from_iter(bins.map(|(thread, at)| program.write(thread, "set_bin", at)));
     let report = report(&program.start().repeat(400, &accesses));
