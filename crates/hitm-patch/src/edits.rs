@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use diffy::DiffOptions;
+use diffy::{DiffOptions, PatchFormatter};
 
 use crate::obstacle::{Obstacle, Result};
 use crate::source::{File, Syntax, Token};
@@ -136,10 +136,13 @@ impl<'a> Edits<'a> {
         for edits in edits.chunk_by(|a, b| a.file == b.file) {
             let file = edits[0].file;
             let changed = applied(file, 0..file.text().len(), edits.to_vec());
-            let patch = DiffOptions::new().create_patch_bytes(file.text(), &changed).to_bytes();
+            let patch = DiffOptions::new().create_patch_bytes(file.text(), &changed);
+            let mut text = Vec::new();
+            let formatter = PatchFormatter::new().suppress_blank_empty(false);
+            formatter.write_patch_into(&patch, &mut text).expect("a vector takes all");
             // The library's header takes only UTF-8, and `patch` would cut its names at a space.
             diff.extend(format!("--- {}\n+++ {}\n", label("a", file), label("b", file)).bytes());
-            diff.extend(patch.splitn(3, |&byte| byte == b'\n').last().unwrap_or_default());
+            diff.extend(text.splitn(3, |&byte| byte == b'\n').last().unwrap_or_default());
         }
         diff
     }

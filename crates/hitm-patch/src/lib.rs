@@ -101,11 +101,13 @@ fn subjects(report: &Report) -> Vec<(Subject<'_>, Vec<usize>)> {
     let mut subjects = Vec::<(Subject, Vec<usize>)>::new();
     for (position, finding) in report.findings.iter().enumerate() {
         let Some(fix) = &finding.fix else { continue };
-        let types = fix
-            .layout
-            .iter()
-            .filter_map(|it| Some(Subject::Type(&it.type_name, it.partition.as_ref()?)));
-        for subject in types.chain(fix.globals.iter().map(Subject::Global)) {
+        let types = fix.layout.iter().filter_map(|it| {
+            let partition = it.partition.as_ref()?;
+            (fix.arrays.is_empty() || partition.is_own())
+                .then_some(Subject::Type(&it.type_name, partition))
+        });
+        let arrays = fix.arrays.iter().map(Subject::Elements);
+        for subject in types.chain(arrays).chain(fix.globals.iter().map(Subject::Global)) {
             match subjects.iter_mut().find(|known| known.0 == subject) {
                 Some((_, findings)) => findings.push(position),
                 None => subjects.push((subject, vec![position])),
@@ -123,12 +125,16 @@ fn edit<'a>(
     use Language::*;
     match (subject, subject.language().or(language)) {
         (Subject::Type(_, it), _) if it.layout.is_packed() => Err(Obstacle::new(obstacle::PACKED)),
+        (Subject::Type(_, it), _) if !it.is_own() => Err(Obstacle::new(obstacle::LIBRARY_TYPE)),
         (Subject::Type(_, it), Some(C | Cpp)) => c::lay_out(request, it),
         (Subject::Type(_, it), Some(Rust)) => rust::lay_out(request, it),
         (Subject::Type(_, it), Some(Go)) => go::lay_out(request, it),
         (Subject::Global(it), Some(C | Cpp)) => c::align_global(request, it),
         (Subject::Global(it), Some(Rust)) => rust::align_static(request, it),
         (Subject::Global(it), Some(Go)) => go::pad_global(request, it),
+        (Subject::Elements(it), Some(C | Cpp)) => c::wrap_elements(request, it),
+        (Subject::Elements(it), Some(Rust)) => rust::wrap_elements(request, it),
+        (Subject::Elements(it), Some(Go)) => go::pad_elements(request, it),
         _ => Err(Obstacle::new("it is not declared in C, C++, Rust or Go with debug information")),
     }
 }

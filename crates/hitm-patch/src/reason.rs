@@ -6,6 +6,7 @@ use hitm_core::report::Arrangement;
 
 pub const NEIGHBOURS: &str = "Avoids false sharing with neighbouring objects.";
 pub const VARIABLES: &str = "Avoids false sharing with neighbouring variables.";
+pub const ELEMENTS: &str = "Avoids false sharing with neighbouring elements.";
 pub const CROSSING: &str = "Keeps this within one cache line.";
 const MOST_NAMES: usize = 3;
 

@@ -15,20 +15,22 @@ use crate::source::{File, Folder, Syntax, Token};
 pub enum Subject<'a> {
     Type(&'a str, &'a Partition),
     Global(&'a AlignedGlobal),
+    /// Those of a global array.
+    Elements(&'a AlignedGlobal),
 }
 
 impl<'a> Subject<'a> {
     pub fn name(self) -> &'a str {
         match self {
             Self::Type(name, _) => name,
-            Self::Global(global) => &global.name,
+            Self::Global(global) | Self::Elements(global) => &global.name,
         }
     }
 
     pub fn language(self) -> Option<Language> {
         match self {
             Self::Type(_, partition) => partition.layout.language(),
-            Self::Global(global) => match &global.declared {
+            Self::Global(global) | Self::Elements(global) => match &global.declared {
                 Some(declared) => {
                     Syntax::of(Path::new(&*declared.file)).map(|syntax| match syntax {
                         Syntax::C => Language::C,
@@ -61,6 +63,20 @@ impl<'a> Request<'a> {
         paths.sort_unstable();
         paths.dedup();
         paths
+    }
+
+    /// The name of a global in its declaration, which is the mention on its line that passes the test.
+    pub fn declaration(
+        &self,
+        global: &AlignedGlobal,
+        test: impl Fn(Token<'a>) -> bool,
+    ) -> Result<Token<'a>> {
+        let unplaced = || Obstacle::new("the debug information does not say where it is declared");
+        let declared = global.declared.as_ref().ok_or_else(unplaced)?;
+        let (file, line) = (self.folder.find(&declared.file)?, declared.line as usize);
+        let mut mentions = file.mentions(bare(&global.name)).into_iter();
+        let found = mentions.find(|&it| it.line() == line && test(it));
+        found.ok_or_else(|| Obstacle::disagreement(&format!("{}:{line}", file.name())))
     }
 
     /// Fails if sampled code lies outside the folder, in a file that passes the test.
@@ -131,6 +147,10 @@ impl<'a> Done<'a> {
     ) -> Self {
         let how = if rules.may_align { "aligned" } else { "padded" };
         Self { declaration, edits, summary: format!("{how}, from {old} to {} bytes", new.size) }
+    }
+
+    pub fn wrapped(declaration: Token<'a>, edits: Edits<'a>) -> Self {
+        Self { declaration, edits, summary: "each element has a line of its own".into() }
     }
 
     pub fn aligned(declaration: Token<'a>, edits: Edits<'a>, distance: u64) -> Self {

@@ -12,6 +12,8 @@ const PRICE_OF_PARTING: f64 = 0.25;
 /// Two threads that each read what the other writes, as a ring's do without copies of its indices,
 /// miss on both lines once those are parted. On one line, either gets several turns for one miss.
 const PRICE_OF_PARTING_PARTNERS: f64 = 1.5;
+/// With fewer reads than this for each write, the other thread works from a copy.
+const WATCHED: f32 = 0.25;
 /// A member with less than this share of the writes is as good as only read.
 const RARE_WRITES: f64 = 0.005;
 
@@ -119,10 +121,16 @@ impl StructUse {
         }
     }
 
-    /// Whether each has a writer of its own, and the same two threads use both.
+    /// Whether each has a writer of its own, and the same two threads keep using both.
     fn are_partners(&self, a: &Group, b: &Group) -> bool {
+        let is_watched = |group: &Group| {
+            let rates = self.objects.iter().flatten().filter(|it| group.contains(&it.0));
+            let watching = rates.clone().filter(|it| it.1.writes == 0.0).map(|it| it.1.uses);
+            watching.sum::<f32>() >= WATCHED * rates.map(|it| it.1.writes).sum::<f32>()
+        };
         let is_passed = |group: &Group| {
             self.is_written(group)
+                && is_watched(group)
                 && self.is_owned(group)
                 && group.iter().any(|&it| self.members[it].has_guests)
         };
@@ -153,8 +161,9 @@ impl StructUse {
             let (limit, conflict) =
                 (tolerated + price * paid, between(&self.conflicts, first, second));
             // Neighbours in the source come first, since they need no padding between them.
+            // An empty sum is -0.0, whose bits would sort last.
             (conflict <= limit)
-                .then(|| ((conflict.to_bits(), first[0].abs_diff(second[0])), (a, b)))
+                .then(|| ((conflict.abs().to_bits(), first[0].abs_diff(second[0])), (a, b)))
         });
         let mut merges = Vec::from_iter(merges);
         merges.sort_unstable();
@@ -227,5 +236,19 @@ mod tests {
     fn indices_are_parted_only_if_each_thread_rarely_needs_the_others() {
         assert_eq!(ring(0.2).divide(), [Some(0), Some(1)]);
         assert_eq!(ring(0.5).divide(), [Some(0), Some(0)]);
+    }
+
+    #[test]
+    fn an_index_is_parted_from_the_other_if_a_copy_serves_and_the_copy_stays_with_it() {
+        let mut ring = ring(0.5);
+        let copy = MemberUse { has_guests: false, true_cost: 0.0, ..ring.members[0].clone() };
+        ring.members.push(copy);
+        ring.conflicts.insert([2, 1], 0.01);
+        ring.same_owner.extend([([0, 2], 1), ([1, 2], -1)]);
+        let rate = |thread, uses, writes| Rate { thread, uses, writes };
+        let own = [(0, rate(1, 200.0, 100.0)), (1, rate(2, 200.0, 100.0)), (2, rate(1, 99.0, 3.0))];
+        let others = [(0, rate(2, 40.0, 0.0)), (1, rate(1, 3.0, 0.0))];
+        ring.objects = vec![[&own[..], &others].concat()];
+        assert_eq!(ring.divide(), [Some(0), Some(1), Some(0)]);
     }
 }

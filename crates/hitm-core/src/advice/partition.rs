@@ -60,6 +60,11 @@ impl Partition {
         groups.next().is_some_and(|first| groups.any(|group| group != first))
     }
 
+    /// Whether the program can change the type.
+    pub fn is_own(&self) -> bool {
+        is_own(&self.layout)
+    }
+
     /// The layout as it is.
     pub fn today(&self) -> Arrangement {
         let declared = self.layout.members();
@@ -77,15 +82,15 @@ impl Partition {
             true => Vec::from_iter(0..declared.len()),
             false => by_offset(&declared),
         };
-        let is_plain = |it: &DeclaredMember| it.name.is_some() && !it.is_bit_field;
-        let may_reorder =
-            rules.may_reorder && declared.len() <= MOST_REORDERED && declared.iter().all(is_plain);
+        let is_tied = |it: &DeclaredMember| it.name.is_none() || it.is_bit_field;
+        let fixed = declared.iter().rposition(is_tied).map_or(0, |last| last + 1);
+        let may_reorder = rules.may_reorder && declared.len() <= MOST_REORDERED;
         let mut best = self.place(&order, &declared, rules);
         let groups = BTreeSet::from_iter(
             self.groups.iter().flatten().filter(|_| may_reorder && self.divides_members()),
         );
         for &group in groups {
-            for other in self.moves(&order.clone(), group) {
+            for other in self.moves(&order.clone(), group, fixed) {
                 let arrangement = self.place(&other, &declared, rules);
                 if arrangement.size < best.size {
                     (order, best) = (other, arrangement);
@@ -97,16 +102,23 @@ impl Partition {
 
     /// The orders that have a group's busy members together, at each place among the others. That
     /// finds a hole for them, or cold members to serve as padding. The first member stays first,
-    /// since C programs cast between a struct and that.
-    fn moves(&self, order: &[usize], group: usize) -> impl Iterator<Item = Vec<usize>> + use<> {
+    /// since C programs cast between a struct and that. So do the
+    /// `fixed` first ones.
+    fn moves(
+        &self,
+        order: &[usize],
+        group: usize,
+        fixed: usize,
+    ) -> impl Iterator<Item = Vec<usize>> + use<> {
         let flexible = usize::from(self.layout.is_open_ended());
         let is_moved = |&member: &usize| {
             self.groups[member] == Some(group)
                 && self.used[member]
-                && member + flexible < order.len()
+                && (fixed..order.len().saturating_sub(flexible)).contains(&member)
         };
         let (moved, others): (Vec<_>, Vec<_>) = order.iter().copied().partition(is_moved);
-        let places = if moved.contains(&0) { 0..1 } else { 1..others.len() + 1 - flexible };
+        let places =
+            if moved.contains(&0) { 0..1 } else { fixed.max(1)..others.len() + 1 - flexible };
         places.map(move |at| [&others[..at], &moved, &others[at..]].concat())
     }
 
@@ -204,8 +216,13 @@ fn is_padding(member: &DeclaredMember) -> bool {
 
 /// Whether the program can change a type, as it cannot a scalar or what its language supplies.
 pub(crate) fn is_own(layout: &Layout) -> bool {
-    let is_supplied = |name: &str| is_library_type(name) || name.starts_with("java.");
+    // A library's atomic is no struct, so one such as `AtomicStats` is the program's.
+    let is_supplied = |name: &str| {
+        is_library_type(name) && !name.to_ascii_lowercase().starts_with("atomic")
+            || name.starts_with("java.")
+    };
     layout.is_struct()
+        && !layout.is_standard()
         && !layout.name().is_some_and(is_supplied)
         && !layout.declared().is_some_and(|place| place.file.starts_with("/usr/include/"))
 }

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 use hitm_symbols::naming::{FieldKind, Global, Language, Layout};
 
 use super::line::Line;
-use super::partition::Neighbours;
+use super::partition::{Neighbours, is_own};
 use super::place::{Place, Relation};
 use crate::report::{Finding, Operation, Separation};
 
@@ -36,6 +36,8 @@ pub(super) struct Padded {
     pub length: Option<u64>,
     /// The size of the library's type that holds it.
     pub wrapper_size: Option<u64>,
+    /// The global that is their array, if their type is not the program's to change.
+    pub global: Option<Global>,
 }
 
 /// A finding's extent, which tells one scalar for each thread from runs of them.
@@ -74,6 +76,7 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
             Relation::Members([own, _]) if is_java_array(&own.layout) => {
                 Remedy::Blocks(Separation::Headroom)
             }
+            Relation::Members([own, _]) if is_librarys(&own.layout) => in_library(&own.layout),
             Relation::Members([own, other])
                 if own.layout.is_struct() && !own.layout.has_overlap() =>
             {
@@ -90,6 +93,14 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
                 let is_owner = closest.is_some() && place.levels[depth].start().is_none();
                 let is_swept = !is_owner && line.is_swept(is_between);
                 let array = place.array_name(depth);
+                // A program's own array of a library's type has about one for each thread.
+                let is_inner =
+                    place.global.is_none() && (is_swept || extent.lines > extent.threads);
+                if is_inner && is_librarys(element) {
+                    return in_library(element);
+                }
+                let is_whole_global = !is_own(element)
+                    && place.levels[..depth - depth.min(1)].iter().all(|it| it.layout.is_wrapper());
                 let needs_blocks = if element.elements().is_some() {
                     true
                 } else if element.kind() == FieldKind::Lock {
@@ -110,6 +121,7 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
                     false => Remedy::Objects(vec![Padded {
                         array,
                         length,
+                        global: place.global.clone().filter(|_| is_whole_global),
                         ..padded(element, Neighbours::Alike)
                     }]),
                 }
@@ -126,6 +138,14 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
     line.uses.conflicts.iter().map(|pair| remedy(pair.data)).collect()
 }
 
+fn is_librarys(layout: &Layout) -> bool {
+    layout.is_struct() && !is_own(layout)
+}
+
+fn in_library(layout: &Layout) -> Remedy {
+    Remedy::Blocks(Separation::Library { type_name: layout.name().map(String::from) })
+}
+
 /// Its length lies before its elements, as a member.
 fn is_java_array(layout: &Layout) -> bool {
     layout.language() == Some(Language::Java) && layout.name().is_some_and(|it| it.ends_with("[]"))
@@ -140,7 +160,7 @@ fn neighbours(places: [&Place; 2]) -> Remedy {
             Remedy::Objects(vec![padded(a, Neighbours::Alike), padded(b, Neighbours::Alike)])
         }
         ([one], _) => Remedy::Objects(vec![padded(one, Neighbours::Any)]),
-        (_, [Some(a), Some(b)]) if a == b && a.kind() == FieldKind::Lock => {
+        (_, [Some(a), Some(b)]) if a == b && (a.kind() == FieldKind::Lock || a.is_struct()) => {
             Remedy::Objects(vec![padded(a, Neighbours::Alike)])
         }
         _ => Remedy::Unknown,
@@ -152,12 +172,12 @@ fn padded(layout: &Layout, neighbours: Neighbours) -> Padded {
         Some(inner) if inner != *layout => (inner, Neighbours::Any, Some(layout.size())),
         _ => (layout.clone(), neighbours, None),
     };
-    Padded { layout, neighbours, array: None, length: None, wrapper_size }
+    Padded { layout, neighbours, array: None, length: None, wrapper_size, global: None }
 }
 
 /// The program's own struct that a type is, or that it wraps as `Mutex<T>` does.
 fn own_type(layout: &Layout) -> Option<Layout> {
-    if layout.is_struct() {
+    if is_own(layout) {
         return Some(layout.clone());
     }
     let members = if layout.is_wrapper() { layout.members() } else { Vec::new() };

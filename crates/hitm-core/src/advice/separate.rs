@@ -2,6 +2,7 @@
 
 use hitm_symbols::naming::Global;
 
+use super::partition::is_own;
 use super::remedy::Remedy;
 use super::side::Side;
 use super::types::Solution;
@@ -58,7 +59,7 @@ pub(super) fn separate(
     }
     // The first step gives the kind.
     let mut words = Vec::from_iter(chosen.iter().rev().map(|&step| match step {
-        Step::Type(position) => change_type(fix, &solutions[position]),
+        Step::Type(position) => change_type(fix, &solutions[position], remedies),
         Step::Globals => align_globals(fix, remedies.iter().map(|it| &it.0)),
         Step::Blocks => {
             fix.kind = FixKind::Blocks;
@@ -116,7 +117,17 @@ fn steps_for(remedy: &Remedy, solutions: &[Solution]) -> Vec<Step> {
     }
 }
 
-fn change_type(fix: &mut Fix, solution: &Solution) -> Separation {
+fn change_type(fix: &mut Fix, solution: &Solution, remedies: &[(Remedy, f64)]) -> Separation {
+    let padded = remedies.iter().flat_map(|(remedy, _)| match remedy {
+        Remedy::Objects(all) => &all[..],
+        _ => &[],
+    });
+    let alike = padded.filter(|it| it.layout == solution.partition.layout && !is_own(&it.layout));
+    for array in alike.filter_map(|it| it.global.as_ref()).map(|it| aligned(it, true)) {
+        if !fix.arrays.contains(&array) {
+            fix.arrays.push(array);
+        }
+    }
     let (layout, growth, words) = solution.describe(fix.language);
     let divides = solution.partition.divides_members();
     fix.kind = if divides { FixKind::Layout } else { FixKind::PadObjects };
@@ -156,8 +167,12 @@ fn align_globals<'r>(fix: &mut Fix, remedies: impl Iterator<Item = &'r Remedy>) 
 }
 
 pub(super) fn add_global(fix: &mut Fix, global: &Global, is_written: bool) {
+    let global = aligned(global, is_written);
+    fix.add_bytes(global.size.next_multiple_of(fix.distance) - global.size, 1);
+    fix.globals.push(global);
+}
+
+fn aligned(global: &Global, is_written: bool) -> AlignedGlobal {
     let Global { name, declared, layout, addresses, .. } = global.clone();
-    let size = addresses.end - addresses.start;
-    fix.add_bytes(size.next_multiple_of(fix.distance) - size, 1);
-    fix.globals.push(AlignedGlobal { name, size, is_written, declared, layout });
+    AlignedGlobal { name, size: addresses.end - addresses.start, is_written, declared, layout }
 }

@@ -30,7 +30,8 @@ pub(super) struct TypeUse {
     /// The cost of its conflicts with neighbours, and the costliest of them.
     outer_cost: f64,
     costliest_outer: Option<(f64, Padded)>,
-    neighbours: Neighbours,
+    /// The part of that with objects which get no padding of their own.
+    foreign_cost: f64,
     is_on_heap: bool,
     distance: u64,
     /// About how many objects were seen.
@@ -77,7 +78,7 @@ impl TypeUse {
             tied: tied.map(|(position, _)| [position, position + 1]).collect(),
             ..StructUse::default()
         };
-        let (outer_cost, costliest_outer, neighbours, is_on_heap, distance, objects, length) =
+        let (outer_cost, costliest_outer, foreign_cost, is_on_heap, distance, objects, length) =
             Default::default();
         Self {
             layout: layout.clone(),
@@ -86,7 +87,7 @@ impl TypeUse {
             rates: BTreeMap::new(),
             outer_cost,
             costliest_outer,
-            neighbours,
+            foreign_cost,
             is_on_heap,
             distance,
             objects,
@@ -104,7 +105,7 @@ impl TypeUse {
 
     pub fn add_outer_conflict(&mut self, padded: &Padded, cost: f64) {
         self.outer_cost += cost;
-        self.neighbours = self.neighbours.max(padded.neighbours);
+        self.foreign_cost += if padded.neighbours == Neighbours::Any { cost } else { 0.0 };
         let rank = |cost: f64, it: &Padded| (it.array.is_some(), cost);
         if self
             .costliest_outer
@@ -177,7 +178,8 @@ impl TypeUse {
         };
         let objects = self.length.unwrap_or(self.objects.round().max(1.0) as u64);
         let neighbours = match self.outer_cost > NOTABLE * inner_cost {
-            true => self.neighbours,
+            true if self.foreign_cost > NOTABLE * (self.outer_cost + inner_cost) => Neighbours::Any,
+            true => Neighbours::Alike,
             // One object's last group must not come to lie beside the next one's first.
             false if objects > 1 => Neighbours::Alike,
             false => Neighbours::Harmless,

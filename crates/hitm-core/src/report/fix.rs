@@ -31,6 +31,10 @@ pub struct Fix {
     pub layout: Vec<NewLayout>,
     /// The globals to align, the written ones first.
     pub globals: Vec<AlignedGlobal>,
+    /// The global arrays whose elements are to be wrapped, being scalars or a library's type.
+    /// Saved reports lack them.
+    #[serde(skip)]
+    pub arrays: Vec<AlignedGlobal>,
 }
 
 impl Fix {
@@ -39,7 +43,7 @@ impl Fix {
         let is_open = |new: &NewLayout| {
             new.partition.as_ref().is_none_or(|it| is_own(&it.layout) && !it.layout.is_packed())
         };
-        (self.layout.iter().any(is_open) || !self.globals.is_empty())
+        (self.layout.iter().any(is_open) || !self.globals.is_empty() || !self.arrays.is_empty())
             && !self.is_shared
             && self.language != Some(Language::Java)
     }

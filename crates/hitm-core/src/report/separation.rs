@@ -54,6 +54,11 @@ pub enum Separation {
         /// The array.
         array: Option<String>,
     },
+    /// Use a library's type less, since the program cannot lay it out.
+    Library {
+        /// The type.
+        type_name: Option<String>,
+    },
     /// Keep a Java array's elements off the line of its length.
     Headroom,
     /// Align globals.
@@ -198,6 +203,10 @@ impl Separation {
                     ),
                 }
             }
+            Self::Library { type_name } => format!(
+                "{} is a library's, so you cannot pad it. Go through it less often, with a batch of work each time, or use a type that keeps its threads apart.",
+                quoted(type_name, "this type")
+            ),
             Self::Headroom => format!(
                 "leave the first {line} bytes of this array unused, since every bounds check reads the length before them."
             ),

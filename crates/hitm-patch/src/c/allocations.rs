@@ -3,6 +3,7 @@
 use hitm_core::symbols::naming::Layout;
 
 use super::family::Family;
+use super::functions::{arguments_for, definitions, is_call_of};
 use super::syntax::{self, callee, final_name, is_cast, operand, stripped};
 use super::uses::{ALLOCATING, Reliance};
 use crate::edits::Edits;
@@ -51,7 +52,15 @@ impl<'a> Allocations<'a> {
     pub fn enlarge(&self, size: u64, family: &Family<'a>, edits: &mut Edits<'a>) -> Result {
         for &(number, is_exact) in &self.numbers {
             if is_exact || number.number() < Some(size) {
-                let name = family.spelling().ok_or_else(|| Obstacle::at(number, FIXED_SIZE))?;
+                let body = family.records[0].body;
+                let is_defined = match number.file == body.file {
+                    true => body.end() < number.start(),
+                    false => body.file.is_header() && family.files.contains(&number.file),
+                };
+                let name = family
+                    .spelling()
+                    .filter(|_| is_defined)
+                    .ok_or_else(|| Obstacle::at(number, FIXED_SIZE))?;
                 edits.replace(number.file, number.bytes(), format!("sizeof({name})"));
             }
         }
@@ -197,17 +206,25 @@ impl<'a> Search<'a, '_> {
             self.found.gives_alignment &= !is_stepped || holder.is_own == is_own;
             return Ok(());
         }
-        if value.iter().any(|it| it.has("offsetof")) || name.is("NULL nullptr this") {
+        let is_from_member =
+            value.iter().any(|it| it.has("offsetof")) && !name.resembles(ALLOCATING);
+        if is_from_member || name.is("NULL nullptr this") {
             return Ok(());
         }
         forbid(is_stepped.then_some(name), BUFFER)?;
         match name.with_arguments().next_if("(") {
-            Some(arguments) => self.follow_call(name, arguments, is_own),
+            Some(arguments) => self.follow_call(name, arguments, is_own, trail),
             None => self.follow_variable(name, value[0].is("&"), is_own, trail),
         }
     }
 
-    fn follow_call(&mut self, function: Token<'a>, arguments: Token<'a>, is_own: bool) -> Result {
+    fn follow_call(
+        &mut self,
+        function: Token<'a>,
+        arguments: Token<'a>,
+        is_own: bool,
+        trail: usize,
+    ) -> Result {
         let is_sized = |it: Token| self.reliance.sized_calls.contains(&it);
         if arguments.all().any(is_sized)
             || function.resembles(HANDING_BACK)
@@ -237,6 +254,12 @@ impl<'a> Search<'a, '_> {
             }
         } else if !self.family.is_cpp || !function.is_after(". ->") {
             self.unknown.get_or_insert(function);
+            let bodies = definitions(self.family.folder, function).into_iter().map(|it| it.1);
+            let returns =
+                bodies.flat_map(Token::all).filter(|it| it.is("return") && trail < LONGEST_TRAIL);
+            for value in returns.map(|it| it.until(";")).filter(|it| is_fresh(it)) {
+                self.follow(value, is_own, trail + 1)?;
+            }
         }
         Ok(())
     }
@@ -319,7 +342,22 @@ impl<'a> Search<'a, '_> {
         };
         let is_buffer = mentions.iter().any(|it| is_array(&it) || is_bytes(&it) && !is_sized(&it));
         forbid((is_buffer || is_address && !self.family.is_cpp).then_some(name), BUFFER)?;
-        if trail < LONGEST_TRAIL && !name.is_after(". ->") {
+        if trail >= LONGEST_TRAIL {
+            return Ok(());
+        }
+        if name.is_after(". ->") {
+            // Other structs have members of this name, so it counts only for want of anything better.
+            let signs =
+                mentions.iter().filter(|it| it.is_after(". ->")).filter_map(|it| it.next_if("="));
+            let values =
+                signs.map(|it| it.until("; ,")).filter(|_| self.reliance.sized_calls.is_empty());
+            for value in Vec::from_iter(values.filter(|it| is_fresh(it))) {
+                self.follow(value, is_own, trail + 1)?;
+            }
+        } else {
+            for argument in arguments_for(self.family.folder, name) {
+                self.follow(argument, is_own, trail + 1)?;
+            }
             for sign in mentions.iter().filter_map(|it| it.next_if("=")) {
                 self.follow(sign.until("; ,"), is_own, trail + 1)?;
             }
@@ -389,16 +427,24 @@ impl<'a> Search<'a, '_> {
             return false;
         }
         seen.push(function.text());
-        let mentions = self.family.folder.mentions(Syntax::C, function.text());
-        let mut bodies = Vec::from_iter(mentions.into_iter().filter_map(syntax::definition_of));
-        if bodies.iter().any(|it| it.file == function.file) {
-            bodies.retain(|it| it.file == function.file);
-        }
-        let mut called = bodies.iter().flat_map(|it| it.all()).filter(|it| {
+        let bodies = definitions(self.family.folder, function);
+        let mut called = bodies.iter().flat_map(|it| it.1.all()).filter(|it| {
             it.is_word() && it.is_before("(") && it.resembles(ALLOCATING)
                 || it.is(SYSTEM_ALLOCATORS)
         });
         (bodies.is_empty() && function.resembles(ALLOCATING))
             || called.any(|it| self.reaches_system(it, seen))
     }
+}
+
+/// Whether a value is an allocation, or a local variable that is set to one.
+fn is_fresh(value: &[Token]) -> bool {
+    let allocates = |value: &[Token]| value.iter().any(|it| is_call_of(*it, ALLOCATING));
+    let variable = final_name(value).filter(|it| !it.is_after(". ->"));
+    let is_set = |name: Token| {
+        let body = syntax::function_around(name).into_iter().flat_map(Token::all);
+        let mut signs = body.filter(|it| it.text() == name.text()).filter_map(|it| it.next_if("="));
+        signs.any(|it| allocates(&it.until(";")))
+    };
+    allocates(value) || variable.is_some_and(is_set)
 }

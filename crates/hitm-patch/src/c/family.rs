@@ -19,6 +19,8 @@ const HANDLES: &str = "vector deque list forward_list map set multimap multiset 
 /// Those that hold it in themselves, aligned as it asks.
 const WRAPPERS: &str = "array optional pair tuple variant";
 
+const ATOMIC: &str = "it is one atomic value, which must stay small";
+
 /// A name for the type, or for one that holds it.
 #[derive(Clone, Copy)]
 pub struct TypeName<'a> {
@@ -158,6 +160,10 @@ impl<'a> Family<'a> {
             if end.following().find(|it| !it.is("const")).is_some_and(|it| it.is("* &")) {
                 name.indirection += 1;
             }
+            forbid(
+                Some(template).filter(|it| it.is("atomic atomic_ref") && name.indirection == 0),
+                ATOMIC,
+            )?;
             if name.indirection == 0 && !template.text().ends_with("_cast") {
                 self.templates.push(template);
             }
@@ -204,6 +210,8 @@ impl<'a> Family<'a> {
         for mut declarator in declarators(end) {
             declarator.indirection += of.indirection;
             let Declarator { name, indirection, .. } = declarator;
+            let is_atomic = has("_Atomic") || end.is_before("_Atomic");
+            forbid((is_atomic && indirection == 0).then_some(name), ATOMIC)?;
             if has("typedef") {
                 self.add_name(TypeName { name, is_tag: false, indirection, ..of });
                 continue;

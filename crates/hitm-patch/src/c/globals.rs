@@ -6,20 +6,16 @@ use super::syntax::{Dialect, Record, after_standard_attributes, alignments, stat
 use crate::edits::Edits;
 use crate::obstacle::{Obstacle, Result, forbid};
 use crate::reason;
-use crate::request::{Done, Request, bare};
+use crate::request::{Done, Request};
 use crate::source::{Syntax, Token, list};
 
 pub fn align_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result<Done<'a>> {
-    let unplaced = || Obstacle::new("the debug information does not say where it is declared");
-    let declared = global.declared.as_ref().ok_or_else(unplaced)?;
-    let (file, line) = (request.folder.find(&declared.file)?, declared.line as usize);
-    let changed = || Obstacle::disagreement(&format!("{}:{line}", file.name()));
-    let mut mentions = file.mentions(bare(&global.name)).into_iter();
-    let mut name = mentions.find(|&it| it.line() == line && is_declared(it)).ok_or_else(changed)?;
+    let mut name = request.declaration(global, is_declared)?;
     if head(name).iter().any(|it| it.is("extern")) {
         name = definition(request, name)?;
     }
 
+    let changed = || Obstacle::disagreement(&name.place());
     let declaration = [head(name), vec![name], name.until(";")].concat();
     let items = list(&declaration);
     let own = items.iter().find(|item| item.contains(&name)).ok_or_else(changed)?;
@@ -34,7 +30,7 @@ pub fn align_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result
     let section = around.iter().flat_map(|it| it.all()).find(|it| it.is("section __section__"));
     forbid(section, "it lies in a section of its own, whose layout may matter")?;
 
-    let dialect = Dialect::of(name.file, !name.file.has_ending("c") && !name.file.has_ending("h"));
+    let dialect = Dialect::by_name(name.file);
     let (mut edits, first) = (Edits::default(), declaration[0]);
     edits.lines_before(first, &[dialect.comment(reason::VARIABLES)]);
     let is_alone =
@@ -51,7 +47,7 @@ pub fn align_global<'a>(request: &Request<'a>, global: &AlignedGlobal) -> Result
 }
 
 /// The tokens of its declaration that come before a name, with any struct that it defines.
-fn head(name: Token) -> Vec<Token> {
+pub fn head(name: Token) -> Vec<Token> {
     let mut tokens = statement_before(name);
     let before = tokens.first().unwrap_or(&name).previous();
     let continues = |it: &Token| it.is_before(",") || Record::with_body(*it).is_some();
@@ -61,7 +57,7 @@ fn head(name: Token) -> Vec<Token> {
     tokens
 }
 
-fn is_declared(name: Token) -> bool {
+pub fn is_declared(name: Token) -> bool {
     name.previous()
         .is_some_and(|it| it.is_word() && !it.is("return struct else") || it.is("* , > { ::"))
         && name.next().is_some_and(|it| it.is("; , = [ { (") || it.is_word())

@@ -201,7 +201,27 @@ fn declares<'a>(head: &[Token<'a>], member: &DeclaredMember) -> Option<Option<To
                 && !it.is_after("struct union enum class")
                 && is_on_line(it)
         })
+        .filter(|&it| plain_size(head, it).is_none_or(|size| size == member.size))
         .map(Some)
+}
+
+/// The size of a member whose type is spelled with the language's own words and numbers.
+fn plain_size(head: &[Token], name: Token) -> Option<u64> {
+    let mut words = Vec::from_iter(head.iter().take_while(|it| **it != name).map(|it| it.text()));
+    words.retain(|it| !["const", "volatile", "mutable", "signed", "unsigned"].contains(it));
+    let size = match words[..] {
+        _ if name.is_before(":") => return None,
+        ["char" | "bool" | "int8_t" | "uint8_t"] => 1,
+        ["short" | "int16_t" | "uint16_t"] => 2,
+        ["int" | "float" | "int32_t" | "uint32_t"] => 4,
+        ["long" | "double" | "int64_t" | "uint64_t"] | ["long", "long"] => 8,
+        _ => return None,
+    };
+    let mut counts = name.following().take_while(|it| !it.is("; , = {"));
+    counts.try_fold(size, |size: u64, count| match count.children()[..] {
+        [only] if count.is("[") => size.checked_mul(only.number()?),
+        _ => None,
+    })
 }
 
 /// The width of a bit-field without a name.

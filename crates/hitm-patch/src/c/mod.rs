@@ -1,12 +1,15 @@
 //! C and C++. A type is aligned if every allocation of it gives the alignment, and else padded.
 
 mod allocations;
+mod elements;
 mod family;
+mod functions;
 mod globals;
 mod members;
 mod syntax;
 mod uses;
 
+pub use elements::wrap_elements;
 pub use globals::align_global;
 use hitm_core::report::{Arrangement, Partition, PlacedMember, Rules};
 use hitm_core::symbols::naming::{DeclaredMember, Language};
@@ -28,8 +31,7 @@ const WORDS_ON_A_LINE: usize = 8;
 
 pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<'a>> {
     let layout = &partition.layout;
-    let declared = layout.declared().filter(|_| layout.is_struct());
-    let declared = declared.ok_or_else(|| Obstacle::new(LIBRARY_TYPE))?;
+    let declared = layout.declared().ok_or_else(|| Obstacle::new(LIBRARY_TYPE))?;
     let file = request.folder.find(&declared.file)?;
     let definition = Definition::find(file, declared.line as usize, layout)?;
     let (record, is_cpp) = (definition.record, layout.language() == Some(Language::Cpp));
@@ -43,8 +45,10 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
         may_align: allocations.gives_alignment && !family.has_lesser_alignment(request.distance),
     };
     let members = layout.members();
-    let is_bit_field = |it: &PlacedMember| it.is_aligned && members[it.position].is_bit_field;
-    rules.may_align &= !partition.arrange(rules).members.iter().any(is_bit_field);
+    let takes_no_alignment = |it: &PlacedMember| {
+        it.is_aligned && (members[it.position].is_bit_field || members[it.position].name.is_none())
+    };
+    rules.may_align &= !partition.arrange(rules).members.iter().any(takes_no_alignment);
     if partition.crossing.is_some() && !rules.may_align {
         return Err(Obstacle::new(NEEDS_ALIGNMENT));
     }
@@ -194,7 +198,6 @@ impl<'a> Writer<'a, '_> {
             let end = if has_comment { comma.end() } else { next };
             self.edits.break_line(first, comma.start()..end, ";", &lines, &start);
         } else if alignment.is_some() {
-            forbid(member.name.is_none().then_some(first), "the member to align has no name")?;
             self.edits.lines_before(first, &lines);
             self.edits.before(syntax::after_standard_attributes(first), specifier);
         } else {

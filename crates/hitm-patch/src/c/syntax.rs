@@ -28,6 +28,11 @@ impl Dialect {
         }
     }
 
+    /// For a global, whose language is not recorded.
+    pub fn by_name(file: &File) -> Self {
+        Self::of(file, !file.has_ending("c") && !file.has_ending("h"))
+    }
+
     pub fn comment(self, text: &str) -> String {
         if self == Self::Cpp { format!("// {text}") } else { format!("/* {text} */") }
     }
@@ -155,8 +160,18 @@ pub fn declarators(type_end: Token) -> Vec<Declarator> {
 }
 
 fn is_function_body(token: Token) -> bool {
+    let has_result = || {
+        let head = token.since("; { =");
+        head.iter().any(|it| it.is("->") && it.is_after("( const noexcept"))
+            && head.iter().any(|it| it.is("auto"))
+    };
+    let ends_head = |it: Token| {
+        it.is("( const override noexcept final") && !is_cast(it)
+            // A constructor's last initialiser.
+            || it.is("{") && it.previous().is_some_and(|it| it.is_word() && it.is_after(": ,"))
+    };
     token.is("{")
-        && token.previous().is_some_and(|it| it.is("( const override noexcept") && !is_cast(it))
+        && (token.previous().is_some_and(ends_head) || has_result())
         && Record::with_body(token).is_none()
 }
 
@@ -269,6 +284,6 @@ pub fn definition_of(name: Token) -> Option<Token> {
     if name.is_after("define") {
         return name.parent();
     }
-    let body = name.next_if("(")?.following().find(|it| !it.is("const noexcept override"))?;
-    (body.is("{") && function_around(name).is_none()).then_some(body)
+    let body = name.next_if("(")?.following().find(|it| it.is("{ ;"))?;
+    (is_function_body(body) && function_around(name).is_none()).then_some(body)
 }

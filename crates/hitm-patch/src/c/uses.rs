@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::family::Family;
+use super::functions::{Parameter, copy_of, is_stepped, uses_in};
 use super::members::Definition;
 use super::syntax::{self, callee, final_name, is_cast, operand};
 use crate::obstacle::{Obstacle, Result, forbid};
@@ -19,6 +20,10 @@ const ON_BYTES: &str = "read write pread pwrite fread fwrite send sendto recv re
 const ON_RANGES: &str =
     "memset bzero explicit_bzero memcpy memmove __builtin_memset __builtin_memcpy";
 const SERIALISED: &str = "it is used as bytes, so its layout may be stored, sent or compared";
+const CONVERTED: &str =
+    "a pointer to it is converted to another type's, which may rely on its layout";
+const STEPS: &str = "code steps from one member to the next";
+const ASSERTING: &str = "assert bug_on check";
 /// How many variables a size is followed through.
 const LONGEST_TRAIL: usize = 4;
 
@@ -58,7 +63,7 @@ struct Search<'a, 'f> {
     family: &'f Family<'a>,
     definition: &'f Definition<'a>,
     found: Reliance<'a>,
-    /// The arguments of [`Self::follow_macro`] so far.
+    /// The arguments of [`Self::follow_call`] so far.
     followed: HashSet<(&'a str, usize, bool)>,
 }
 
@@ -72,12 +77,38 @@ impl<'a> Search<'a, '_> {
                     return Ok(());
                 }
                 self.found.has_offsets |= token.resembles("offsetof");
+                let mut calls = token.ancestors().filter_map(|it| Some((callee(it)?, it)));
+                if let Some((function, arguments)) =
+                    calls.next().filter(|_| token.resembles("offsetof"))
+                {
+                    if function.resembles(ALLOCATING) {
+                        self.found.sized_calls.push(arguments);
+                        return Ok(());
+                    }
+                    forbid(
+                        Some(function).filter(|it| it.resembles("print")),
+                        "its layout is printed",
+                    )?;
+                }
                 let is_compared = token.is_after("== != < <=")
                     || token.next().is_some_and(|it| it.is_before("== != < <="));
                 forbid(
                     assertion_around(token).or(is_compared.then_some(token)),
                     "an assertion fixes its layout",
                 )
+            }
+            // What is declared so is not followed.
+            "typeof" | "__typeof__" | "__typeof" | "decltype" => {
+                let value = token.next().map(Token::children).unwrap_or_default();
+                self.found.has_positional_initialisers |= self.family.holder_of(&value).is_some();
+                Ok(())
+            }
+            "=" if self.is_member_address(&token.until("; ,")) => {
+                let pointer = token.previous().filter(|it| !it.is_after(". ->"));
+                let Some((pointer, body)) = pointer.zip(syntax::function_around(token)) else {
+                    return Ok(());
+                };
+                forbid(uses_in(body, pointer).find(|it| is_stepped(*it)), STEPS)
             }
             "reinterpret_cast" | "bit_cast" => {
                 let Some(brackets) = token.with_arguments().next_if("(") else { return Ok(()) };
@@ -99,12 +130,12 @@ impl<'a> Search<'a, '_> {
                         (0..arguments.len()).filter(|&at| is_family(&arguments[at])),
                     );
                     positions.into_iter().try_for_each(|at| {
-                        self.follow_macro(function, at, self.is_pointer(&arguments[at]), 0)
+                        self.follow_call(function, at, self.is_pointer(&arguments[at]), 0)
                     })
                 }
                 None => {
                     let steps = self.is_member_address(&token.children()) && token.is_before("[ +");
-                    forbid(steps.then_some(token), "code steps from one member to the next")
+                    forbid(steps.then_some(token), STEPS)
                 }
             },
             _ => Ok(()),
@@ -120,8 +151,8 @@ impl<'a> Search<'a, '_> {
                 && !argument[argument.len() - 1].is("[")
     }
 
-    /// Follows the size of an argument of the family, if `name` is a macro that takes it.
-    fn follow_macro(
+    /// Follows an argument of the family into a macro, or a function that takes any type.
+    fn follow_call(
         &mut self,
         name: Token<'a>,
         position: usize,
@@ -130,6 +161,11 @@ impl<'a> Search<'a, '_> {
     ) -> Result {
         if trail > LONGEST_TRAIL || !self.followed.insert((name.text(), position, is_pointer)) {
             return Ok(());
+        }
+        if !name.resembles(INDIFFERENT) && !name.resembles(ALLOCATING) {
+            for parameter in Parameter::of(self.family.folder, name, position) {
+                self.follow_parameter(&parameter, is_pointer, trail)?;
+            }
         }
         let defined = self.family.folder.mentions(Syntax::C, name.text()).into_iter();
         for parameters in
@@ -146,14 +182,57 @@ impl<'a> Search<'a, '_> {
                     if is_whole(&measured) && is_through == is_pointer {
                         self.follow_size(token, trail)?;
                     }
+                } else if token.is("{")
+                    && (token.is_after("=") || token.previous().is_some_and(is_cast))
+                {
+                    self.found.has_positional_initialisers |= self.may_be_positional(token, true);
                 } else if let Some(inner) = callee(token) {
                     for at in (0..).zip(token.items()).filter(|it| is_whole(&it.1)).map(|it| it.0) {
-                        self.follow_macro(inner, at, is_pointer, trail + 1)?;
+                        self.follow_call(inner, at, is_pointer, trail + 1)?;
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    fn follow_parameter(
+        &mut self,
+        parameter: &Parameter<'a>,
+        is_pointer: bool,
+        trail: usize,
+    ) -> Result {
+        let Some(open) = parameter.open_type() else { return Ok(()) };
+        let is_foreign = |target: &[Token]| {
+            target.last().is_some_and(|it| it.is("*"))
+                && target.iter().any(|it| it.resembles("char byte u8 int long short double float"))
+                && self.family.spelled(target).is_none()
+        };
+        for mention in uses_in(parameter.body, parameter.name).filter(|it| !it.is_before(". ->")) {
+            let cast = mention.preceding().find(|it| !it.is("&")).filter(|it| is_cast(*it));
+            let named_cast = mention.parent().and_then(callee).filter(|it| it.resembles("_cast"));
+            let targets = [
+                cast.map(Token::children),
+                named_cast.map(|it| it.until(">")),
+                copy_of(mention).map(|it| it.since("; { ,")),
+            ];
+            forbid(
+                targets.iter().flatten().any(|it| is_foreign(it)).then_some(mention),
+                CONVERTED,
+            )?;
+            let call = mention.parent().and_then(|it| Some((callee(it)?, it.items())));
+            let Some((function, items)) = call else { continue };
+            forbid(Some(function).filter(|it| it.is(ON_BYTES) && items.len() > 1), SERIALISED)?;
+            if let Some(at) = items.iter().position(|it| final_name(it) == Some(mention)) {
+                self.follow_call(function, at, is_pointer, trail + 1)?;
+            }
+        }
+        let is_whole = |sizeof: &Token| {
+            let measured = sizeof.next().map(measured).unwrap_or_default();
+            final_name(&measured).is_some_and(|it| it.text() == parameter.name.text())
+        };
+        let sizes = parameter.body.all().filter(|it| it.is("sizeof") && !open.is("void"));
+        sizes.filter(is_whole).try_for_each(|it| self.follow_size(it, trail))
     }
 
     fn look_at_cast(&mut self, cast: Token<'a>) -> Result {
@@ -184,10 +263,7 @@ impl<'a> Search<'a, '_> {
         });
         self.found.has_casts |= is_first;
         let is_known = is_first || self.family.spelled(target).is_some();
-        forbid(
-            (!is_known).then_some(cast),
-            "a pointer to it is converted to another type's, which may rely on its layout",
-        )
+        forbid((!is_known).then_some(cast), CONVERTED)
     }
 
     fn check_call(&self, function: Token<'a>, arguments: &[Vec<Token<'a>>]) -> Result {
@@ -285,20 +361,30 @@ impl<'a> Search<'a, '_> {
         })
     }
 
+    /// Whether a `sizeof` is one of two that give an array's length.
+    fn is_in_count(&self, sizeof: Token) -> bool {
+        let term = [sizeof.since("; , = ? :"), vec![sizeof], sizeof.until("; , ? :")].concat();
+        let name = |it: Token| final_name(&measured(it.next()?)).map(|it| it.text().to_owned());
+        term.iter().filter(|it| it.is("/")).any(|slash| {
+            let whole = slash.preceding().take(4).find(|it| it.is("sizeof"));
+            let part = slash.next().and_then(|it| it.all().take(2).find(|it| it.is("sizeof")));
+            whole.zip(part).is_some_and(|(whole, part)| {
+                [whole, part].contains(&sizeof)
+                    && (name(whole) == name(part)
+                        || self.measures_family(whole) && self.measures_family(part))
+            })
+        })
+    }
+
     /// Sees where the size at `token` goes, and fails unless any size would do there.
     fn follow_size(&mut self, token: Token<'a>, trail: usize) -> Result {
-        let around = [token].into_iter().chain(token.ancestors());
-        for part in around.take_while(|it| !it.is("{ #") || *it == token) {
-            let neighbours = [part.since("; , = ? :"), part.until("; , ? :")].concat();
-            let is_count = |it: &Token| it.is("/") && it.next().is_some_and(|it| it.has("sizeof"));
-            if neighbours.iter().any(is_count)
-                && part == token
-                && neighbours.iter().any(|it| it.is("sizeof") && self.measures_family(*it))
-            {
-                return Ok(());
-            }
-            let Some(function) = callee(part).filter(|_| part != token) else { continue };
-            forbid(assertion_around(token), "an assertion fixes its size")?;
+        if self.is_in_count(token) {
+            return Ok(());
+        }
+        for part in token.ancestors().take_while(|it| !it.is("{ #")) {
+            let Some(function) = callee(part) else { continue };
+            let is_assertion = function.resembles(ASSERTING) && !function.resembles(ALLOCATING);
+            forbid(is_assertion.then_some(function), "an assertion fixes its size")?;
             if function.resembles(INDIFFERENT)
                 || function.is(ON_RANGES) && !function.resembles("memcpy memmove")
             {
@@ -377,5 +463,5 @@ fn measured(first: Token) -> Vec<Token> {
 }
 
 fn assertion_around(token: Token) -> Option<Token> {
-    token.ancestors().filter_map(callee).find(|it| it.resembles("assert bug_on check"))
+    token.ancestors().filter_map(callee).find(|it| it.resembles(ASSERTING))
 }

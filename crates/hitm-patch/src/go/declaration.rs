@@ -26,6 +26,15 @@ impl<'a> Struct<'a> {
         Some(Self { name, body, fields: fields(body) })
     }
 
+    /// The type without a name of `var name struct {...}`, or of an array of such.
+    pub fn of_variable(body: Token<'a>) -> Option<Self> {
+        let keyword = body.previous().filter(|it| it.is("struct") && body.is("{"))?;
+        let name = keyword.preceding().find(|it| !it.is("["))?;
+        let is_declared =
+            (name.is_after("var") || is_global(name)) && body.next().is_none_or(|it| it.is(";"));
+        is_declared.then(|| Self { name, body, fields: fields(body) })
+    }
+
     /// Its fields in the places of [`Layout::members`], if they are the recorded ones.
     pub fn recorded(&self, layout: &Layout) -> Option<Vec<&Field<'a>>> {
         let mut recorded =
@@ -64,6 +73,19 @@ pub fn is_type_name(name: Token) -> bool {
     let starts_line = name.previous().is_none() || name.is_after(";");
     name.is_after("type")
         || starts_line && name.parent().is_some_and(|it| it.is("(") && it.is_after("type"))
+}
+
+/// Whether `var` declares this word outside any function.
+pub fn is_global(name: Token) -> bool {
+    let before = name.since(";");
+    let is_listed =
+        |tokens: &[Token]| tokens.chunks(2).all(|it| it.last().is_some_and(|it| it.is(",")));
+    match name.parent() {
+        None => {
+            before.split_first().is_some_and(|(first, rest)| first.is("var") && is_listed(rest))
+        }
+        Some(group) => group.parent().is_none() && group.is_after("var") && is_listed(&before),
+    }
 }
 
 pub fn fields(body: Token) -> Vec<Field> {

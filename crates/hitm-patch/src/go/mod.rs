@@ -5,10 +5,11 @@ mod globals;
 mod literals;
 mod uses;
 
-pub use globals::pad_global;
+pub use globals::{pad_elements, pad_global};
 use hitm_core::report::{Partition, Rules};
+use hitm_core::symbols::naming::Layout;
 
-use self::declaration::{Field, Struct};
+use self::declaration::{Field, Struct, is_type_name};
 use crate::edits::Edits;
 use crate::obstacle::{EXPORTED, NEEDS_ALIGNMENT, Obstacle, Result, forbid};
 use crate::reason;
@@ -21,23 +22,10 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
     if partition.crossing.is_some() {
         return Err(Obstacle::new(NEEDS_ALIGNMENT));
     }
-    let (layout, qualified) = (&partition.layout, partition.layout.name().unwrap_or_default());
-    if qualified.starts_with("struct {") {
-        return Err(Obstacle::new(
-            "its type has no name, and would have to change wherever it is spelled",
-        ));
-    }
-    let agrees = |name: Token| Struct::named(name).is_some_and(|it| it.recorded(layout).is_some());
-    let declarations = |file: &'a File| {
-        let mentions = file.mentions(bare(qualified)).into_iter();
-        mentions.filter(|it| Struct::named(*it).is_some() && is_package_of(file, qualified))
-    };
-    let named = Vec::from_iter(request.folder.files(Syntax::Go).flat_map(declarations));
-    let name = request.choose(&named, agrees)?;
-    request.forbid_outside(|file| file.mentions(name.text()).into_iter().any(agrees))?;
-    let changed = || Obstacle::disagreement(&name.place());
-    let item = Struct::named(name).ok_or_else(changed)?;
-    let fields = item.recorded(layout).ok_or_else(changed)?;
+    let layout = &partition.layout;
+    let item = find(request, layout)?;
+    let name = item.name;
+    let fields = item.recorded(layout).ok_or_else(|| Obstacle::disagreement(&name.place()))?;
 
     let is_open = is_exported(name) && item.fields.iter().all(|it| is_exported(it.name));
     forbid(
@@ -47,7 +35,9 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
     let files = files_that_see(request.folder, name);
     uses::check(&files, &item)?;
     let mut edits = Edits::default();
-    literals::add_keys(&files, &item, &mut edits)?;
+    if is_type_name(name) {
+        literals::add_keys(&files, &item, &mut edits)?;
+    }
 
     let new = partition.arrange(RULES);
     for (index, placed) in new.members.iter().enumerate().filter(|it| it.1.padding_before > 0) {
@@ -62,6 +52,30 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
         );
     }
     Ok(Done::laid_out(name, edits, layout.size(), &new, RULES))
+}
+
+fn find<'a>(request: &Request<'a>, layout: &Layout) -> Result<Struct<'a>> {
+    let declared = |file: &'a File| match layout.name() {
+        Some(qualified) if !is_package_of(file, qualified) => Vec::new(),
+        Some(name) => file.mentions(bare(name)).into_iter().filter_map(Struct::named).collect(),
+        None => {
+            let bodies = file.mentions("struct").into_iter().filter_map(Token::next);
+            bodies
+                .filter_map(Struct::of_variable)
+                .filter(|it| it.recorded(layout).is_some())
+                .collect()
+        }
+    };
+    let mut items = Vec::from_iter(request.folder.files(Syntax::Go).flat_map(declared));
+    let agrees = |item: &Struct| item.recorded(layout).is_some();
+    let names = Vec::from_iter(items.iter().map(|it| it.name));
+    let name =
+        request.choose(&names, |name| items.iter().any(|it| it.name == name && agrees(it)))?;
+    request.forbid_outside(|file| {
+        file.mentions(name.text()).into_iter().filter_map(Struct::named).any(|it| agrees(&it))
+    })?;
+    items.retain(|it| it.name == name);
+    Ok(items.remove(0))
 }
 
 fn pad_before<'a>(field: &Field<'a>, why: &str, bytes: u64, edits: &mut Edits<'a>) -> Result {

@@ -29,13 +29,26 @@ pub fn check<'a>(files: &[&'a File], item: &Struct<'a>) -> Result {
     )?;
 
     let mut values = Values { types: HashSet::from([item.name.text()]), ..Values::default() };
+    if !is_type_name(item.name) {
+        values.shared.insert(item.name.text());
+        values.types.clear();
+    }
     while tokens().fold(false, |has_grown, token| values.learn(token) | has_grown) {}
     let takes_any = |it: &Token| {
         it.is_word()
             && it.since(";").first().is_some_and(|it| it.is("func"))
-            && it.next_if("(").is_some_and(|it| it.has("any interface"))
+            && it.next_if("( [").is_some_and(|it| it.has("any interface"))
     };
-    let own = HashSet::<&str>::from_iter(tokens().filter(takes_any).map(Token::text));
+    // A generic function shows a value only if it hands that to one that does.
+    let is_plain_generic = |it: &Token| {
+        let body = it.following().filter(|it| it.is("{")).take(1);
+        it.is_before("[")
+            && !body
+                .flat_map(Token::all)
+                .any(|it| it.resembles(REFLECTING) || it.is(REFLECTING_PACKAGES))
+    };
+    let own = tokens().filter(|it| takes_any(it) && !is_plain_generic(it));
+    let own = HashSet::<&str>::from_iter(own.map(Token::text));
     for arguments in tokens().filter(|it| it.is("(")) {
         let Some(function) = arguments.previous().filter(|it| !is_declared_function(*it)) else {
             continue;
@@ -90,7 +103,13 @@ impl<'a> Values<'a> {
             let value = Vec::from_iter(value.filter(|it| !it.is("range")));
             if value.split(|it| it.is(",")).any(|it| self.carries(it)) {
                 let left = token.since("; { for if switch var case");
-                let targets = Vec::from_iter(left.split(|it| it.is(",")).filter_map(final_name));
+                let targets = match token.since(";")[..] {
+                    // The names come before any type.
+                    [keyword, ref rest @ ..] if keyword.is("var") => {
+                        rest.iter().copied().filter(|it| it.is_after("var ,")).collect()
+                    }
+                    _ => Vec::from_iter(left.split(|it| it.is(",")).filter_map(final_name)),
+                };
                 // The first variable of a range is an index, unless it is over a channel.
                 let is_index = token.is_before("range")
                     && (targets.len() == 2 || !token.file.has_text("chan "));
@@ -124,7 +143,7 @@ impl<'a> Values<'a> {
 
     /// Whether an expression's value may hold the struct.
     fn carries(&self, expression: &[Token<'a>]) -> bool {
-        if expression.iter().any(|it| it.is("func == != + -")) {
+        if expression.iter().any(|it| it.is("func == != +") || it.is("-") && !it.is_after("<")) {
             return false;
         }
         let Some(name) = final_name(expression) else {

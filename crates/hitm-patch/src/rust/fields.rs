@@ -9,7 +9,7 @@ use crate::edits::Edits;
 use crate::obstacle::{EXPORTED, Obstacle, Result, forbid};
 use crate::reason;
 use crate::request::Request;
-use crate::source::{Syntax, Token};
+use crate::source::{Syntax, Token, list, outside_angles, spelling};
 
 pub fn divide<'a>(
     request: &Request<'a>,
@@ -90,12 +90,12 @@ pub fn divide<'a>(
 fn spell_out_debug<'a>(item: &Struct<'a>, debug: Token<'a>, edits: &mut Edits<'a>) -> Result {
     let attribute =
         debug.parent().and_then(Token::parent).filter(|it| it.is("[") && !debug.is_after("::"));
-    let is_plain = item.name.is_before("{")
-        && !item.has_attribute("cfg")
-        && !item.fields.iter().any(Field::is_conditional);
+    let is_plain = !item.has_attribute("cfg")
+        && !item.fields.iter().any(Field::is_conditional)
+        && !item.name.until("{").iter().any(|it| it.is("?"));
     let unwritten = || Obstacle::at(debug, "a new field would change what `Debug` prints");
     let attribute = attribute.filter(|_| is_plain).ok_or_else(unwritten)?;
-    let file = debug.file;
+    let (file, head) = (debug.file, debug_head(item).ok_or_else(unwritten)?);
     let derived = match (debug.previous(), debug.next().and_then(Token::next)) {
         (_, Some(next)) => debug.start()..next.start(),
         (Some(comma), None) => comma.start()..debug.end(),
@@ -111,7 +111,7 @@ fn spell_out_debug<'a>(item: &Struct<'a>, debug: Token<'a>, edits: &mut Edits<'a
     let mut lines = vec![
         String::new(),
         "// As if derived, without the fields that start a cache line.".into(),
-        format!("impl ::core::fmt::Debug for {name} {{"),
+        head,
         "    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {".into(),
         format!("        f.debug_struct(\"{name}\")"),
     ];
@@ -126,6 +126,38 @@ fn spell_out_debug<'a>(item: &Struct<'a>, debug: Token<'a>, edits: &mut Edits<'a
     lines.extend(["            .finish()", "    }", "}"].map(String::from));
     edits.lines_after(item.body, &lines);
     Ok(())
+}
+
+/// `impl<T: Debug> Debug for Name<T> {`, with the struct's own bounds.
+fn debug_head(item: &Struct) -> Option<String> {
+    const DEBUG: &str = "::core::fmt::Debug";
+    let (name, end) = (item.name.text(), item.name.with_arguments());
+    let inside = item.name.following().skip(1).take_while(|it| it.start() < end.start());
+    let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
+    for mut parameter in list(&Vec::from_iter(inside)) {
+        let default = outside_angles(&parameter).into_iter().find(|it| it.is("="));
+        parameter.retain(|it| default.is_none_or(|sign| it.start() < sign.start()));
+        let own = *parameter.iter().find(|it| !it.is("const"))?;
+        // A field of an associated type would need a bound of its own.
+        if item.body.all().any(|it| it.text() == own.text() && it.is_before(":: as")) {
+            return None;
+        }
+        let bound = match parameter.len() {
+            _ if !own.is_word() || own.is_after("const") => String::new(),
+            1 => format!(": {DEBUG}"),
+            _ => format!(" + {DEBUG}"),
+        };
+        parameters.push(format!("{}{bound}", spelling(&parameter)?));
+        arguments.push(own.text());
+    }
+    let angled = |list: String| if list.is_empty() { list } else { format!("<{list}>") };
+    let [parameters, arguments] = [parameters.join(", "), arguments.join(", ")].map(angled);
+    let clauses = list(&end.until("{"));
+    let clauses = Option::<Vec<_>>::from_iter(clauses.iter().map(|it| spelling(it)))?.join(", ");
+    Some(format!(
+        "{} {{",
+        format!("impl{parameters} {DEBUG} for {name}{arguments} {clauses}").trim_end()
+    ))
 }
 
 /// Adds the new fields wherever all the old ones are listed. `name: []` is a pattern too.

@@ -8,7 +8,7 @@ mod uses;
 
 use hitm_core::report::{Partition, Rules};
 use hitm_core::symbols::naming::Layout;
-pub use statics::align_static;
+pub use statics::{align_static, wrap_elements};
 
 use self::item::Struct;
 use crate::edits::Edits;

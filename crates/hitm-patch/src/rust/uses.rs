@@ -24,7 +24,7 @@ pub fn check<'a>(folder: &'a Folder, name: Token<'a>) -> Result {
                 .into_iter()
                 .flat_map(Token::all)
                 .filter(|it| it.is("Self self"));
-            [mention].into_iter().chain(selves).try_for_each(check_mention)?;
+            [mention].into_iter().chain(selves).try_for_each(|it| check_mention(folder, it))?;
             if let Some(holder) = holder(mention).filter(|it| !family.contains(&it.text())) {
                 forbid(
                     Some(holder).filter(|it| it.is_after("union")),
@@ -47,7 +47,7 @@ pub fn implementation(name: Token) -> Option<Token> {
     name.following().find(|it| it.is("{")).filter(|_| is_implemented)
 }
 
-fn check_mention<'a>(mention: Token<'a>) -> Result {
+fn check_mention<'a>(folder: &'a Folder, mention: Token<'a>) -> Result {
     let around = [mention].into_iter().chain(mention.ancestors()).take_while(|it| !it.is("{"));
     let named = |it: Token<'a>| match it.opening_angle() {
         Some(angle) => angle.preceding().nth(1),
@@ -67,13 +67,29 @@ fn check_mention<'a>(mention: Token<'a>) -> Result {
         return forbid(mention.ancestors().find(is_foreign), "foreign code is given it");
     };
     let function = Vec::from_iter(body.since("; {").into_iter().chain([body]).flat_map(Token::all));
-    let is_cast = |it: &Token| it.is("cast") || it.is("*") && it.is_after("as");
-    let is_raw = function.iter().any(is_cast) && function.iter().any(|it| it.is(RAW_MEMORY));
-    let on_bytes = function.iter().copied().find(|it| it.is(ON_BYTES) || is_raw && is_cast(it));
-    forbid(on_bytes, "it may be used as bytes, or placed in memory that is not made for it")
+    // A generic function that it calls may be given the value.
+    let called =
+        function.iter().filter(|it| it.is_word() && it.is_before("(") && !it.is_after(". :: fn"));
+    let generic = called
+        .flat_map(|it| folder.mentions(Syntax::Rust, it.text()))
+        .filter(|it| it.is_after("fn") && it.is_before("<"))
+        .filter_map(|it| it.following().find(|it| it.is("{ ;")));
+    let found = on_bytes(&function)
+        .or_else(|| generic.into_iter().find_map(|body| on_bytes(&Vec::from_iter(body.all()))));
+    forbid(found, "it may be used as bytes, or placed in memory that is not made for it")
 }
 
-/// The name of the type or alias that holds this one in itself.
+fn on_bytes<'a>(function: &[Token<'a>]) -> Option<Token<'a>> {
+    let is_address = |star: &Token| {
+        let next = star.following().take_while(|it| !it.is("; ,")).find(|it| it.is("as"));
+        next.is_some_and(|it| it.is_before("usize"))
+    };
+    let is_cast = |it: &Token| it.is("cast") || it.is("*") && it.is_after("as") && !is_address(it);
+    let is_raw = function.iter().any(|it| it.is(RAW_MEMORY));
+    function.iter().copied().find(|it| it.is(ON_BYTES) || is_raw && is_cast(it))
+}
+
+/// The name of the type, alias or static that holds this one in itself.
 fn holder(mention: Token) -> Option<Token> {
     let mut part = mention;
     loop {
@@ -89,7 +105,9 @@ fn holder(mention: Token) -> Option<Token> {
             return None;
         }
         let head = part.since("; {");
-        let declared = head.iter().find(|it| it.is_after("struct enum union type") && it.is_word());
+        let declared = head.iter().find(|it| {
+            it.is_after("struct enum union type static") && it.is_word() && !it.is("mut")
+        });
         if declared.is_some() || head.iter().any(|it| it.is("fn impl let")) {
             return declared.copied();
         }

@@ -10,4 +10,4 @@ mod token;
 
 pub use file::{File, Syntax};
 pub use folder::Folder;
-pub use token::{Token, list, outside_angles};
+pub use token::{Token, list, outside_angles, spelling};

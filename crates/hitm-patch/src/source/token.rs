@@ -51,6 +51,10 @@ impl<'a> Token<'a> {
         self.node().kind == Kind::Word
     }
 
+    pub fn is_quoted(self) -> bool {
+        self.node().kind == Kind::Quoted
+    }
+
     /// The value of a whole number in base 10 or 16.
     pub fn number(self) -> Option<u64> {
         let digits = self.text().trim_end_matches(['u', 'U', 'l', 'L']);
@@ -180,6 +184,13 @@ impl<'a> Token<'a> {
     pub fn with_arguments(self) -> Self {
         self.next_if("<").and_then(Self::closing_angle).unwrap_or(self)
     }
+}
+
+/// The source from the first of some tokens to the last, if that is one line without comments.
+pub fn spelling<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
+    let (first, last) = (tokens.first()?, tokens.last()?);
+    let text = str::from_utf8(&first.file.text()[first.start()..last.end()]).ok()?;
+    (!text.contains(['\n', '/'])).then_some(text)
 }
 
 /// Leaves out type arguments, with their angle brackets.

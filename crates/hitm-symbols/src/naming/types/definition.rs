@@ -69,6 +69,11 @@ impl Layout {
         self.0.is_struct()
     }
 
+    /// Whether it is one of Rust's standard library.
+    pub fn is_standard(&self) -> bool {
+        self.0.is_standard
+    }
+
     /// Whether it stands for a value that it holds in an unnamed member, as `Mutex<T>` does.
     pub fn is_wrapper(&self) -> bool {
         self.0.role == Role::Wrapper

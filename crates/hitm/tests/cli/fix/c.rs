@@ -54,6 +54,11 @@ fn what_malloc_may_hold_is_padded_and_not_aligned() {
             "typedef struct { int id; struct stats own[2]; } server;",
             "server *all = calloc(1, sizeof *all); struct stats *s = all->own;",
         ),
+        ("", "struct stats *s = calloc(1, offsetof(struct stats, out) + sizeof(long));"),
+        (
+            "#define CHECK(it) if (!(it)) abort()",
+            "struct stats *s; CHECK(s = calloc(1, sizeof *s));",
+        ),
         ("_Alignas(16) struct stats lesser;", "struct stats *s = &lesser;"),
     ] {
         let source = members(&format!("{STATS}{more}"), &format!("{allocation} {PRINT}")).patched();
@@ -95,7 +100,7 @@ fn a_declaration_of_several_members_is_split() {
 fn members_move_only_where_nothing_relies_on_their_order() {
     let declaration = "struct stats {\n  long in;\n  /* sent */\n  long out; // so far\n  long in2;\n  long out2;\n};";
     let fights = [WORDS, [("probe", 16), ("probe", 24)]];
-    let size = |main| {
+    let size = |main: &str| {
         let project = program(declaration, "", main).record_all(&fights);
         (project.patched(), project.symbol("probe").count())
     };
@@ -108,6 +113,9 @@ fn members_move_only_where_nothing_relies_on_their_order() {
     assert_eq!(moved, 128);
     assert_eq!(size("struct stats s = {0, 1, 0, 3}; return s.in2;").1, 256);
     assert_eq!(size("return offsetof(struct stats, in);").1, 256);
+    assert_eq!(size("__typeof__(probe) s = {0, 1, 0, 3}; return s.in2;").1, 256);
+    let made = "#define MAKE(type, name) type name = {0, 1, 0, 3}\nMAKE(struct stats, s);";
+    assert_eq!(size(&format!("{made} return s.in2;")).1, 256);
 }
 
 #[test]
@@ -147,6 +155,21 @@ fn memory_that_may_not_grow_with_the_type_gets_advice() {
         ("char pool[64];", "struct stats *s = (struct stats *)pool;", "placed in a buffer"),
         ("", "char *raw = malloc(64); struct stats *s = (void *)(raw + 16);", "placed in a buffer"),
         (arena, "struct stats *s = pool_alloc(sizeof *s);", "from an arena"),
+        (
+            "void use(void *it) { struct stats *s = it; s->in = 0; }",
+            "use(calloc(2, sizeof(long))); struct stats *s = &probe;",
+            "size that does not follow",
+        ),
+        (
+            "struct job { void *data; } job;",
+            "job.data = calloc(2, sizeof(long)); struct stats *s = job.data;",
+            "size that does not follow",
+        ),
+        (
+            "void *pair(void) { void *new = calloc(2, sizeof(long)); return new; }",
+            "struct stats *s = malloc(sizeof *s); s = pair();",
+            "size that does not follow",
+        ),
         ("void *slot(void) { return sbrk(0); }", "struct stats *s = slot();", "may not grow"),
         (
             "struct outer { struct stats own; };",
@@ -177,6 +200,15 @@ fn a_layout_that_code_relies_on_gets_advice() {
         ("", "memset(&probe, 0, 16);", "does not follow"),
         ("", "memset(&probe.in, 0, 2 * sizeof(long));", "a range of its members"),
         ("", "return ((long *)&probe)[1];", "converted to another type"),
+        (
+            "int sum(const void *it) { const char *bytes = it; return bytes[8]; }",
+            "return sum(&probe);",
+            "converted to another type",
+        ),
+        ("", "long *all = &probe.in; return all[1];", "steps from one member"),
+        ("", "int words = sizeof probe / sizeof(long); printf(\"%d\", words);", "`printf`"),
+        ("", "printf(\"%zu\", offsetof(struct stats, out));", "its layout is printed"),
+        ("_Atomic struct stats current;", "", "one atomic value"),
         ("union word { struct stats own; long all[2]; };", "", "in a union"),
         ("struct __attribute__((packed)) frame { char kind; struct stats own; };", "", "packed"),
     ] {
@@ -189,7 +221,9 @@ fn uses_that_hold_for_any_size_are_no_obstacle() {
     let main =
         "struct stats copy[4]; memset(copy, 0, sizeof copy); memcpy(copy, probe, sizeof probe);
         /* sizeof(struct stats) */ printf(\"sizeof probe %zu\", sizeof probe / sizeof probe[0]);
-        printf(\"%zu %zu\", sizeof probe[0].in, sizeof(struct stats *));";
+        printf(\"%zu %zu\", sizeof probe[0].in, sizeof(struct stats *));
+        #define LENGTH(all) (sizeof(all) / sizeof((all)[0]))
+        printf(\"%zu\", LENGTH(probe));";
     assert_has(&elements(STATS, main).patched(), "aligned(64))) stats {");
 }
 
@@ -235,12 +269,45 @@ fn a_declaration_that_has_changed_gets_advice() {
     for (old, new) in [
         ("struct stats {", "\nstruct stats {"),
         ("long out;", "long sent;"),
+        ("long out;", "int out;"),
+        ("long out;", "long out[8];"),
         ("long out;", "long out; int errors;"),
         ("long in;\n    long out;", "long out;\n    long in;"),
         ("long out;", "_Alignas(64) long out;"),
     ] {
         project = project.with("main.c", recorded.replace(old, new));
         project.assert_left("is not the one that was recorded");
+    }
+}
+
+#[test]
+fn a_member_without_a_name_is_padded() {
+    let declaration = "struct stats {\n    long in;\n    union { long out; double rate; };\n};";
+    assert_has(&members(declaration, "").patched(), "[56];\n    union {");
+}
+
+#[test]
+fn the_scalars_of_a_global_array_are_wrapped_if_each_is_used_alone() {
+    let counts = |more: &str, main: &str| {
+        let text = format!(
+            "{INCLUDES}_Alignas(64) long probe[4] = {{0}};\n{more}\nint main(void) {{\n{main}\n}}\n"
+        );
+        Project::new(CC, "main.c", text).record(WORDS)
+    };
+    let main = "memset(probe, 0, sizeof probe); probe[1] = 2; add(&probe[probe[1]]);
+        for (size_t i = 0; i < sizeof probe / sizeof probe[0]; i++) printf(\"%ld\", 2 * probe[i]);";
+    let project = counts("void add(void *it) { long *own = it; *own += 3; }", main);
+    assert_has(&project.patched(), "add(&probe[probe[1].value].value);");
+    assert_eq!(project.symbol("probe").count(), 4 * 64);
+    for (more, main) in [
+        ("long next(void *it) { long *all = it; return all[1]; }", "return next(&probe[0]);"),
+        ("", "long *it = &probe[0]; return *(it + 1);"),
+        ("#define AT(i) probe[i]", "long *it = &AT(0); return it[1];"),
+        ("", "long *it = probe; return *it;"),
+        ("", "fwrite(&probe[0], 8, 4, stdout);"),
+        ("", "long probe[2] = {0}; return probe[1];"),
+    ] {
+        counts(more, main).assert_left("is used as a whole");
     }
 }
 

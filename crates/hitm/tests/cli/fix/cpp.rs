@@ -82,7 +82,19 @@ fn buffers_bytes_and_c_linkage_get_advice() {
     };
     left(STATS, "alignas(8) char room[16]; new (room) Stats;", "placed in a buffer");
     left(STATS, "return *reinterpret_cast<const char *>(&probe);", "converted to another type");
+    let save = "template <class T> void save(const T &it) { fwrite(&it, sizeof(T), 1, stdout); }";
+    left(&[STATS, save].concat(), "save(probe);", "used as bytes");
+    left(&format!("#include <atomic>\n{STATS}std::atomic<Stats> last;"), "", "one atomic value");
     left(&format!("extern \"C\" {{\n{STATS}}}"), "", "outside this folder");
+}
+
+#[test]
+#[ignore = "needs g++"]
+fn the_atomics_of_a_global_array_are_wrapped() {
+    let text = "#include <array>\n#include <atomic>\nalignas(64) std::array<std::atomic<long>, 4> probe{};
+int main() { long sum = ++probe[1]; for (auto &it : probe) sum += it; return sum + 2 - probe.size(); }\n";
+    let project = Project::new("g++ -g -fPIE -pie -Wall -Werror", "main.cpp", text).record(WORDS);
+    assert_has(&project.patched(), "std::array<probe_slot, 4> probe{};");
 }
 
 #[test]

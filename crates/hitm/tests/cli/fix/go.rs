@@ -47,6 +47,9 @@ fn fields_are_parted_unless_the_padding_would_show() {
             "printed",
         ),
         ("func show(v any) {}\nfunc f() { all := make([]stats, 1); show(all[0]) }", "printed"),
+        ("func f() { var it interface{} = probe; fmt.Print(it) }", "printed"),
+        ("func f(c chan stats) { fmt.Print(<-c) }", "printed"),
+        ("func show[T any](it T) { fmt.Print(it) }\nfunc f() { show(probe) }", "printed"),
         ("func f(w io.Writer) { binary.Write(w, binary.BigEndian, &probe) }", "encoded"),
         ("var size = unsafe.Sizeof(stats{})", "measured"),
         ("func f(b []byte) int64 { return (*stats)(unsafe.Pointer(&b[0])).in }", "`unsafe`"),
@@ -64,6 +67,18 @@ fn fields_are_parted_unless_the_padding_would_show() {
 
 #[test]
 #[ignore = "needs Go"]
+fn globals_of_plain_types_and_of_types_without_names_are_padded() {
+    let text = "package main\n\nimport \"fmt\"\n\nvar counts [8]int64\nvar stats struct{ in, mid, out int64 }\n\n\
+        func main() {\n\tfor i := range counts {\n\t\tcounts[i] += stats.out + int64(len(counts))\n\t\tstats.out++\n\t}\n\tfmt.Println(counts[7])\n}\n";
+    let fights =
+        [("main.counts", 0), ("main.stats", 0)].map(|(name, at)| [(name, at), (name, at + 8)]);
+    let project = Project::new(GO, "main.go", text).record_all(&fights);
+    assert_has(&project.patched(), "fmt.Println(counts[7].value)");
+    assert_eq!(["main.counts", "main.stats"].map(|name| project.symbol(name).count()), [512, 80]);
+}
+
+#[test]
+#[ignore = "needs Go"]
 fn globals_are_embedded_between_padding_if_only_their_methods_are_used() {
     let text = "package main\n\nimport \"sync/atomic\"\n\nvar hitsIn, hitsOut, hitsRest atomic.Int32\n\n\
         func main() { println(hitsIn.Add(1), hitsOut.Add(2), hitsRest.Add(3)) }\n";
@@ -71,8 +86,9 @@ fn globals_are_embedded_between_padding_if_only_their_methods_are_used() {
     // A line may end between one pair, but not between both.
     let fights = [names[0], names[2]].map(|name| [(name, 0), (names[1], 0)]);
     let project = Project::new(GO, "main.go", text).record_all(&fights);
-    let project = project.with("more.go", "package main\n\nvar last = &hitsOut\n");
-    project.assert_left("it is used as a whole");
+    let project =
+        project.with("more.go", "package main\n\nfunc f() { hitsOut := 1; g(hitsOut) }\n");
+    project.assert_left("cannot be told from another name's");
     let project = project.with("more.go", "package main\n");
     assert_has(&project.patched(), "\t_ [60]byte\n\tatomic.Int32\n\t_ [60]byte\n}");
     assert_eq!(names.map(|name| project.symbol(name).count()), [124; 3]);

@@ -30,6 +30,12 @@ fn an_element_is_aligned() {
 }
 
 #[test]
+fn a_type_of_the_standard_library_gets_no_layout() {
+    let project = program("", ("std::ops::Range<u64>", "1..2"), "").record(WORDS);
+    project.assert_left("`Range<u64>` is a library's");
+}
+
+#[test]
 fn a_mutex_is_aligned_by_what_it_guards() {
     let value = format!("[const {{ Mutex::new({VALUE}) }}; 4]");
     let project =
@@ -63,6 +69,32 @@ impl Stats {
 }
 
 #[test]
+fn a_generic_struct_prints_what_it_did() {
+    let items = "#[derive(Debug)]\nstruct Stats<T: Copy = u64, const N: usize = 1> where T: Eq {\n    received: T,\n    sent: [T; N],\n}";
+    let probe = ("Stats", "Stats { received: 1, sent: [2] }");
+    let source = program(items, probe, r#"println!("{:?}", probe.0);"#).record(WORDS).patched();
+    assert_has(
+        &source,
+        "impl<T: Copy + ::core::fmt::Debug, const N: usize> ::core::fmt::Debug for Stats<T, N> where T: Eq {",
+    );
+}
+
+#[test]
+fn the_atomics_of_a_static_array_are_wrapped() {
+    let text = "use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+const ZERO: AtomicU64 = AtomicU64::new(0);
+static COUNTS: [AtomicU64; 4] = [ZERO; 4];
+fn main() {
+    COUNTS[COUNTS.len() - 1].store(2, Relaxed);
+    println!(\"{:?}\", COUNTS.iter().collect::<Vec<_>>());
+}
+";
+    let project = Project::new(&format!("{RUSTC} -Csymbol-mangling-version=v0"), "main.rs", text);
+    let project = project.record_all(&[0, 16].map(|at| [("COUNTS", at), ("COUNTS", at + 8)]));
+    assert_has(&project.patched(), "[Aligned64<AtomicU64>; 4] = [const { Aligned64(ZERO) }; 4];");
+}
+
+#[test]
 fn a_layout_that_code_relies_on_gets_advice() {
     elements(&format!("#[repr(C)]\n{STATS}")).assert_left("`repr` promises");
     let project = elements(STATS);
@@ -73,6 +105,11 @@ fn a_layout_that_code_relies_on_gets_advice() {
         ("const _: () = assert!(std::mem::size_of::<Stats>() == 16);", "its size or layout"),
         ("impl Stats { fn bytes(self) -> [u8; 16] { unsafe { transmute(self) } } }", "as bytes"),
         ("fn place(room: *mut u8) -> *mut Stats { room.cast() }", "placed in memory"),
+        ("fn length() -> usize { size_of_val(&probe) }", "as bytes"),
+        (
+            "fn raw<T>(it: &T) -> *const u8 { (it as *const T).cast() } fn f(it: &Stats) { raw(it); }",
+            "as bytes",
+        ),
         ("extern \"C\" { fn count(stats: *mut Stats); }", "foreign code"),
     ] {
         project = project.with("main.rs", format!("{recorded}{more}"));
@@ -106,21 +143,22 @@ fn a_new_field_that_would_show_gets_advice() {
 }
 
 #[test]
-fn statics_are_wrapped_if_their_uses_see_through_that() {
+fn statics_are_wrapped_and_their_uses_follow() {
     let text = "use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// What came in.
 static RECEIVED: AtomicU64 = AtomicU64::new(1);
 static SENT: AtomicU64 = AtomicU64::new(2);
 fn main() {
     println!(\"{} {}\", RECEIVED.fetch_add(1, Relaxed), SENT.fetch_add(1, Relaxed));
+    static ALL: [&AtomicU64; 2] = [&RECEIVED, &SENT];
+    println!(\"{ALL:?} {:?}\", SENT);
 }
 ";
     let names = ["RECEIVED", "SENT"];
     let project = Project::new(&format!("{RUSTC} -Csymbol-mangling-version=v0"), "main.rs", text);
     let project = project.record(names.map(|name| (name, 0)));
-    let project =
-        project.with("all.rs", "fn all() -> [&'static AtomicU64; 2] { [&RECEIVED, &SENT] }");
-    project.assert_left("it is used as a whole");
+    let project = project.with("all.rs", r#"fn show() { println!("{RECEIVED:?} {SENT:?}") }"#);
+    project.assert_left("is used as a whole");
     let project = project.with("all.rs", "use crate::{RECEIVED, SENT};");
     assert_has(
         &project.patched(),
