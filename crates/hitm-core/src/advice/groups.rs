@@ -6,6 +6,8 @@ use crate::verdicts::conflicts::Rate;
 
 /// Of the cost on a type's lines, so much may stay inside a group: less is noise.
 const TOLERANCE: f64 = 0.03;
+/// Between data that several threads write, which of them made a miss is more of a guess.
+const TOLERANCE_IF_PASSED_AROUND: f64 = 0.1;
 /// Data that threads pass around together would each miss if they were parted. So a conflict
 /// between them must be worth this much of what they already pay as true sharing.
 const PRICE_OF_PARTING: f64 = 0.25;
@@ -146,7 +148,11 @@ impl StructUse {
 
     fn cheapest_merge(&self, groups: &[Group], only_alike: bool) -> Option<(usize, usize)> {
         let true_cost: f64 = self.members.iter().map(|member| member.true_cost).sum();
-        let tolerated = TOLERANCE * (true_cost + self.conflicts.values().sum::<f64>());
+        let all = true_cost + self.conflicts.values().sum::<f64>();
+        let tolerated_misses = TOLERANCE * self.misses(&groups.concat());
+        let adds_no_misses = |a: &[usize], b: &[usize]| {
+            self.misses(&[a, b].concat()) - self.misses(a) - self.misses(b) <= tolerated_misses
+        };
         let pairs = (0..groups.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
         let merges = pairs.filter_map(|(a, b)| {
             let (first, second) = (&groups[a], &groups[b]);
@@ -158,21 +164,25 @@ impl StructUse {
                 false if only_alike => return None,
                 false => 0.0,
             };
-            let (limit, conflict) =
-                (tolerated + price * paid, between(&self.conflicts, first, second));
+            let is_passed_around = are_alike && self.is_written(first) && !self.is_owned(first);
+            let tolerance = if is_passed_around { TOLERANCE_IF_PASSED_AROUND } else { TOLERANCE };
+            let conflict = between(&self.conflicts, first, second);
+            // Who reads a thread's data misses as often if its private data is elsewhere.
+            let is_private = |group: &Group| group.iter().all(|&it| !self.members[it].has_guests);
+            let rides_along = are_alike
+                && !self.objects.is_empty()
+                && self.is_owned(first)
+                && (is_private(first) || is_private(second))
+                && adds_no_misses(first, second);
             // Neighbours in the source come first, since they need no padding between them.
             // An empty sum is -0.0, whose bits would sort last.
-            (conflict <= limit)
+            (rides_along || conflict <= tolerance * all + price * paid)
                 .then(|| ((conflict.abs().to_bits(), first[0].abs_diff(second[0])), (a, b)))
         });
         let mut merges = Vec::from_iter(merges);
         merges.sort_unstable();
-        let tolerated = TOLERANCE * self.misses(&groups.concat());
-        merges.into_iter().map(|(_, pair)| pair).find(|&(a, b)| {
-            let (a, b) = (&groups[a][..], &groups[b][..]);
-            only_alike
-                || self.misses(&[a, b].concat()) - self.misses(a) - self.misses(b) <= tolerated
-        })
+        let mut pairs = merges.into_iter().map(|(_, pair)| pair);
+        pairs.find(|&(a, b)| only_alike || adds_no_misses(&groups[a], &groups[b]))
     }
 
     /// How often threads would miss on a line that held just these members, by their rates alone.
@@ -249,6 +259,10 @@ mod tests {
         let own = [(0, rate(1, 200.0, 100.0)), (1, rate(2, 200.0, 100.0)), (2, rate(1, 99.0, 3.0))];
         let others = [(0, rate(2, 40.0, 0.0)), (1, rate(1, 3.0, 0.0))];
         ring.objects = vec![[&own[..], &others].concat()];
+        assert_eq!(ring.divide(), [Some(0), Some(1), Some(0)]);
+
+        // Once the indices are apart, the copy is the only rival that is left.
+        ring.conflicts = BTreeMap::from([([0, 2], 0.5)]);
         assert_eq!(ring.divide(), [Some(0), Some(1), Some(0)]);
     }
 }

@@ -182,7 +182,9 @@ fn separation(
     solutions: &[Solution],
     sides: Option<&[Side; 2]>,
 ) -> Option<Advice> {
-    if finding.usage.verdict == Verdict::TrueSharing {
+    let is_false = finding.usage.verdict == Verdict::FalseSharing;
+    // Unless the verdict is plain, there must be two data to part.
+    if !is_false && case.remedies.is_empty() {
         return None;
     }
     let attempt = |remedies: &[(Remedy, f64)]| {
@@ -190,7 +192,6 @@ fn separation(
         let by = separate::separate(&mut tried, remedies, solutions, sides);
         (tried.removes >= LEAST_REMOVED).then_some((tried, by))
     };
-    let is_false = finding.usage.verdict == Verdict::FalseSharing;
     let by;
     (*fix, by) = attempt(&case.remedies).or_else(|| is_false.then(|| attempt(&[]))?)?;
     let Fix { distance, language, removes, remains, is_shared, .. } = *fix;

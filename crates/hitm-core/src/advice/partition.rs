@@ -159,6 +159,7 @@ impl Partition {
                 .max()
                 .unwrap_or(0);
             member.is_aligned = rules.may_align
+                && own.layout.alignment() < self.distance
                 && (last_group.is_some_and(is_other) && natural <= clear
                     || self.crossing == Some(member.position));
             member.offset = match member.is_aligned {

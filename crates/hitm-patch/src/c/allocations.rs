@@ -169,7 +169,7 @@ impl<'a> Search<'a, '_> {
                 let target = arguments.items().first().and_then(|it| final_name(it));
                 (target.and_then(pointer), vec![token, arguments])
             }
-            "new" => {
+            "new" if family.is_cpp => {
                 let place = token.next_if("(").filter(|it| !it.has("nothrow"));
                 let spelled = token.next_if("(").unwrap_or(token).until("; , ( { [");
                 let Some(name) = family.spelled(&spelled).filter(|it| it.indirection == 0) else {
@@ -197,7 +197,8 @@ impl<'a> Search<'a, '_> {
             // A compound literal is a variable.
             return Ok(());
         }
-        let Some(name) = final_name(&value).filter(|_| !value[0].is("new")) else {
+        let Some(name) = final_name(&value).filter(|_| !(self.family.is_cpp && value[0].is("new")))
+        else {
             return Ok(());
         };
         let is_stepped = value.iter().any(|it| it.is("+ -"));
@@ -430,7 +431,7 @@ impl<'a> Search<'a, '_> {
         let bodies = definitions(self.family.folder, function);
         let mut called = bodies.iter().flat_map(|it| it.1.all()).filter(|it| {
             it.is_word() && it.is_before("(") && it.resembles(ALLOCATING)
-                || it.is(SYSTEM_ALLOCATORS)
+                || it.is(SYSTEM_ALLOCATORS) && (self.family.is_cpp || !it.is("new"))
         });
         (bodies.is_empty() && function.resembles(ALLOCATING))
             || called.any(|it| self.reaches_system(it, seen))

@@ -66,17 +66,21 @@ fn check_mention<'a>(folder: &'a Folder, mention: Token<'a>) -> Result {
             |it: &Token| it.is("{") && it.preceding().take(2).any(|it| it.is("extern"));
         return forbid(mention.ancestors().find(is_foreign), "foreign code is given it");
     };
-    let function = Vec::from_iter(body.since("; {").into_iter().chain([body]).flat_map(Token::all));
+    let function = with_signature(body);
     // A generic function that it calls may be given the value.
     let called =
         function.iter().filter(|it| it.is_word() && it.is_before("(") && !it.is_after(". :: fn"));
     let generic = called
         .flat_map(|it| folder.mentions(Syntax::Rust, it.text()))
         .filter(|it| it.is_after("fn") && it.is_before("<"))
-        .filter_map(|it| it.following().find(|it| it.is("{ ;")));
-    let found = on_bytes(&function)
-        .or_else(|| generic.into_iter().find_map(|body| on_bytes(&Vec::from_iter(body.all()))));
+        .filter_map(|it| it.following().find(|it| it.is("{ ;")))
+        .map(with_signature);
+    let found = on_bytes(&function).or_else(|| generic.into_iter().find_map(|it| on_bytes(&it)));
     forbid(found, "it may be used as bytes, or placed in memory that is not made for it")
+}
+
+fn with_signature(body: Token) -> Vec<Token> {
+    body.since("; {").into_iter().chain([body]).flat_map(Token::all).collect()
 }
 
 fn on_bytes<'a>(function: &[Token<'a>]) -> Option<Token<'a>> {

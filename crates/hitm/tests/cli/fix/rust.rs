@@ -90,7 +90,9 @@ fn main() {
 }
 ";
     let project = Project::new(&format!("{RUSTC} -Csymbol-mangling-version=v0"), "main.rs", text);
-    let project = project.record_all(&[0, 16].map(|at| [("COUNTS", at), ("COUNTS", at + 8)]));
+    project.build();
+    let at = project.symbol("COUNTS").start % 16;
+    let project = project.record([("COUNTS", at), ("COUNTS", at + 8)]);
     assert_has(&project.patched(), "[Aligned64<AtomicU64>; 4] = [const { Aligned64(ZERO) }; 4];");
 }
 
