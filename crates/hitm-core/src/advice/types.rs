@@ -1,6 +1,7 @@
 //! Solves each type once, over all the lines and findings that it is in.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
 
 use hitm_recording::timeline::Memory;
 use hitm_symbols::naming::{DeclaredMember, Language, Layout};
@@ -9,7 +10,7 @@ use super::groups::{MemberUse, StructUse};
 use super::line::Line;
 use super::partition::{Neighbours, Partition, Rules, is_own};
 use super::remedy::Padded;
-use crate::report::{Growth, NewLayout, Separation};
+use crate::report::{Arrangement, Growth, NewLayout, Separation};
 use crate::verdicts::conflicts::Rate;
 
 /// Conflicts with an object's neighbours count from this share of those in its type.
@@ -262,10 +263,7 @@ impl Solution {
         let is_padded = layout.after.alignment < distance;
         let separation = if self.partition.divides_members() {
             let (groups, are_objects_apart) = (self.group_names.clone(), self.parts_neighbours());
-            let moved = layout.after.members.windows(2).filter(|pair| {
-                self.partition.used[pair[1].position] && pair[0].position + 1 != pair[1].position
-            });
-            let moves = moved.map(|pair| [1, 0].map(|it| pair[it].name.clone())).collect();
+            let moves = moves(&layout.after, &self.partition.used);
             Separation::Groups { type_name, groups, moves, are_objects_apart, is_padded, growth }
         } else if layout.before.alignment >= distance {
             Separation::Allocations { type_name }
@@ -276,6 +274,23 @@ impl Solution {
         };
         (layout, growth, separation)
     }
+}
+
+/// The fewest busy members that must move to give an order, each with the one that it then follows.
+fn moves(new: &Arrangement, used: &[bool]) -> Vec<[String; 2]> {
+    let members = &new.members;
+    // For each member, the best run in today's order that ends in it, and the one before it there.
+    let mut runs = Vec::<(usize, Option<usize>)>::new();
+    for member in members {
+        let earlier = (0..runs.len()).filter(|&at| members[at].position < member.position);
+        let before = earlier.max_by_key(|&at| runs[at].0);
+        let worth = if used[member.position] { 1 } else { members.len() };
+        runs.push((worth + before.map_or(0, |at| runs[at].0), before));
+    }
+    let last = (0..runs.len()).max_by_key(|&at| runs[at].0);
+    let staying = BTreeSet::from_iter(successors(last, |&at| runs[at].1));
+    let moved = (1..members.len()).filter(|at| !staying.contains(at));
+    moved.map(|at| [at, at - 1].map(|it| members[it].name.clone())).collect()
 }
 
 /// Lays a type out by what its language can be sure of without a look at the source.

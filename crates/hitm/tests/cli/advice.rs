@@ -70,11 +70,7 @@ fn on_the_heap_a_c_struct_is_padded_for_any_address_and_its_cold_members_serve()
         program.read(2, "get_limit", LINE + 8),
     ];
     let finding = &findings(&program, &accesses)[0];
-    assert_advises(
-        finding,
-        "layout",
-        "`{hot, warm} | {limit}`. Move `warm` after `hot`, `limit` after `name`.",
-    );
+    assert_advises(finding, "layout", "`{hot, warm} | {limit}`. Move `limit` after `name`.");
     assert_eq!(
         new_offsets(finding),
         json!([["hot", 0], ["warm", 8], ["name", 16], ["limit", 120], ["later", 128]])

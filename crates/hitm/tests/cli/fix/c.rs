@@ -170,7 +170,11 @@ fn memory_that_may_not_grow_with_the_type_gets_advice() {
             "struct stats *s = malloc(sizeof *s); s = pair();",
             "size that does not follow",
         ),
-        ("void *slot(void) { return sbrk(0); }", "struct stats *s = slot();", "may not grow"),
+        (
+            "void *room; void *slot(void) { return room; }",
+            "struct stats *s = slot();",
+            "may not grow",
+        ),
         (
             "struct outer { struct stats own; };",
             "struct outer *o = malloc(16); struct stats *s = &o->own;",
