@@ -32,7 +32,7 @@ mod sampled_code;
 mod tests;
 
 pub use binary::{Binary, FrameRule};
-pub use code::{Code, Frame, Symbol, SymbolTable, brief, demangle, shorten};
+pub use code::{Code, Frame, Symbol, SymbolTable, brief, demangle, shorten, without_package};
 pub use elf::{Elf, build_id_of, exports_of};
 pub use instruction::MemoryOperand;
 pub use kernel::running_kernel_id;

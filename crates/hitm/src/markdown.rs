@@ -77,7 +77,7 @@ fn explain(number: usize, status: &str, finding: &Finding, report: &Report) -> S
         vec![format!("#### {number}. {what} ({})", prose(&format!("{status}{verdict}")))];
     blocks.extend(story::tell(it).iter().chain([&subject::advice(finding)]).map(remark));
     let layouts =
-        layout::changed_types(finding).iter().flat_map(|it| layout::old_and_new(finding, it));
+        layout::changed_types(finding).into_iter().flat_map(|it| layout::old_and_new(finding, it));
     blocks.push(list(layouts.map(as_code).chain(subject::patch(finding))));
 
     let (main, rest) = usage.main_folds(ROWS);

@@ -70,6 +70,11 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
         |a: &Place, b: &Place| matches!(a.relation(b, None), Relation::Elements(..));
     let (is_swept, is_owned) = (line.is_swept(are_in_other_elements), line.is_owned());
     let closest = line.closest_conflict().filter(|_| is_swept && is_owned);
+    let is_in_written_array = |datum: usize| {
+        let root = line.places[datum].levels.first().map(|level| &level.layout);
+        let is_same = |it: &Place| it.levels.first().map(|level| &level.layout) == root;
+        root.is_some_and(is_java_array) && line.writes_to(|_, place| is_same(place)) > 0.0
+    };
     let remedy = |data: [usize; 2]| {
         let [a, b] = data.map(|datum| &line.places[datum]);
         match a.relation(b, closest) {
@@ -132,6 +137,9 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
                 };
                 Remedy::Globals(globals.map(|global| (global.clone(), is_written(global))))
             }
+            Relation::Neighbours if data.iter().any(|&it| is_in_written_array(it)) => {
+                Remedy::Blocks(Separation::Headroom)
+            }
             Relation::Neighbours => neighbours([a, b]),
         }
     };
@@ -177,7 +185,7 @@ fn padded(layout: &Layout, neighbours: Neighbours) -> Padded {
 
 /// The program's own struct that a type is, or that it wraps as `Mutex<T>` does.
 fn own_type(layout: &Layout) -> Option<Layout> {
-    if is_own(layout) {
+    if is_own(layout) && !is_java_array(layout) {
         return Some(layout.clone());
     }
     let members = if layout.is_wrapper() { layout.members() } else { Vec::new() };

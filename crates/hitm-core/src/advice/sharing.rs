@@ -10,7 +10,7 @@ use super::place::Place;
 use super::separate::add_global;
 use super::side::spelling;
 use super::types::new_layout;
-use crate::report::{AccessUse, Advice, Finding, Fix, FixKind, Operation};
+use crate::report::{AccessUse, Advice, Finding, Fix, FixKind, Fold, Operation};
 use crate::verdicts::conflicts::Datum;
 
 /// A shape must explain this share of a finding's writes.
@@ -27,7 +27,10 @@ fn writes_to(lines: &[Line], is_one: impl Fn(&Datum, &Place) -> bool) -> f64 {
 
 /// The places in the user's code that write, costliest first.
 fn writers(finding: &Finding, is_one: impl Fn(&AccessUse) -> bool) -> Vec<String> {
-    let writes = finding.usage.accesses.iter().filter(|it| it.operation != Operation::Read);
+    // A function's reads of what it writes are part of the cost, and mostly all of it.
+    let mut folds = finding.usage.folds();
+    folds.retain(|fold| fold.operation() != Operation::Read);
+    let writes = folds.iter().flat_map(Fold::accesses).copied();
     let mut sums = Vec::<(&AccessUse, (f64, u64))>::new();
     // A bare address is no place to start a change.
     for access in writes.filter(|it| is_one(it) && !it.code.contains("+0x")) {

@@ -1,9 +1,12 @@
 //! Calls the standard libraries' data what their users call it.
 
 use hitm_symbols::naming::{DataName, FieldKind, Layout, is_library_type};
-use hitm_symbols::shorten;
+use hitm_symbols::{shorten, without_package};
 
 use super::library::{is_called_lock, is_library_source};
+
+/// Longer names of types lose their arguments.
+pub(super) const LONGEST_NAME: usize = 40;
 
 /// Rust's types that keep a lock or a count beside a value.
 const WRAPPERS: [&str; 4] = ["Mutex<", "RwLock<", "Arc<", "Rc<"];
@@ -37,6 +40,10 @@ const NODES: [(&str, &str); 7] = [
     ("__tree_node", "std::map or set"),
 ];
 
+/// How the types of a JVM's locks begin.
+const MONITOR: &str = "monitor of ";
+const JAVA_LOCKS: &str = "java.util.concurrent.locks.";
+
 /// Whether a name tells which of the program's data it is, so that no caller can tell better.
 pub(crate) fn is_specific(name: &DataName) -> bool {
     let in_library = name.declared.as_ref().is_some_and(|it| is_library_source(&it.file));
@@ -45,7 +52,24 @@ pub(crate) fn is_specific(name: &DataName) -> bool {
 }
 
 pub(crate) fn is_lock(name: &DataName) -> bool {
-    name.kind == FieldKind::Lock || name.type_name.as_deref().is_some_and(is_called_lock)
+    let is_lock_type = |it: &str| is_called_lock(it) || java_lock(it).is_some();
+    name.kind == FieldKind::Lock || name.type_name.as_deref().is_some_and(is_lock_type)
+}
+
+/// The lock that a class of the JDK's is, or keeps the state of.
+fn java_lock(type_name: &str) -> Option<&str> {
+    type_name.strip_prefix(JAVA_LOCKS)?.split('.').next().filter(|class| class.ends_with("Lock"))
+}
+
+/// What users call a library's object, if its fields mean nothing to them.
+pub fn opaque_name(type_name: &str, field: Option<&str>) -> Option<String> {
+    if type_name.starts_with(MONITOR) {
+        return Some(without_package(type_name));
+    }
+    let is_private = field.is_some_and(|path| path.starts_with("_M_"));
+    let node = container_of(type_name).map(|container| format!("nodes of a {container}"));
+    node.or_else(|| java_lock(type_name).map(String::from))
+        .or_else(|| is_private.then(|| format!("std::{}", shorten(type_name, LONGEST_NAME))))
 }
 
 /// Whether it is a lock or a count that is named by the type which it guards or counts.
@@ -65,7 +89,7 @@ pub(crate) fn without_private_members(path: &str) -> &str {
 }
 
 /// Whether all that is known of some data is its place in one of the library's classes.
-pub(crate) fn is_private(name: &DataName) -> bool {
+fn is_private(name: &DataName) -> bool {
     name.field.as_deref().is_some_and(|path| path.starts_with("_M_"))
 }
 

@@ -9,7 +9,7 @@ use hitm_symbols::{Frame, shorten};
 /// How the files of runtimes and allocators begin.
 const BINARIES: &str = "libc.so libc-2. ld-linux ld-musl libpthread libstdc++ libc++ libgcc_s \
     libatomic libgomp libomp libiomp libtbb libabsl_ libjemalloc libtcmalloc libmimalloc libstd- \
-    libhitm-allocations";
+    libjvm.so libhitm-allocations";
 
 /// Parts of the paths of their sources.
 const FOLDERS: [&str; 5] = [

@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 
 use hitm_support::text::wording::{count, field_path, nodes};
 use hitm_symbols::naming::{DataName, Language};
-use hitm_symbols::{brief, shorten};
+use hitm_symbols::{brief, shorten, without_package};
 
-use super::idioms::{container_of, is_private, is_wrapper};
+use super::idioms::{LONGEST_NAME, is_wrapper, opaque_name};
 use crate::advice::Side;
 use crate::report::{Usage, Verdict};
 
 /// The most fields in a title.
 const MOST_FIELDS: usize = 3;
-/// Longer names of types lose their arguments.
-const LONGEST_NAME: usize = 40;
 
 /// What a title is made of.
 pub(crate) struct Subject<'a> {
@@ -95,7 +93,7 @@ impl Subject<'_> {
             Some(owner @ Owner::Whole(_)) => (owner, None),
             Some(owner) => (owner, side.name().and_then(|name| self.field(name))),
             None if side.is_lock => (Owner::Whole(format!("a lock in {}", function())), None),
-            None if self.sides.iter().any(|it| self.owner_of(it).is_some()) => {
+            None if self.sides.iter().any(|it| it.is_lock || self.owner_of(it).is_some()) => {
                 (Owner::Whole(format!("data in {}", function())), None)
             }
             None => (Owner::Whole(function()), None),
@@ -107,21 +105,20 @@ impl Subject<'_> {
     }
 
     fn owner(&self, name: &DataName) -> Option<Owner> {
-        let own_variable = name.variable.as_deref().filter(|_| self.line_count == 1);
+        // An index means nothing without its array.
+        let is_element = name.field.as_ref().is_some_and(|it| it.starts_with('['));
+        let own_variable = name.variable.as_deref().filter(|_| self.line_count == 1 || is_element);
         if let Some(variable) = self.variable.or(own_variable) {
             return Some(Owner::Variable(variable.into()));
         }
         let Some(type_name) = &name.type_name else {
             return Some(Owner::Variable(name.variable_or_holder()?.into()));
         };
-        if let Some(container) = container_of(type_name) {
-            return Some(Owner::Whole(format!("nodes of a {container}")));
+        if let Some(whole) = opaque_name(type_name, name.field.as_deref()) {
+            return Some(Owner::Whole(whole));
         }
         if name.layout.as_ref().is_some_and(|it| it.language() == Some(Language::Java)) {
             return Some(Owner::Type(without_package(type_name)));
-        }
-        if is_private(name) {
-            return Some(Owner::Whole(format!("std::{}", shorten(type_name, LONGEST_NAME))));
         }
         if let Some((element, array, _)) = element_of(name) {
             let [element, owner] = [element, type_name].map(|it| shorten(it, LONGEST_NAME));
@@ -129,8 +126,9 @@ impl Subject<'_> {
         }
         let keyword = if is_wrapper(type_name) { "" } else { "struct " };
         // What points to a lone object says nothing of the other lines.
-        let is_lone = !name.inferred && !name.field.as_ref().is_some_and(|it| it.starts_with('['));
+        let is_lone = !name.inferred && !is_element;
         let holder = name.holder.as_ref().filter(|_| self.line_count == 1 || !is_lone);
+        let holder = holder.filter(|holder| **holder != *type_name);
         let place = holder.map(|holder| format!(" in {holder}")).unwrap_or_default();
         Some(Owner::Type(format!("{keyword}{}{place}", shorten(type_name, LONGEST_NAME))))
     }
@@ -161,18 +159,6 @@ impl Owner {
             (Self::Type(name) | Self::Whole(name), _) => name.clone(),
         }
     }
-}
-
-/// Java's packages are in lower case, and its classes are not. A monitor's name ends with a class.
-fn without_package(name: &str) -> String {
-    let (words, mut class) = name.split_at(name.rfind(' ').map_or(0, |space| space + 1));
-    while let Some((package, rest)) = class.split_once('.')
-        && package.starts_with(char::is_lowercase)
-        && rest != "class"
-    {
-        class = rest;
-    }
-    format!("{words}{class}")
 }
 
 fn remote_title(usage: &Usage) -> String {

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use hitm_symbols::Problem;
 use hitm_symbols::module::ModuleKind;
 
+use super::library::is_library_binary;
 use crate::context::Context;
 use crate::report::{Finding, Unnamed, Verdict};
 
@@ -40,6 +41,8 @@ pub(crate) fn sum(context: Context, findings: &[Finding]) -> Unnamed {
             )
         })
     };
-    let missing = files.iter().filter(is_missing).cloned().collect();
+    let missing = Vec::from_iter(files.iter().filter(is_missing).cloned());
+    // What a library's code touches is mostly its caller's.
+    files.retain(|file| !is_library_binary(file) || missing.contains(file));
     Unnamed { share: if all > 0.0 { unnamed / all } else { 0.0 }, files, missing }
 }

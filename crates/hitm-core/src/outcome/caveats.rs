@@ -13,6 +13,7 @@ use crate::context::Context;
 use crate::evidence::gathered::{Counted, Gathered};
 use crate::evidence::hardware::sums::Sums;
 use crate::evidence::timer::census::Census;
+use crate::names::library::is_library_binary;
 use crate::report::Caveat::*;
 use crate::report::{AccessUse, Caveat, Evidence, TRIFLE, Totals, Usage, Verdict};
 
@@ -20,6 +21,8 @@ use crate::report::{AccessUse, Caveat, Evidence, TRIFLE, Totals, Usage, Verdict}
 const LONGEST_SOUND_PERIOD: u64 = 200_000;
 /// A blind spot is mentioned if it holds this share of the kept samples.
 const NOTABLE_SHARE: f64 = 0.02;
+
+const NO_FILES: [&str; 3] = ["//anon", "[heap]", "[stack"];
 
 /// The warnings, and the notes.
 pub(crate) fn list<'a>(
@@ -44,6 +47,10 @@ pub(crate) fn list<'a>(
         !matches!(note.problem, Problem::NoSymbols | Problem::NoDwarf)
             || would_name(&note.module.name(), &shown)
     });
+    // A stray word on a stack can pass for a return address in memory that no file holds.
+    let notes = notes.filter(|ModuleNote { module, .. }| {
+        module.kind != ModuleKind::File || !NO_FILES.iter().any(|it| module.name().starts_with(it))
+    });
     match &gathered.counted {
         Counted::Memory(sums) => {
             caveats.extend(of_hardware(recording, sums, totals).chain(notes.map(Module)));
@@ -67,8 +74,12 @@ fn would_name(file: &str, shown: &[&Usage]) -> bool {
     };
     let accesses = shown.iter().flat_map(|usage| &usage.accesses);
     let mut own = accesses.filter(|access| access.module.as_deref() == Some(file));
-    own.any(|access| (access.is_cause || access.share >= TRIFLE) && lacks_name(access))
-        || shown.iter().any(|usage| usage.mapping.as_deref() == Some(file))
+    let would_help = |access: &AccessUse| match is_library_binary(file) {
+        // It has the names of neither the program's locks nor their takers.
+        true => access.own_frame.is_none() && access.share >= NOTABLE_SHARE,
+        false => (access.is_cause || access.share >= TRIFLE) && lacks_name(access),
+    };
+    own.any(would_help) || shown.iter().any(|usage| usage.mapping.as_deref() == Some(file))
 }
 
 fn is_unverified_file(note: &ModuleNote) -> bool {

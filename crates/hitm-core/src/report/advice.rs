@@ -197,7 +197,7 @@ impl fmt::Display for Advice {
             SplitLock { taken_in } => {
                 return write!(
                     f,
-                    "padding will not help: shard or batch it. Split the lock, or do more each time that it is held{}.",
+                    "padding will not help: shard or batch it, so that threads take the same lock less often{}.",
                     places(", above all in", taken_in.as_slice())
                 );
             }

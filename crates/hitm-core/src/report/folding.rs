@@ -9,7 +9,7 @@ use std::ops::Range;
 use hitm_recording::Tid;
 use hitm_support::text::wording::ranges;
 
-use super::{AccessUse, Operation, Usage};
+use super::{AccessUse, Operation, Usage, Verdict, opaque_name};
 
 /// A share that is too small to list.
 pub const TRIFLE: f64 = 0.001;
@@ -24,7 +24,8 @@ pub struct Fold<'a>(Vec<&'a AccessUse>);
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Parties<'a> {
-    /// The functions that write, with their reads of the same field or of any lock. The causes come first.
+    /// The functions that write, with their reads of the same field or of any lock. The likeliest cause
+    /// comes first, and then any of other threads.
     pub writers: Vec<Fold<'a>>,
     /// The functions that only read a field, costliest first.
     pub readers: Vec<Fold<'a>>,
@@ -85,8 +86,21 @@ impl Usage {
             [writers, readers].map(|folds| merged(folds.into_iter(), is_same_data));
         let is_notable = |fold: &Fold| fold.is_cause() || fold.share() > self.share * NOTABLE;
         writers.sort_by(by_blame);
-        let mut is_first = true;
-        writers.retain(|fold| std::mem::take(&mut is_first) || is_notable(fold));
+        let all_writes: f64 = writers.iter().map(|fold| fold.writes() as f64).sum();
+        let first = writers.first().map(Fold::writers).unwrap_or_default();
+        // Its stores may cost nothing, but the story is half told without the other side's writer.
+        let rival = writers.iter().skip(1).position(|fold| {
+            let (threads, is_busy) = (fold.writers(), fold.writes() as f64 >= all_writes * NOTABLE);
+            let is_other = threads.is_disjoint(&first) || first.len() == 1;
+            is_other && !threads.is_subset(&first) && (is_busy || is_notable(fold))
+        });
+        let rival = rival.filter(|_| self.verdict != Verdict::TrueSharing);
+        rival.inspect(|rival| writers[1..rival + 2].rotate_right(1));
+        let mut position = 0;
+        writers.retain(|fold| {
+            position += 1;
+            position <= 1 + usize::from(rival.is_some()) || is_notable(fold)
+        });
         readers.sort_by(|a, b| b.share().total_cmp(&a.share()));
         readers.retain(is_notable);
         Parties { writers, readers }
@@ -126,6 +140,9 @@ fn merged<'a>(
 /// The elements of an array are one field. Data without a name is known by its bytes, by its code,
 /// or by being a lock.
 fn is_same_data(a: &AccessUse, b: &AccessUse) -> bool {
+    if let Some(whole) = a.opaque_name() {
+        return b.opaque_name() == Some(whole);
+    }
     if a.variable.is_some() || a.type_name.is_some() {
         let [first, second] = [a, b].map(|it| outside_indices(it.field.as_deref().unwrap_or("")));
         return (&a.variable, &a.type_name) == (&b.variable, &b.type_name) && first.eq(second);
@@ -138,6 +155,14 @@ fn is_same_data(a: &AccessUse, b: &AccessUse) -> bool {
             || (a.is_lock && b.is_lock)
             || a.offset.is_none()
             || (a.ip, &a.code) == (b.ip, &b.code))
+}
+
+impl AccessUse {
+    /// What its data is called, if that is inside a library's object and in no variable.
+    pub fn opaque_name(&self) -> Option<String> {
+        let type_name = self.type_name.as_ref().filter(|_| self.variable.is_none())?;
+        opaque_name(type_name, self.field.as_deref())
+    }
 }
 
 fn outside_indices(path: &str) -> impl Iterator<Item = &str> {
@@ -208,7 +233,7 @@ impl<'a> Fold<'a> {
 
     /// Whether its data is a lock.
     pub fn is_lock(&self) -> bool {
-        self.0.iter().all(|access| access.is_lock)
+        self.costliest().is_lock
     }
 
     /// Whether no sample showed that its function made any of its accesses.

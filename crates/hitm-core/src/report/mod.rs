@@ -22,6 +22,7 @@ pub use hitm_symbols::naming::Language;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use crate::advice::{Neighbours, Partition, Rules};
+pub use crate::names::idioms::opaque_name;
 pub use advice::Advice;
 pub use caveat::Caveat;
 pub use fix::{AlignedGlobal, Arrangement, Fix, FixKind, NewLayout, PlacedMember};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use hitm_support::text::wording::{count, thousands};
-use hitm_symbols::Frame;
+use hitm_symbols::{Frame, without_package};
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Usage};
@@ -52,7 +52,9 @@ impl fmt::Display for HeapObject {
         write!(f, "{} at {start}, aligned to {alignment}", count(self.size, "byte"))?;
         match (&self.type_name, self.count, &self.class) {
             (Some(name), Some(count), _) => write!(f, ": {} of `{name}`", thousands(count))?,
-            (Some(name), None, _) | (None, _, Some(name)) => write!(f, ": `{name}`")?,
+            (Some(name), None, _) | (None, _, Some(name)) => {
+                write!(f, ": `{}`", without_package(name))?
+            }
             (None, _, None) => {}
         }
         self.global.iter().try_for_each(|global| write!(f, ", held by `{global}`"))?;

@@ -2,6 +2,7 @@
 
 use hitm_support::text::wording::{size, thousands};
 use hitm_symbols::naming::Language;
+use hitm_symbols::without_package;
 
 /// So many names are spelt out.
 const MOST_NAMES: usize = 4;
@@ -59,7 +60,7 @@ pub enum Separation {
         /// The type.
         type_name: Option<String>,
     },
-    /// Keep a Java array's elements off the line of its length.
+    /// Keep a Java array's elements off the lines of its length and of its neighbours.
     Headroom,
     /// Align globals.
     Globals {
@@ -101,6 +102,9 @@ impl Separation {
         let quoted = |name: &Option<String>, otherwise: &str| {
             name.as_ref().map_or(otherwise.into(), |it| format!("`{it}`"))
         };
+        let class = |name: &Option<String>, otherwise| {
+            quoted(&name.as_deref().map(without_package), otherwise)
+        };
         match self {
             Self::Threads(variable) => {
                 let place = variable.as_ref().map_or("here".into(), |it| format!("in `{it}`"));
@@ -129,7 +133,7 @@ impl Separation {
                     _ => format!("Align the first of each group to {to}"),
                 };
                 let (name, spelt) =
-                    (quoted(type_name, "this struct"), Vec::from_iter(spelt).join(" | "));
+                    (class(type_name, "this struct"), Vec::from_iter(spelt).join(" | "));
                 let moves = Vec::from_iter(
                     moves.iter().map(|[member, before]| format!("`{member}` after `{before}`")),
                 );
@@ -161,7 +165,7 @@ impl Separation {
                 let within = array.as_ref().map(|it| format!(" in `{it}`")).unwrap_or_default();
                 format!(
                     "give each {}{within} a line of its own: {how}. {}",
-                    quoted(type_name, "struct"),
+                    class(type_name, "struct"),
                     growth.in_words()
                 )
             }
@@ -185,11 +189,11 @@ impl Separation {
                     ),
                     _ => format!("Align {} to {to}", if all.len() == 2 { "both" } else { "each" }),
                 };
-                format!(
-                    "only the linker put {} on one line. {how}. That adds about {}.",
-                    listed(&all),
-                    size(*bytes)
-                )
+                let price = match bytes {
+                    0 => String::new(),
+                    _ => format!(" That adds about {}.", size(*bytes)),
+                };
+                format!("only the linker put {} on one line. {how}.{price}", listed(&all))
             }
             Self::Blocks { array, is_owned } => {
                 let array = quoted(array, "this array");
@@ -205,10 +209,10 @@ impl Separation {
             }
             Self::Library { type_name } => format!(
                 "{} is a library's, so you cannot pad it. Go through it less often, with a batch of work each time, or use a type that keeps its threads apart.",
-                quoted(type_name, "this type")
+                class(type_name, "this type")
             ),
             Self::Headroom => format!(
-                "leave the first {line} bytes of this array unused, since every bounds check reads the length before them."
+                "leave {line} bytes unused at both ends of this array. Every bounds check reads the length before its elements, and other objects lie next to it."
             ),
             Self::Batches { array } => format!(
                 "the reader of {} follows its writer within a line. Hand elements over in batches of {line} bytes or more.",

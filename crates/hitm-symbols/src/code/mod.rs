@@ -6,7 +6,7 @@ mod table;
 
 pub use demangle::demangle;
 pub(crate) use demangle::{c_string, demangled};
-pub use shorten::{brief, shorten};
+pub use shorten::{brief, shorten, without_package};
 pub(crate) use table::{
     Binding, PAGE, StoredName, SymbolKind, TableBuilder, TableRow, Variable, to_end_of_next_page,
 };

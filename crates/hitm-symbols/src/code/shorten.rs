@@ -74,6 +74,21 @@ pub fn brief(function: &str) -> String {
     name[start.unwrap_or(0)..].into()
 }
 
+/// A Java class without its package, and any other type as it is. Go's have at most one dot
+/// outside an import path, and keep it.
+pub fn without_package(name: &str) -> String {
+    // A monitor's name ends with a class.
+    let (words, type_name) = name.split_at(name.rfind(' ').map_or(0, |space| space + 1));
+    let is_package = |part: &&str| {
+        part.starts_with(char::is_lowercase)
+            && part.chars().all(|c| c.is_alphanumeric() || c == '_')
+    };
+    let package = Vec::from_iter(type_name.split('.').take_while(is_package));
+    let class = type_name.get(package.iter().map(|part| part.len() + 1).sum()..);
+    let class = class.filter(|it| package.len() > 1 && it.starts_with(char::is_uppercase));
+    [words, class.unwrap_or(type_name)].concat()
+}
+
 fn without_arguments(name: &str) -> String {
     let (mut bare, mut is_argument) = (String::new(), false);
     for (at, c, depth) in nesting(name) {

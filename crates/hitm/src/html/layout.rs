@@ -16,7 +16,7 @@ pub fn old_and_new(finding: &Finding) -> Markup {
         @for changed in layout::changed_types(finding) {
             figure.layouts {
                 figcaption {
-                    span { "The new layout of " code { (Name(&names::unqualified(&changed.type_name))) } }
+                    span { "The new layout of " code { (Name(&names::of_type(&changed.type_name))) } }
                     @if let Some(declared) = &changed.declared { small { (Name(file_name(declared))) } }
                 }
                 .sides { @for (label, it) in layout::sides(finding, changed) { (side(label, changed, it)) } }
@@ -38,8 +38,7 @@ fn class(run: &Run) -> String {
 
 /// A bar, to the same scale on both sides, and its parts in words.
 fn side(label: &str, changed: &NewLayout, arrangement: &Arrangement) -> Markup {
-    let (runs, scale) =
-        (layout::runs(changed, arrangement), changed.before.size.max(changed.after.size));
+    let (runs, scale) = (layout::runs(arrangement), changed.before.size.max(changed.after.size));
     let percent = |bytes: u64| format!("{:.2}%", share(bytes.min(scale), scale) * 100.0);
     html! {
         div {

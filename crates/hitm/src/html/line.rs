@@ -111,7 +111,7 @@ fn objects(picture: &Picture, line_size: u64) -> Markup {
                     if *begins { "begins" } else { "continues" },
                     *offset..offset.saturating_add(*size),
                 );
-                labelled(class, bytes, line_size, &names::unqualified(name), &clipped(index))
+                labelled(class, bytes, line_size, &names::of_type(name), &clipped(index))
             },
         ));
         html! { @if !boxes.is_empty() { (lane("boxes objects", label, html! { @for it in boxes { (it) } })) } }
@@ -137,10 +137,15 @@ fn field_boxes(it: Subject, fields: &[Field], line_size: u64) -> Markup {
         taken.extend(is_free.then(|| bytes.clone()));
         is_free && bytes.start < line_size
     });
+    places.dedup_by(|(next, other, place), (kept, position, _)| {
+        let is_joined = other == position && next.start == kept.end && layout::is_opaque(place);
+        kept.end = if is_joined { next.end } else { kept.end };
+        is_joined
+    });
     html! {
         @for (bytes, position, place) in places {
             @let path = names::of_field(it, place);
-            @let name = path.rsplit_once('.').filter(|it| !it.1.is_empty()).map_or(&*path, |it| it.1);
+            @let name = path.rsplit_once('.').filter(|it| !it.1.is_empty() && !layout::is_opaque(place)).map_or(&*path, |it| it.1);
             @let class = if fields[position].users.is_empty() { "unused" } else { "used" };
             (labelled(class, bytes, line_size, name, &letter(position)))
         }

@@ -1,10 +1,10 @@
 //! The lines of the user's code that make a finding's accesses.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use hitm_core::report::{AccessUse, Fold, Frame};
+use hitm_core::report::{AccessUse, Fold, Frame, Taker};
 use hitm_core::symbols::source_lines;
 use hitm_support::text::wording::percent;
 use maud::{Markup, html};
@@ -15,6 +15,15 @@ use crate::phrases::{Subject, clipped, join, names, tables};
 /// How many lines of a finding are quoted, and how many around each.
 const MOST_PLACES: usize = 6;
 const CONTEXT: usize = 2;
+const MOST_TAKERS: usize = 4;
+/// A class file gives its source's path only from the root of its packages.
+const JAVA_ROOTS: [&str; 3] = ["", "src/main/java", "src"];
+
+/// What a line of source does.
+enum Act<'a> {
+    Takes(&'a Taker),
+    Accesses(&'a AccessUse),
+}
 
 /// The files that a page may quote. By default there are none.
 #[derive(Default)]
@@ -39,7 +48,8 @@ impl Sources {
 
     /// A binary chooses its paths, so neither a link out of the folder nor a hidden file is read.
     fn read(&self, file: &str) -> Option<File> {
-        let path = std::fs::canonicalize(file).ok()?;
+        let roots = if file.ends_with(".java") { &JAVA_ROOTS[..] } else { &[""] };
+        let path = roots.iter().find_map(|root| Path::new(root).join(file).canonicalize().ok())?;
         let inside = path.strip_prefix(self.folder.as_ref()?).ok()?;
         if inside.iter().any(|part| part.as_encoded_bytes().starts_with(b".")) {
             return None;
@@ -63,17 +73,20 @@ impl Sources {
     pub fn excerpts(&mut self, it: Subject, folds: &[Fold]) -> Markup {
         let mut accesses = Vec::from_iter(folds.iter().flat_map(Fold::accesses).copied());
         accesses.sort_by(|a, b| b.is_cause.cmp(&a.is_cause).then(b.share.total_cmp(&a.share)));
-        let mut places = BTreeMap::<&str, BTreeMap<usize, Vec<&AccessUse>>>::new();
-        for access in accesses {
-            let Some(Frame { file: Some(file), line: Some(line @ 1..), .. }) = own_frame(access)
-            else {
+        // Who takes a lock tells more than the wrappers that they call.
+        accesses.retain(|access| !access.is_lock || it.takers().is_empty());
+        let takers = it.takers().iter().map(|taker| (Some(&taker.frame), Act::Takes(taker)));
+        let accesses = accesses.into_iter().map(|it| (own_frame(it), Act::Accesses(it)));
+        let mut places = BTreeMap::<&str, BTreeMap<usize, Vec<Act>>>::new();
+        for (frame, act) in takers.take(MOST_TAKERS).chain(accesses) {
+            let Some(Frame { file: Some(file), line: Some(line @ 1..), .. }) = frame else {
                 continue;
             };
             let row = *line as usize - 1;
             let is_quoted = places.get(&**file).is_some_and(|rows| rows.contains_key(&row));
             let has_room = places.values().map(BTreeMap::len).sum::<usize>() < MOST_PLACES;
             if is_quoted || (has_room && self.file(file).is_some_and(|it| row < it.lines.len())) {
-                places.entry(file).or_default().entry(row).or_default().push(access);
+                places.entry(file).or_default().entry(row).or_default().push(act);
             }
         }
         let quoted =
@@ -87,7 +100,7 @@ fn own_frame(access: &AccessUse) -> Option<&Frame> {
     frames.find(|frame| frame.function.as_deref() == Some(access.function_name()))
 }
 
-fn excerpt(it: Subject, file: &File, places: &BTreeMap<usize, Vec<&AccessUse>>) -> Markup {
+fn excerpt(it: Subject, file: &File, places: &BTreeMap<usize, Vec<Act>>) -> Markup {
     let around =
         |&row: &usize| row.saturating_sub(CONTEXT)..file.lines.len().min(row + CONTEXT + 1);
     let rows = Vec::from_iter(BTreeSet::from_iter(places.keys().flat_map(around)));
@@ -116,13 +129,25 @@ fn excerpt(it: Subject, file: &File, places: &BTreeMap<usize, Vec<&AccessUse>>) 
 }
 
 /// `read flags, 34%`.
-fn note(it: Subject, accesses: &[&AccessUse]) -> String {
-    let folds = Fold::by_field(accesses.iter().copied());
+fn note(it: Subject, acts: &[Act]) -> String {
+    let (mut accesses, mut lock, mut share) = (Vec::new(), None, 0.0);
+    for act in acts {
+        match *act {
+            Act::Takes(taker) => {
+                (lock, share) = (Some("takes the lock".into()), share + taker.share)
+            }
+            Act::Accesses(access) => {
+                accesses.push(access);
+                share += access.share;
+            }
+        }
+    }
+    let folds = Fold::by_field(accesses.into_iter());
     let acts = folds.iter().map(|fold| match names::of_fold(it, fold) {
         // The line may as well release it.
         name if fold.is_lock() && !name.is_empty() => name,
         name => format!("{} {name}", tables::operation(fold)),
     });
-    let share: f64 = accesses.iter().map(|access| access.share).sum();
-    join(acts.map(|act| act.trim_end().into()).chain((share > 0.0).then(|| percent(share))))
+    let acts = lock.into_iter().chain(acts.map(|act| act.trim_end().into()));
+    join(acts.chain((share > 0.0).then(|| percent(share))))
 }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use hitm_core::report::{Arrangement, FieldUse, Finding, NewLayout, PlacedMember, merged_path};
+use hitm_core::report::{
+    Arrangement, FieldUse, Finding, NewLayout, PlacedMember, merged_path, opaque_name,
+};
 use hitm_support::text::wording::{count, thousands};
 
 use super::bytes::spans;
@@ -46,7 +48,8 @@ pub fn fields(subject: Subject<'_>) -> Vec<Field<'_>> {
     for place in &subject.usage.layout {
         let name = names::of_field(subject, place);
         let is_same = |(names, places): &&mut (Vec<String>, Vec<&FieldUse>)| {
-            is_used(places[0]) == is_used(place) && merged_path(&[&names[0], &name]).is_some()
+            let is_alike = is_opaque(place) || is_used(places[0]) == is_used(place);
+            is_alike && merged_path(&[&names[0], &name]).is_some()
         };
         match fields.iter_mut().find(is_same) {
             Some((names, places)) => {
@@ -65,6 +68,17 @@ pub fn fields(subject: Subject<'_>) -> Vec<Field<'_>> {
     fields.collect()
 }
 
+/// Whether a field is one that a JVM puts before those of the class.
+fn is_header(field: &str) -> bool {
+    field.starts_with('<')
+}
+
+/// Whether a field is inside a library's object, which is shown whole.
+pub fn is_opaque(FieldUse { variable, type_name, field, .. }: &FieldUse) -> bool {
+    let of_library = type_name.as_ref().filter(|_| variable.is_none());
+    of_library.is_some_and(|it| opaque_name(it, field.as_deref()).is_some())
+}
+
 fn is_used(field: &FieldUse) -> bool {
     field.readers > 0 || field.writers > 0
 }
@@ -81,8 +95,10 @@ fn users(subject: Subject, places: &[&FieldUse]) -> String {
     // Writers mostly read as well, which is not worth saying.
     let readers = (readers > writers).then(|| count(readers, "reader"));
     match join(readers.into_iter().chain((writers > 0).then(|| count(writers, "writer")))) {
-        users if users.is_empty() && is_used(places[0]) => "used on other lines".into(),
-        users if users.is_empty() || places.len() == 1 => users,
+        users if users.is_empty() && places.iter().any(|it| is_used(it)) => {
+            "used on other lines".into()
+        }
+        users if users.is_empty() || places.len() == 1 || is_opaque(places[0]) => users,
         users if is_even => users + " each",
         users => format!("up to {users} each"),
     }
@@ -90,7 +106,9 @@ fn users(subject: Subject, places: &[&FieldUse]) -> String {
 
 /// The fields of the line, with runs of unused ones cut short.
 pub fn line(subject: Subject) -> Option<Remark> {
-    let fields = fields(subject);
+    let mut fields = fields(subject);
+    fields
+        .retain(|it| !it.users.is_empty() || !it.places[0].field.as_deref().is_some_and(is_header));
     let runs = fields.chunk_by(|a, b| a.users.is_empty() && b.users.is_empty());
     let parts = runs.map(|run| match run {
         [field] if field.users.is_empty() => format!("{} {}", field.bytes(), field.name),
@@ -129,7 +147,7 @@ impl Run {
     }
 }
 
-pub fn runs(changed: &NewLayout, layout: &Arrangement) -> Vec<Run> {
+pub fn runs(layout: &Arrangement) -> Vec<Run> {
     let end_of = |member: &PlacedMember| member.offset.saturating_add(member.size);
     let is_parted = |end: u64, next: &PlacedMember| {
         let gap = next.offset.saturating_sub(end);
@@ -143,12 +161,6 @@ pub fn runs(changed: &NewLayout, layout: &Arrangement) -> Vec<Run> {
         end = members.iter().map(end_of).fold(end, u64::max);
         let members = members.iter().map(|it| names::unqualified(&it.name)).collect();
         runs.push(Run { bytes: first.offset..end, members, group: first.group });
-    }
-    // A scalar, or a type whose inside is not the program's, is its own only member.
-    if layout.members.is_empty() {
-        end = changed.before.size;
-        let members = vec![names::unqualified(&changed.type_name)];
-        runs.push(Run { bytes: 0..end, members, group: None });
     }
     let rest = layout.size.saturating_sub(end);
     let is_padded = rest >= NOTABLE_GAP || (rest > 0 && layout.padding_at_end > 0);
@@ -164,9 +176,11 @@ pub fn size(layout: &NewLayout, arrangement: &Arrangement) -> String {
     }
 }
 
-/// The types that a finding's fix lays out anew.
-pub fn changed_types(finding: &Finding) -> &[NewLayout] {
-    finding.fix.as_ref().map_or(&[], |fix| &fix.layout)
+/// The types that a finding's fix lays out anew. Of one member there is no layout to show.
+pub fn changed_types(finding: &Finding) -> Vec<&NewLayout> {
+    let members =
+        |it: &NewLayout| it.before.members.iter().filter(|member| !is_header(&member.name)).count();
+    finding.fix.iter().flat_map(|fix| &fix.layout).filter(|it| members(it) > 1).collect()
 }
 
 /// A type's two layouts, with their labels. A JVM places fields as it sees fit.
@@ -178,13 +192,12 @@ pub fn sides<'a>(finding: &Finding, layout: &'a NewLayout) -> [(&'static str, &'
 /// A type's layout today, and under it the new one.
 pub fn old_and_new(finding: &Finding, layout: &NewLayout) -> [Remark; 2] {
     let is_known = finding.type_name.as_ref() == Some(&layout.type_name);
-    let name =
-        match layout.before.members.is_empty() || (is_known && changed_types(finding).len() == 1) {
-            true => String::new(),
-            false => format!("{}: ", names::unqualified(&layout.type_name)),
-        };
+    let name = match is_known && changed_types(finding).len() == 1 {
+        true => String::new(),
+        false => format!("{}: ", names::of_type(&layout.type_name)),
+    };
     sides(finding, layout).map(|(label, arrangement)| {
-        let mut runs = runs(layout, arrangement);
+        let mut runs = runs(arrangement);
         // With so many parts, the offsets show the padding more clearly than words.
         if runs.len() > MOST_RUNS_WITH_PADDING {
             runs.retain(|run| !run.members.is_empty());

@@ -85,7 +85,8 @@ pub fn host(report: &Report) -> Option<Remark> {
 pub fn caveats(report: &Report) -> Vec<Remark> {
     let timer = report.recording.timer.iter().map(|timer| {
         let (together, kept) = (percent(timer.together), count(timer.kept, "sample"));
-        let text = match timer.together == 0.0 && timer.kept > 0 {
+        let text = match timer.together == 0.0 {
+            true if timer.kept == 0 => "no threads ran together, so no samples count.".into(),
             true => format!("no threads ran together. The {kept} of one with a slow atomic count."),
             false => {
                 format!("threads ran together {together} of the time. Only those {kept} count.")

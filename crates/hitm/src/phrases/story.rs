@@ -92,6 +92,7 @@ fn code(it: Subject, fold: &Fold) -> String {
 fn data(it: Subject, fold: &Fold) -> String {
     let (name, bytes) = (names::of_fold(it, fold), it.bytes(fold));
     match it.line_count() {
+        _ if fold.costliest().opaque_name().is_some() => in_words(&name),
         _ if !name.is_empty() => quoted(&name),
         1 if fold.is_lock() && it.usage.verdict == Verdict::TrueSharing => "a lock".into(),
         _ if fold.is_lock() => "locks".into(),
@@ -99,6 +100,14 @@ fn data(it: Subject, fold: &Fold) -> String {
         1 if bytes.contains(['-', ',']) => format!("bytes {bytes}"),
         1 => format!("byte {bytes}"),
         _ => "these lines".into(),
+    }
+}
+
+/// Of a name such as `monitor of Account`, only the end is code.
+fn in_words(name: &str) -> String {
+    match [" of a ", " of "].into_iter().find_map(|of| Some((of, name.split_once(of)?))) {
+        Some((of, (part, whole))) => format!("the {part}{of}{}", quoted(whole)),
+        None => format!("a {}", quoted(name)),
     }
 }
 
@@ -123,7 +132,8 @@ fn who_writes(it: Subject, writers: &[Fold]) -> String {
 }
 
 fn who_pays(it: Subject, Parties { writers, readers, .. }: &Parties) -> Option<String> {
-    let writing = BTreeSet::<Tid>::from_iter(writers.iter().flat_map(Fold::writers)).len();
+    let all_writers = BTreeSet::<Tid>::from_iter(writers.iter().flat_map(Fold::writers));
+    let writing = all_writers.len();
     let own: f64 = writers.iter().map(Fold::share).sum();
     let readers = Vec::from_iter(readers.iter().filter(|it| it.share() > 0.0).take(2));
     let Some(reader) = readers.first() else {
@@ -139,9 +149,10 @@ fn who_pays(it: Subject, Parties { writers, readers, .. }: &Parties) -> Option<S
         name if writers.len() == 1 && name.starts_with('`') && name == data(it, &writers[0]) => {
             "it".into()
         }
+        name if name == "these lines" => "them".into(),
         name => name,
     };
-    let who = match reader.threads().len() as u64 {
+    let who = |reader: &Fold| match reader.threads().len() as u64 {
         0 => "the threads that read".into(),
         1 => "the thread that reads".into(),
         many => format!("the {} threads that read", thousands(many)),
@@ -150,14 +161,26 @@ fn who_pays(it: Subject, Parties { writers, readers, .. }: &Parties) -> Option<S
         same if writers.iter().take(2).all(|writer| code(it, writer) == same) => "there".into(),
         other => format!("in {other}"),
     };
-    let mut slowed =
-        vec![format!("{who} {} {place} ({})", object(reader), percent(reader.share()))];
+    let read = format!("{} {place} ({})", object(reader), percent(reader.share()));
+    // Whoever comes to write pays at its first access to the line, whichever bytes that is to.
+    let are_writers = writing > 1 && reader.threads().is_subset(&all_writers);
+    if it.usage.verdict == Verdict::TrueSharing && are_writers {
+        return Some(match own >= TRIFLE {
+            true => format!("they wait for each other ({}), also to read {read}", percent(own)),
+            false => format!("they wait for each other to read {read}"),
+        });
+    }
+    let mut slowed = vec![format!("{} {read}", who(reader))];
     let other = readers.get(1).filter(|other| {
         other.share() >= reader.share() * COMPARABLE && data(it, other) != data(it, reader)
     });
-    slowed.extend(
-        other.map(|fold| format!("reads of {} ({})", data(it, fold), percent(fold.share()))),
-    );
+    if let Some(other) = other {
+        let read = format!("{} ({})", data(it, other), percent(other.share()));
+        match other.threads() == reader.threads() {
+            true => slowed[0] += &format!(" and {read}"),
+            false => slowed.push(format!("{} {read}", who(other))),
+        }
+    }
     if writing > 1 && own > reader.share() {
         let slowed = some_of(slowed, usize::MAX);
         return Some(format!("they wait for each other ({}), and slow {slowed}", percent(own)));

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use hitm_core::report::{
-    AccessUse, Callers, Evidence, EvidenceKind, Finding, Fold, Report, SourceUse, Strength, Usage,
-    Verdict,
+    AccessUse, Callers, Evidence, EvidenceKind, Finding, Fold, Report, SourceUse, Strength, TRIFLE,
+    Taker, Usage, Verdict, opaque_name,
 };
 use hitm_core::symbols::brief;
 use hitm_core::symbols::naming::Language;
@@ -16,13 +16,20 @@ use super::{Remark, Subject, Tone, join, names, some_of};
 /// How many sources fit one line of text.
 const MAIN_SOURCES: usize = 3;
 const MOST_TAKERS: usize = 4;
+/// So much of a lock's cost may be missing from its takers without a word.
+const NOTABLE_REST: f64 = 0.1;
 
 /// What the data is, and where.
 pub fn whereabouts(subject @ Subject { usage, finding }: Subject, report: &Report) -> Remark {
     let mapping = usage.mapping.as_deref().unwrap_or("unmapped memory");
+    let is_global = finding.is_some_and(|finding| finding.variable.is_some());
     let place = match (finding.and_then(data), usage.mapping_offset) {
         _ if finding.is_some() && usage.verdict == Verdict::RemoteMemory => {
             format!("{} of {mapping}", count(subject.line_count(), "line"))
+        }
+        // The loader maps globals that start as zero from no file.
+        (Some(data), _) if mapping == "anonymous memory" && is_global => {
+            format!("{data}, a global")
         }
         (Some(data), _) => format!("{data}, {}", file_name(mapping)),
         _ if subject.line_count() > 1 => {
@@ -46,11 +53,16 @@ pub fn is_java(finding: &Finding) -> bool {
 }
 
 fn data(finding: &Finding) -> Option<String> {
+    let of_library = finding.type_name.as_ref().filter(|_| finding.variable.is_none());
+    if let Some(whole) = of_library.and_then(|name| opaque_name(name, None)) {
+        return Some(whole);
+    }
     let declared = finding.declared.as_deref().map(file_name);
-    let type_name = finding.type_name.as_deref().map(names::unqualified).map(|name| match name {
-        _ if name.ends_with("[]") => name,
+    let type_name = finding.type_name.as_deref().map(|name| match names::of_type(name) {
+        // Arrays and a library's templates are declared with no such word.
+        short if short.ends_with([']', '>']) => short,
         _ if is_java(finding) => format!("class {name}"),
-        _ => format!("struct {name}"),
+        short => format!("struct {short}"),
     });
     let mut names = finding.variable.clone().into_iter().chain(type_name);
     let data = names.next()?;
@@ -83,9 +95,14 @@ fn objects(usage: &Usage) -> impl Iterator<Item = Remark> {
 pub fn omitted(usage: &Usage, rest: &[Fold]) -> Option<String> {
     let accesses = rest.iter().map(|fold| fold.accesses().len() as u64);
     let accesses = accesses.fold(usage.omitted_accesses, u64::saturating_add);
-    let share = percent(rest.iter().map(Fold::share).sum::<f64>() + usage.omitted_share());
+    let share = rest.iter().map(Fold::share).sum::<f64>() + usage.omitted_share();
+    let (is_free, share) = (share == 0.0, percent(share));
     match accesses {
         0 => None,
+        1 if is_free => Some("and 1 more access, which did not wait".into()),
+        _ if is_free => {
+            Some(format!("and {} more accesses, which did not wait", thousands(accesses)))
+        }
         1 => Some(format!("and 1 more access, at {share}")),
         _ => Some(format!("and {} more accesses, {share} in all", thousands(accesses))),
     }
@@ -101,10 +118,13 @@ pub fn called_from(access: &AccessUse, callers: &Callers, most: usize) -> Option
     let levels = Vec::from_iter(inlined.chain(callers.chain.iter().cloned()));
     let own = levels.iter().position(|level| *level == access.code);
     let outer = &levels[own.map_or(levels.len() - callers.chain.len(), |own| own + 1)..];
-    let chain = Vec::from_iter(outer.iter().take(most).map(|level| names::code(level))).join(" < ");
-    let mut text = format!("{} < {chain}", brief(access.function_name()));
-    // The count is of the whole chain.
-    if outer.len() <= most {
+    let function = brief(access.function_name());
+    // A compiler may split a function into a part that calls the rest.
+    let outer = outer.iter().map(|level| names::code(level));
+    let outer = Vec::from_iter(outer.skip_while(|it| it.split(' ').next() == Some(&function)));
+    let mut text = format!("{function} < {}", outer[..most.min(outer.len())].join(" < "));
+    // The count may be of a timer's samples, so it is only for weighing one chain against another.
+    if most == usize::MAX {
         text += &format!(" ({})", count(callers.samples, "sample"));
     }
     (!outer.is_empty()).then(|| Remark::new("Called from", text))
@@ -113,8 +133,23 @@ pub fn called_from(access: &AccessUse, callers: &Callers, most: usize) -> Option
 /// Who takes a lock.
 pub fn takers(subject: Subject) -> Option<Remark> {
     let takers = subject.takers().iter();
-    let each = takers.map(|it| format!("{} ({})", names::code(&it.code), percent(it.share)));
+    let each = takers
+        .map(|it| format!("{} ({})", names::quoted(&names::code(&it.code)), percent(it.share)));
     (each.len() > 0).then(|| Remark::new("Taken in", some_of(each.collect(), MOST_TAKERS)))
+}
+
+/// What a table of a lock's takers leaves out, given those that it lacks.
+pub fn other_takers(Finding { usage, takers, .. }: &Finding, rest: &[Taker]) -> Option<String> {
+    let sum = |takers: &[Taker]| takers.iter().map(|taker| taker.share).sum::<f64>();
+    let locks = usage.accesses.iter().filter(|access| access.is_lock);
+    let unknown = locks.map(|access| access.share).sum::<f64>() - sum(takers);
+    let parts = [
+        (!rest.is_empty())
+            .then(|| format!("and {} more, {} in all", rest.len(), percent(sum(rest)))),
+        (unknown >= TRIFLE.max(usage.share * NOTABLE_REST))
+            .then(|| format!("and {} elsewhere, or with no known caller", percent(unknown))),
+    ];
+    Some(join(parts.into_iter().flatten())).filter(|text| !text.is_empty())
 }
 
 /// The commonest way to each function that causes a finding, commonest first. A lock has its takers.

@@ -71,6 +71,8 @@ pub fn accesses(subject: Subject, folds: &[Fold], evidence: Evidence, has_latenc
         ("p50/p99", Spare),
         ("code", Names),
     ]);
+    // The threads, and then the bytes.
+    table.expendable = vec![3, 0];
     for fold in folds {
         let (access, threads) = (fold.costliest(), fold.threads().len());
         let latency = access.p50_cycles.zip(access.p99_cycles).filter(|_| has_latency);

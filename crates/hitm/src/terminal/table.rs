@@ -39,6 +39,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The headings, then the rows.
     pub rows: Vec<Vec<Cell>>,
+    /// The columns to leave out, in this order, rather than break a word.
+    pub expendable: Vec<usize>,
 }
 
 impl Table {
@@ -47,6 +49,7 @@ impl Table {
         Self {
             columns: headings.iter().map(|(_, column)| *column).collect(),
             rows: vec![cells.collect()],
+            expendable: Vec::new(),
         }
     }
 
@@ -96,12 +99,20 @@ impl Table {
         }
         let longest_part = |text: &str| parts_of_name(text).map(str::width).max().unwrap_or(0);
         let parts = Vec::from_iter((0..widths.len()).map(|at| widest(at, longest_part)));
+        let mut narrowest = widths.clone();
+        of_kind(Column::Names).for_each(|at| narrowest[at] = parts[at]);
+        for &at in &self.expendable {
+            if excess(&narrowest) > 0 {
+                (widths[at], narrowest[at]) = (0, 0);
+            }
+        }
         for _ in 0..excess(&widths) {
             let names = of_kind(Column::Names).filter(|&at| widths[at] > NARROWEST_NAMES);
             // Where a name must break, a field's path reads better in pieces than a function.
             let slack = |at: usize| {
                 let is_path = Some(at) == of_kind(Column::Names).next() && widths[at] > parts[at];
-                (widths[at] > unbroken[at], is_path && widths[at] <= unbroken[at], widths[at])
+                let is_unbroken = widths[at] > unbroken[at];
+                (is_unbroken, is_path && !is_unbroken, widths[at] > parts[at], widths[at])
             };
             if let Some(at) = names.max_by_key(|&at| slack(at)) {
                 widths[at] -= 1;

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 
 use hitm_core::report::{Finding, Fold, SourceUse, Verdict};
-use hitm_support::text::wording::percent;
 
 use super::{remarks, summary, write_table};
 use crate::phrases::recording::Listed;
-use crate::phrases::{Remark, Subject, layout, story, subject, tables};
+use crate::phrases::{Remark, Subject, layout, names, story, subject, tables};
 use crate::terminal::style::FAINT;
 
 const INDENT: usize = 3;
@@ -45,7 +44,7 @@ pub fn write(
     summary(out, &format!("#{} {what} ({verdict})", position + 1))?;
     remarks(out, INDENT, story::tell(finding.into()).into_iter().chain([advice]))?;
     for changed in layout::changed_types(finding) {
-        if !earlier.iter().any(|it| layout::changed_types(it).contains(changed)) {
+        if !earlier.iter().any(|it| layout::changed_types(it).contains(&changed)) {
             remarks(out, INDENT, layout::old_and_new(finding, changed))?;
         }
     }
@@ -63,11 +62,15 @@ fn evidence(out: &mut dyn Write, finding: &Finding, listed: &Listed) -> io::Resu
     let lists_takers = is_about_lock && !takers.is_empty() && !is_chosen;
     let (table, omitted) = if lists_takers {
         let (first, others) = takers.split_at(ROWS.min(takers.len()));
-        let share = percent(others.iter().map(|taker| taker.share).sum());
-        let omitted = format!("and {} more, {share} in all", others.len());
-        (tables::takers(first, report.evidence), (!others.is_empty()).then_some(omitted))
+        (tables::takers(first, report.evidence), subject::other_takers(finding, others))
     } else {
-        (tables::accesses(it, &main, report.evidence, false), subject::omitted(usage, &rest))
+        let mut table = tables::accesses(it, &main, report.evidence, false);
+        // The layout above counts from the type's start, which need not be the line's.
+        let is_named = |fold: &Fold| !names::of_fold(it, fold).is_empty();
+        if !is_chosen && !layout::changed_types(finding).is_empty() && main.iter().all(is_named) {
+            table.rows[1..].iter_mut().for_each(|row| row[0].0.clear());
+        }
+        (table, subject::omitted(usage, &rest))
     };
     write_table(out, &table, TABLE_INDENT)?;
     if let Some(omitted) = omitted {

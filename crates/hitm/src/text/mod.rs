@@ -90,6 +90,14 @@ mod tests {
     }
 
     #[test]
+    fn a_column_goes_before_a_word_is_broken() {
+        let mut table = Table::new(&[("bytes", Left), ("field", Names), ("code", Names)]);
+        table.row(["0-7".into(), "f".repeat(20).into(), "c".repeat(20).into()]);
+        table.expendable = vec![0];
+        assert_eq!([table.widths(49), table.widths(48)], [[5, 20, 20], [0, 20, 20]]);
+    }
+
+    #[test]
     fn spare_figures_go_before_a_name_is_broken_where_its_parts_meet() {
         let (class, method) = ("C".repeat(60), "m".repeat(60));
         let wanted = ["    n  name", &format!("   12  {class}::"), &format!("{:7}{method}", "")];

@@ -67,7 +67,16 @@ fn explain_within(listed: &Listed, room: usize) -> io::Result<(usize, Vec<u8>)> 
         |it: &Finding| it.usage.share >= WORTH_A_PATCH && subject::patch(it).is_some();
     let mendable = findings.iter().position(is_worth_a_patch);
     let mut order = Vec::from_iter(0..findings.len());
-    order.sort_by_key(|&position| position > 0 && Some(position) != mendable);
+    // Other lines of the same data have much the same story.
+    let data = |it: &'_ Finding| (it.variable.clone(), it.type_name.clone(), it.fields.clone());
+    let is_repeat = |position: usize| {
+        let is_named =
+            findings[position].variable.is_some() || !findings[position].fields.is_empty();
+        is_named && findings[..position].iter().any(|it| data(it) == data(&findings[position]))
+    };
+    order.retain(|&at| !(is_repeat(at) && subject::is_weak(&findings[at].usage)));
+    order
+        .sort_by_key(|&at| (at > 0 && Some(at) != mendable, Some(at) != mendable && is_repeat(at)));
     let (mut chosen, mut text) = (Vec::new(), Vec::new());
     for position in order.into_iter().take(MOST_EXPLAINED) {
         let mut more = [&chosen[..], &[position]].concat();

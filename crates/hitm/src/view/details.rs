@@ -91,7 +91,7 @@ fn of_subject(it: Subject, report: &Report) -> Vec<Remark> {
     let mut remarks = Vec::from_iter(story::tell(it));
     if let Some(finding) = finding {
         remarks.push(subject::advice(finding));
-        let types = layout::changed_types(finding).iter();
+        let types = layout::changed_types(finding).into_iter();
         remarks.extend(types.flat_map(|changed| layout::old_and_new(finding, changed)));
         remarks.extend(subject::patch(finding));
     }

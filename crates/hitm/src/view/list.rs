@@ -42,6 +42,10 @@ impl<'a> List<'a> {
         Self { title, lead, table, shown: (0..items.len()).collect(), items, ..Self::default() }
     }
 
+    pub fn at(self, row: usize) -> Self {
+        Self { cursor: Cursor::at(row), ..self }
+    }
+
     pub fn selected(&self) -> Option<&Item<'a>> {
         Some(&self.items[*self.shown.get(self.cursor.row)?])
     }

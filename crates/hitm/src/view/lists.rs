@@ -85,7 +85,8 @@ fn what(subject: Subject) -> String {
 
 /// The names of the data on a line, or else of its memory.
 fn data(line: &Usage) -> String {
-    let names = line.folds().into_iter().map(|fold| names::of_fold(line.into(), &fold));
+    let (main, _) = line.main_folds(NAMES_PER_LINE);
+    let names = main.iter().map(|fold| names::of_fold(line.into(), fold));
     let mut seen = BTreeSet::new();
     let mut names = names.filter(|name| !name.is_empty() && seen.insert(name.clone()));
     let shown = join(names.by_ref().take(NAMES_PER_LINE));
@@ -126,7 +127,9 @@ fn accesses<'a>(
     report: &Report,
 ) -> List<'a> {
     let table = tables::accesses(it, &folds, report.evidence, true);
-    List::new(title, lead, table, folds.into_iter().map(|fold| Item::Accesses(it, fold)).collect())
+    let costliest = (0..folds.len()).min_by(|&a, &b| folds[b].share().total_cmp(&folds[a].share()));
+    let items = folds.into_iter().map(|fold| Item::Accesses(it, fold)).collect();
+    List::new(title, lead, table, items).at(costliest.unwrap_or(0))
 }
 
 pub fn readers(report: &Report) -> List<'_> {

@@ -123,8 +123,9 @@ fn page_quoting(folder: &Path, file: &str, flags: &[&str]) -> String {
 fn source_is_quoted_only_from_plain_files_under_the_current_folder() {
     let outer = TempDir::new().unwrap();
     let folder = outer.path().join("project");
-    fs::create_dir(&folder).unwrap();
-    for file in ["outside.c", "project/inside.c", "project/.env"] {
+    fs::create_dir_all(folder.join("src/main/java/shop")).unwrap();
+    let java = "project/src/main/java/shop/Till.java";
+    for file in ["outside.c", "project/inside.c", "project/.env", java] {
         fs::write(outer.path().join(file), "if (a <b> c) quoted();\n".repeat(100)).unwrap();
     }
     std::os::unix::fs::symlink("../outside.c", folder.join("link.c")).unwrap();
@@ -132,10 +133,29 @@ fn source_is_quoted_only_from_plain_files_under_the_current_folder() {
         |file, flags| page_quoting(&folder, file, flags).contains("a &lt;b&gt; c) quoted");
     let inside = folder.join("inside.c");
     assert!(is_quoted("inside.c", &[]) && is_quoted(inside.to_str().unwrap(), &[]));
+    assert!(is_quoted("shop/Till.java", &[]));
     assert!(!is_quoted("inside.c", &["--no-source"]));
     for file in ["../outside.c", "link.c", ".env"] {
         assert!(!is_quoted(file, &[]), "{file}");
     }
+}
+
+#[test]
+fn a_locks_takers_are_quoted_and_not_the_wrappers_that_they_call() {
+    let folder = TempDir::new().unwrap();
+    let saved = fs::read_to_string(&programs()[1]).unwrap();
+    fs::write(folder.path().join("saved.json"), saved.replace(r#""file":"/"#, r#""file":""#))
+        .unwrap();
+    for (file, text) in [("db_impl.cc", "taker();\n"), ("port_stdcxx.h", "wrapper();\n")] {
+        fs::write(folder.path().join(file), text.repeat(2000)).unwrap();
+    }
+    let mut command = hitm();
+    command.current_dir(folder.path()).args(["report", "--top", "1", "--html", "-", "saved.json"]);
+    let page = stdout(command.output().unwrap());
+    assert!(
+        page.contains("taker();</code><small>takes the lock") && !page.contains("wrapper();"),
+        "{page}"
+    );
 }
 
 /// The page of a comparison in which one finding is new, and the later run's report.
@@ -184,7 +204,7 @@ fn in_chromium_pictures_are_right_links_lead_both_ways_and_nothing_is_cut_off() 
     let unlisted = file_of(&with_an_unlisted_write().to_bytes());
     let mut pages = vec![both(&of_markup), comparison()];
     pages.extend([Path::new(EXAMPLE), unlisted.path()].map(of_file));
-    pages.extend(programs()[..2].iter().map(|path| of_file(path)));
+    pages.extend(programs().iter().map(|path| of_file(path)));
 
     let folder = TempDir::new().unwrap();
     for (number, (page, report)) in pages.iter().enumerate() {

@@ -253,7 +253,7 @@ fn callers_are_shown_where_samples_have_call_chains() {
     assert_eq!(callers, &json!([{"samples": 10, "chain": ["caller names.c:36"]}]));
     assert!(
         stdout(run(&synth.to_bytes(), &["report"]))
-            .contains("Called from: set_refs < caller names.c:36 (10 samples)")
+            .contains("Called from: set_refs < caller names.c:36\n")
     );
 }
 

@@ -1,6 +1,6 @@
 //! The names that come from the recorder's notes of heap objects.
 
-use hitm_synth::{Access, Step, Synth};
+use hitm_synth::{Access, Op, Step, Synth};
 use serde_json::{Value, json};
 
 use crate::program::Program;
@@ -157,4 +157,65 @@ fn notes_are_also_read_after_perfs_last_section_and_bad_ones_cost_only_names() {
     assert_eq!(whole(record(2, b"of a later version")), json!([[], false]));
     assert_eq!(whole(record(1, b"{\"pid\":")), json!([[], true]));
     assert_eq!(appended(hostile, u64::MAX), json!([[], true]));
+}
+
+fn told(synth: &Synth, notes: &[Vec<u8>]) -> String {
+    words(&stdout(run(&synth.clone().step(Step::Raw(notes.concat())).to_bytes(), &["report"])))
+}
+
+/// A Java object whose fields have eight bytes each, and follow the header.
+fn java(class: &str, start: u64, fields: &[&str]) -> Value {
+    let field = |(number, name): (u64, _)| json!({"name": name, "type_name": "long", "offset": 8 * number, "size": 8});
+    let fields = Vec::from_iter((0..).zip(["<monitor>"].iter().chain(fields)).map(field));
+    json!({"start": start, "size": 8 * fields.len(), "class": class, "fields": fields})
+}
+
+#[test]
+fn javas_locks_are_called_what_their_users_call_them() {
+    let program = program();
+    let round = [1, 2].map(|it| Access { op: Op::Atomic, ..program.read(it, "get", LINE + 8) });
+    for (class, start, title, story) in [
+        (
+            "java.util.concurrent.locks.ReentrantLock.NonfairSync",
+            LINE,
+            "ReentrantLock",
+            "a `ReentrantLock`",
+        ),
+        ("monitor of com.shop.Till", LINE + 8, "monitor of Till", "the monitor of `Till`"),
+    ] {
+        let text = told(&fight(&program, round.clone()), &[note(java(class, start, &["state"]))]);
+        for part in [
+            format!("#1 {title} (true"),
+            format!("take {story} in"),
+            format!("Where: {title}, heap"),
+        ] {
+            assert!(text.contains(&part), "no {part} in {text}");
+        }
+    }
+}
+
+#[test]
+fn a_java_array_beside_another_object_is_given_room_and_no_annotation() {
+    let mut array = java("long[]", LINE + 16, &["length"]);
+    (array["size"], array["elements"]) =
+        (json!(32), json!({"type_name": "long", "offset": 16, "size": 8}));
+    let notes = [note(java("com.shop.Meter", LINE, &["counts"])), note(array)];
+    let text = told(&untyped(&program(), LINE + 32, LINE + 8), &notes);
+    for part in ["reads `Meter.counts`", "unused at both ends of this array"] {
+        assert!(text.contains(part), "no {part} in {text}");
+    }
+    assert!(
+        ["@Contended", "struct", "com.shop.Meter."].iter().all(|it| !text.contains(it)),
+        "{text}"
+    );
+}
+
+#[test]
+fn fields_of_two_types_each_have_their_owner() {
+    let notes =
+        [note(java("Sent", LINE, &["packets"])), note(java("Lost", LINE + 16, &["packets"]))];
+    let text = told(&untyped(&program(), LINE + 8, LINE + 24), &notes);
+    for part in ["writes `Sent.packets`", "reads `Lost.packets`"] {
+        assert!(text.contains(part), "no {part} in {text}");
+    }
 }

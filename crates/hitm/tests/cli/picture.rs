@@ -62,7 +62,7 @@ fn free_writes_never_hide_the_reads_that_pay() {
     let words = words(&text);
     assert!(words.contains("That slows the thread that reads byte 0 in `0x1010`"), "{text}");
     assert!(
-        words.contains(" 0 read 1 50 ") && words.contains("more accesses, 0% in all"),
+        words.contains(" 0 read 1 50 ") && words.contains("more accesses, which did not wait"),
         "{text}"
     );
 }
@@ -90,10 +90,36 @@ fn the_elements_of_an_array_are_one_row_for_each_function() {
     for part in [
         "3 threads write `slots[1-3]` in `poke`",
         "8-31 slots[1-3] read 3 120",
-        "New: 0-7 long int | 8-63 padding",
+        "Line: 0-7,32-63 slots[0,4-7] | 8-31 slots[1-3] (1 writer each)",
     ] {
         assert!(text.contains(part), "no {part} in {text}");
     }
-    let text = words(&stdout(run(&synth.to_bytes(), &["report", "--top", "1"])));
-    assert!(text.contains("8-31 slots[1-3] (1 writer each)"), "{text}");
+    assert!(!text.contains("New:"), "a scalar has no layout: {text}");
+}
+
+fn told(synth: &Synth) -> String {
+    words(&stdout(run(&synth.to_bytes(), &["report"])))
+}
+
+#[test]
+fn the_story_has_both_writers_though_their_stores_cost_nothing() {
+    let side = |thread, offset, code| {
+        [pull(LINE + offset).pc(code), Access::store(LINE + offset).pc(code + 4)]
+            .map(|access| by(thread, access))
+    };
+    let text =
+        told(&server(Synth::spe()).repeat(50, &[side(1, 0, 0x1100), side(2, 8, 0x1200)].concat()));
+    for part in
+        ["One thread writes byte ", ", and another writes byte ", "and the thread that reads byte "]
+    {
+        assert!(text.contains(part), "no {part} in {text}");
+    }
+}
+
+#[test]
+fn writers_that_also_read_their_counter_are_no_bystanders() {
+    let count = Access { op: hitm_synth::Op::Atomic, ..pull(LINE) };
+    let round = [1, 2].map(|it| [by(it, pull(LINE)).pc(0x1100), by(it, count.clone())]);
+    let text = told(&server(Synth::spe()).repeat(200, round.as_flattened()));
+    assert!(text.contains("(true sharing") && text.contains("also to read byte 0"), "{text}");
 }
