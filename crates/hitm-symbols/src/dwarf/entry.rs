@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use gimli::{Abbreviation, AttributeValue, DebuggingInformationEntry, DwAt, DwTag, UnitOffset};
+use gimli::{
+    Abbreviation, AttributeValue, DebuggingInformationEntry, DwAt, DwTag, Reader as _, UnitOffset,
+};
 
 use super::addresses::is_linked;
 use super::lines::SourceLine;
@@ -146,6 +148,21 @@ impl<'u, 'a> Scan<'u, 'a> {
             return Ok(Some((depth, abbreviation)));
         }
         Ok(None)
+    }
+
+    /// Steps over all that the entry last returned holds, if it says where that ends. GCC's do.
+    #[inline]
+    pub fn skip_children(&mut self, abbreviation: &Abbreviation) -> gimli::Result<()> {
+        let last = abbreviation.attributes().last().map(|it| (it.name(), it.form()));
+        if abbreviation.has_children() && last == Some((gimli::DW_AT_sibling, gimli::DW_FORM_ref4))
+        {
+            let next = self.end - self.rest.len();
+            let sibling = self.unit.header.range_from(UnitOffset(next - 4)..)?.read_u32()? as usize;
+            if let Some(rest) = sibling.checked_sub(next).and_then(|len| self.rest.get(len..)) {
+                (self.rest, self.depth) = (rest, self.depth.map(|depth| depth - 1));
+            }
+        }
+        Ok(())
     }
 
     /// Steps over any entry.

@@ -86,7 +86,11 @@ fn find_scopes(
             break;
         }
         let is_function = abbreviation.tag() == gimli::DW_TAG_subprogram;
-        let is_call = abbreviation.tag() == gimli::DW_TAG_inlined_subroutine && !open.is_empty();
+        let is_call = abbreviation.tag() == gimli::DW_TAG_inlined_subroutine;
+        if is_call && open.is_empty() {
+            scan.skip_children(abbreviation)?;
+            continue;
+        }
         if !(is_function || is_call) || !has_code(abbreviation) {
             continue;
         }

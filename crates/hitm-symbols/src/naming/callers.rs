@@ -114,8 +114,7 @@ impl DataNames<'_> {
         uses.touched.get(&binary.address(code.offset)?).copied().or_else(|| {
             let deeper = depth.checked_sub(1)?;
             uses.passed.iter().find_map(|(&(after, register), passed)| {
-                let inner =
-                    self.reach(code, direct_call_before(binary.image()?, after)?, deeper)?;
+                let inner = self.reach(code, *uses.called.get(&after)?, deeper)?;
                 passed.shifted(inner.offset.into()).filter(|_| inner.register == register)
             })
         })

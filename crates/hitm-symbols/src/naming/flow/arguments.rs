@@ -35,6 +35,8 @@ pub(crate) struct ArgumentUses {
     pub touched: HashMap<u64, Argument>,
     /// Those that a call is given, by its return address and the register.
     pub passed: BTreeMap<(u64, Register), Argument>,
+    /// The target of each direct call, by its return address.
+    pub called: HashMap<u64, u64>,
 }
 
 impl ArgumentUses {
@@ -44,8 +46,9 @@ impl ArgumentUses {
         for (address, (step, held)) in settle(binary, entry)? {
             let access = step.access.filter(|access| access.segment.is_none());
             uses.touched.extend(access.and_then(|it| Some((address, value(it.address?, &held)?))));
-            if let Flow::Call(_) = step.flow {
+            if let Flow::Call(target) = step.flow {
                 let next = address.wrapping_add(step.length.into());
+                uses.called.extend(target.map(|target| (next, target)));
                 let passed = |&to: &Register| Some(((next, to), held[usize::from(to.0)]?));
                 uses.passed.extend(arguments.iter().filter_map(passed));
             }

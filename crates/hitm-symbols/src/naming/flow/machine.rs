@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use super::graph::{Block, Decoded, Graph};
 use super::multiples::Multiples;
+use super::slots::Slots;
 use super::state::{RESULTS, State};
 use super::stated::{self, Stated};
 use super::value::{Base, Lattice, Value};
@@ -25,6 +26,7 @@ pub(super) struct Machine<'m, 'a> {
     pub refined: HashMap<(Value, Value), Value>,
     /// The pointer at each place in an object that has been read.
     loaded: HashMap<(TypeId, Value), Option<Value>>,
+    slots: Slots<'m>,
     /// What each call of an allocator returns, by its index.
     pub allocations: HashMap<usize, Value>,
     /// The types that this run has seen new memory get.
@@ -50,6 +52,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             stated,
             refined,
             loaded,
+            slots: Slots::new(&function.locals),
             allocations,
             lessons,
         })
@@ -303,18 +306,8 @@ impl<'m, 'a> Machine<'m, 'a> {
     }
 
     /// The variable in the frame at an offset, and the offset in it. Variables may share a slot.
-    fn local_at(&self, offset: i64, code: u64, state: &State) -> Option<(&'m Local, i64)> {
-        self.fuel.spend(self.function.locals.len() / 16)?;
-        let place = |local: &'m Local| {
-            let base =
-                local.base.map_or(Some(0), |register| state[register].exactly(Base::Frame))?;
-            let within =
-                u64::try_from(offset.checked_sub(base)?.checked_sub(local.offset)?).ok()?;
-            let at = local.bytes.start.checked_add(within).filter(|&at| at < local.bytes.end)?;
-            Some((local, at as i64))
-        };
-        let live = self.function.locals.iter().filter(|local| local.code.contains(&code));
-        let found: Vec<_> = live.filter_map(place).collect();
+    fn local_at(&mut self, offset: i64, code: u64, state: &State) -> Option<(&'m Local, i64)> {
+        let found = self.slots.at(offset, code, state, self.fuel)?;
         let types = self.catalog.source.types();
         let &(largest, at) = found.iter().rev().max_by_key(|(it, _)| types[it.ty].size)?;
         let agrees = |(it, _): &(&Local, i64)| {

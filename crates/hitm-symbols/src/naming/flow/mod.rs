@@ -10,6 +10,7 @@ mod calls;
 mod graph;
 mod machine;
 mod multiples;
+mod slots;
 mod state;
 mod stated;
 mod value;

@@ -25,10 +25,8 @@ impl Definitions {
     /// The definition of a class that is only declared. In C, code cannot use such a type.
     pub fn of(&mut self, declaration: &Entry<'_>, dwarf: &Dwarf<'_>) -> Option<TypeKey> {
         let unit = &declaration.unit;
-        let declared = || {
-            let classes = dwarf.checked(classes(unit)).unwrap_or_default().into_iter();
-            classes.filter(|class| !class.is_defined).map(|it| (it.offset, it.name)).collect()
-        };
+        let declared =
+            || HashMap::from_iter(dwarf.checked(classes(unit, false)).unwrap_or_default());
         let declared = self.declared.entry(unit.id).or_insert_with(declared);
         let name = declared.get(&declaration.die.offset())?;
         let defined = self.defined.get_or_insert_with(|| all_defined(dwarf));
@@ -41,24 +39,21 @@ fn all_defined(dwarf: &Dwarf<'_>) -> HashMap<QualifiedName, (UnitId, UnitOffset)
     let mut defined = HashMap::default();
     // Units repeat each other's classes, so only a few lists are held at once.
     for batch in units.chunks(4 * rayon::current_num_threads()) {
-        let lists: Vec<_> = batch.par_iter().map(|&id| (id, dwarf.visit(id, classes))).collect();
-        for (id, list) in lists {
-            for class in list.into_iter().flatten().filter(|class| class.is_defined) {
-                defined.entry(class.name).or_insert((id, class.offset));
+        let read = |&id| (id, dwarf.visit(id, |unit| classes(unit, true)));
+        for (id, list) in batch.par_iter().map(read).collect::<Vec<_>>() {
+            for (offset, name) in list.into_iter().flatten() {
+                defined.entry(name).or_insert((id, offset));
             }
         }
     }
     defined
 }
 
-struct Class {
-    name: QualifiedName,
-    offset: UnitOffset,
-    is_defined: bool,
-}
-
-/// The classes of a C++ unit that other units can refer to.
-fn classes(unit: &Arc<Unit<'_>>) -> gimli::Result<Vec<Class>> {
+/// The classes of a C++ unit that other units can refer to: its definitions, or its declarations.
+fn classes(
+    unit: &Arc<Unit<'_>>,
+    are_defined: bool,
+) -> gimli::Result<Vec<(UnitOffset, QualifiedName)>> {
     let mut classes = Vec::new();
     let mut scan = Scan::new(unit)?;
     // The names of the scopes that are open, from the unit inwards.
@@ -71,12 +66,18 @@ fn classes(unit: &Arc<Unit<'_>>) -> gimli::Result<Vec<Class>> {
         } else if depth == 0 {
             scopes.push(0);
         } else if scopes.len() == depth && (is_record(tag) || tag == gimli::DW_TAG_namespace) {
-            let Some(name) = scan.read_name()? else { continue };
-            let name = FixedState::default().hash_one((scopes[depth - 1], name));
-            scopes.push(name);
-            let (offset, is_defined) =
-                (scan.entry().die.offset(), !scan.entry().has(gimli::DW_AT_declaration));
-            classes.extend(is_record(tag).then_some(Class { name, offset, is_defined }));
+            let is_declaration =
+                abbreviation.attributes().iter().any(|it| it.name() == gimli::DW_AT_declaration);
+            let is_wanted = is_record(tag) && is_declaration != are_defined;
+            if (is_wanted || abbreviation.has_children())
+                && let Some(name) = scan.read_name()?
+            {
+                let name = FixedState::default().hash_one((scopes[depth - 1], name));
+                scopes.push(name);
+                classes.extend(is_wanted.then_some((scan.entry().die.offset(), name)));
+            }
+        } else {
+            scan.skip_children(abbreviation)?;
         }
     }
     Ok(classes)

@@ -58,6 +58,8 @@ impl<'a> UnitIndex<'a> {
                 gimli::DW_TAG_variable if has_symbol(abbreviation) => {
                     index.unplaced.push(scan.read()?.die.offset());
                 }
+                // Its static variables are described with the function that it is a copy of.
+                gimli::DW_TAG_inlined_subroutine => scan.skip_children(abbreviation)?,
                 _ => {}
             }
         }

@@ -45,19 +45,7 @@ pub(super) struct Mentions {
 
 impl Mentions {
     pub fn new(dwarf: &Dwarf<'_>) -> Self {
-        let elf = dwarf.elf();
-        let info = elf.section(".debug_info");
-        let finder = memmem::Finder::new(&ADDRESS_EXPRESSION);
-        let chunks = info.par_chunks(CHUNK).enumerate().flat_map_iter(|(index, chunk)| {
-            let start = index * CHUNK;
-            let with_overlap = &info[start..info.len().min(start + CHUNK + 1)];
-            let found = finder.find_iter(with_overlap).filter_map(|at| mention(info, start + at));
-            let found: Vec<_> = found.take(MOST_MENTIONS_IN_A_CHUNK).collect();
-            elf.release(chunk);
-            found
-        });
-        let mut direct: Vec<_> = chunks.collect();
-        direct.par_sort_unstable();
+        let direct = search(dwarf, ADDRESS_EXPRESSION, |_| true);
         let units: Vec<_> = dwarf.unit_ids().collect();
         Self { direct, address_bases: vec![OnceCell::new(); units.len()], units }
     }
@@ -68,9 +56,7 @@ impl Mentions {
         let listed = memmem::find_iter(dwarf.elf().section(".debug_addr"), &bytes);
         let listed =
             listed.take(MOST_GUESSES).filter_map(|at| self.unit_with_address_entry(dwarf, at));
-        let from = &self.direct[self.direct.partition_point(|it| it.address < address)..];
-        let direct = from.iter().take_while(|it| it.address == address).take(MOST_GUESSES);
-        listed.chain(direct.filter_map(|it| dwarf.unit_id_holding(it.offset))).collect()
+        listed.chain(units_mentioning(dwarf, &self.direct, address)).collect()
     }
 
     /// The units that may have merged the variable at an address with those before it.
@@ -105,14 +91,44 @@ impl Mentions {
     }
 }
 
-/// The units that may define the thread-local variable at an offset in its block.
-pub(super) fn units_with_thread_local(dwarf: &Dwarf<'_>, offset: u64) -> Vec<UnitId> {
-    let expression = [&THREAD_LOCAL_EXPRESSION[..], &offset.to_le_bytes()].concat();
-    let info = dwarf.elf().section(".debug_info");
-    let found = memmem::find_iter(info, &expression).take(MOST_GUESSES);
-    let units = found.filter_map(|at| dwarf.unit_id_holding(at)).collect();
-    dwarf.elf().release(info);
-    units
+/// The same for thread-local variables, by their offset in their block.
+pub(super) struct ThreadLocalMentions(Vec<Mention>);
+
+impl ThreadLocalMentions {
+    pub fn new(dwarf: &Dwarf<'_>) -> Self {
+        Self(search(dwarf, THREAD_LOCAL_EXPRESSION, |offset| offset <= u32::MAX.into()))
+    }
+
+    pub fn units_with(&self, dwarf: &Dwarf<'_>, offset: u64) -> Vec<UnitId> {
+        units_mentioning(dwarf, &self.0, offset).collect()
+    }
+}
+
+fn search(dwarf: &Dwarf<'_>, expression: [u8; 2], is_plausible: fn(u64) -> bool) -> Vec<Mention> {
+    let elf = dwarf.elf();
+    let (info, finder) = (elf.section(".debug_info"), memmem::Finder::new(&expression));
+    let chunks = info.par_chunks(CHUNK).enumerate().flat_map_iter(|(index, chunk)| {
+        let start = index * CHUNK;
+        let with_overlap = &info[start..info.len().min(start + CHUNK + 1)];
+        let found = finder.find_iter(with_overlap).filter_map(|at| mention(info, start + at));
+        let found = found.filter(|it| is_plausible(it.address));
+        let found: Vec<_> = found.take(MOST_MENTIONS_IN_A_CHUNK).collect();
+        elf.release(chunk);
+        found
+    });
+    let mut mentions: Vec<_> = chunks.collect();
+    mentions.par_sort_unstable();
+    mentions
+}
+
+fn units_mentioning(
+    dwarf: &Dwarf<'_>,
+    mentions: &[Mention],
+    address: u64,
+) -> impl Iterator<Item = UnitId> {
+    let from = &mentions[mentions.partition_point(|it| it.address < address)..];
+    let own = from.iter().take_while(move |it| it.address == address).take(MOST_GUESSES);
+    own.filter_map(|it| dwarf.unit_id_holding(it.offset))
 }
 
 fn address_base(unit: &Unit<'_>) -> gimli::Result<Option<usize>> {

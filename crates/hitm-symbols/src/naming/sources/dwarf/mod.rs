@@ -28,7 +28,7 @@ use crate::naming::types::{Fuel, Language, Type, TypeKey, Types};
 use definitions::Definitions;
 use go::GoTypes;
 use index::UnitIndex;
-use mentions::Mentions;
+use mentions::{Mentions, ThreadLocalMentions};
 
 /// For one variable or function, in attributes, members and bytes of names. The largest real ones
 /// need a small part of it, and a module that needs more is not read again.
@@ -43,6 +43,7 @@ pub(crate) struct DwarfSource<'a> {
     types: Types,
     indexes: HashMap<UnitId, Option<Rc<UnitIndex<'a>>>>,
     mentions: Option<Rc<Mentions>>,
+    thread_locals: Option<ThreadLocalMentions>,
     definitions: Definitions,
     go_types: Option<GoTypes>,
     fuel: Fuel,
@@ -52,9 +53,19 @@ pub(crate) struct DwarfSource<'a> {
 
 impl<'a> DwarfSource<'a> {
     pub fn new(dwarf: Dwarf<'a>, has_addresses: bool) -> Self {
-        let (types, indexes, definitions, go_types) = Default::default();
+        let (types, indexes, mentions, thread_locals, definitions, go_types) = Default::default();
         let fuel = Fuel::new(FUEL);
-        Self { dwarf, types, indexes, mentions: None, definitions, go_types, fuel, has_addresses }
+        Self {
+            dwarf,
+            types,
+            indexes,
+            mentions,
+            thread_locals,
+            definitions,
+            go_types,
+            fuel,
+            has_addresses,
+        }
     }
 
     fn spend(&self, amount: usize) -> Option<()> {

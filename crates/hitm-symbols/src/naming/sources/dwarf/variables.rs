@@ -3,7 +3,7 @@
 use gimli::UnitOffset;
 
 use super::DwarfSource;
-use super::mentions::{Mentions, units_with_thread_local};
+use super::mentions::{Mentions, ThreadLocalMentions};
 use crate::code::{Variable, demangle};
 use crate::dwarf::UnitId;
 use crate::naming::sources::thread_locals::{THREAD_LOCALS, is_thread_local};
@@ -63,8 +63,9 @@ impl<'a> DwarfSource<'a> {
 
     pub(super) fn by_address(&mut self, symbol: &Variable) -> Option<TypedVariable> {
         if is_thread_local(symbol.addresses.start) {
-            let units =
-                units_with_thread_local(&self.dwarf, symbol.addresses.start - THREAD_LOCALS);
+            let mentions =
+                self.thread_locals.get_or_insert_with(|| ThreadLocalMentions::new(&self.dwarf));
+            let units = mentions.units_with(&self.dwarf, symbol.addresses.start - THREAD_LOCALS);
             return units.into_iter().find_map(|id| self.defined_in(id, symbol));
         }
         let mentions =
