@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use hashbrown::HashMap;
 use hitm_support::text::put::Put;
+use prefetch_index::prefetch_index;
 
 use super::columns::Column::*;
 use super::columns::Columns;
@@ -113,7 +114,17 @@ impl<'a> Printer<'a> {
         let (since, mut origin) = (self.script.options.since, task.origin);
         let (timeline, cursor) =
             (self.script.recording.timeline(), &mut self.script.names.cursor());
-        for sample in samples(task.entries) {
+        // Names lie all over memory. In a loop of their own, the waits for them overlap.
+        let own_names = Vec::from_iter(samples(task.entries).map(|sample| {
+            let Entry { ip, pid, time, first_event, .. } = sample[0];
+            let columns = self.script.events.get(first_event as usize)?.columns;
+            (columns.has(Sym) && !is_side_record(sample)).then(|| {
+                let name = cursor.at(timeline.space(pid, time), ip, time);
+                name.symbol.inspect(|symbol| prefetch_index(symbol.name.as_bytes(), 0));
+                name
+            })
+        }));
+        for (sample, own_name) in samples(task.entries).zip(own_names) {
             let entry = &sample[0];
             let time = origin.next(since, entry);
             if is_side_record(sample) {
@@ -126,7 +137,10 @@ impl<'a> Printer<'a> {
                 continue;
             }
             let space = timeline.space(entry.pid, entry.time);
-            let name = &mut |address| cursor.at(space, address, entry.time);
+            let name = &mut |address| match own_name {
+                Some(name) if address == entry.ip => name,
+                _ => cursor.at(space, address, entry.time),
+            };
             for (number, line) in self.script.lines(sample).enumerate() {
                 let columns = line.event.columns;
                 // These parts are the same in all of a sample's lines.

@@ -40,7 +40,7 @@ pub struct Schedule {
 
 /// Multiples of the golden ratio: the cycles below any bound are evenly spread.
 fn rank(cycle: u64) -> f64 {
-    cycle.wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64 / 2_f64.powi(64)
+    hitm_support::tables::digest::spread(cycle) as f64 / 2_f64.powi(64)
 }
 
 impl Schedule {

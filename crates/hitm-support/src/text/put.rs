@@ -26,20 +26,8 @@ pub trait Put {
         self.put(text).spaces(width.saturating_sub(text.len()))
     }
 
-    /// A number with `fill` in front, up to a width of at most 20.
-    #[inline]
-    fn number<const BASE: u64>(&mut self, mut value: u64, width: usize, fill: u8) -> &mut Self {
-        let mut text = [fill; 20];
-        let mut start = text.len();
-        loop {
-            start -= 1;
-            text[start] = DIGITS[(value % BASE) as usize];
-            value /= BASE;
-            if value == 0 {
-                return self.put(&text[start.min(text.len() - width)..]);
-            }
-        }
-    }
+    /// A number in base 10 or 16, with `fill` in front up to a width.
+    fn number<const BASE: u64>(&mut self, value: u64, width: usize, fill: u8) -> &mut Self;
 
     /// `%*u`
     #[inline]
@@ -96,14 +84,47 @@ impl Put for Vec<u8> {
 
     #[inline]
     fn spaces(&mut self, count: usize) -> &mut Self {
-        self.resize(self.len() + count, b' ');
+        fill_up(self, count, b' ');
         self
     }
+
+    #[inline]
+    fn number<const BASE: u64>(&mut self, mut value: u64, width: usize, fill: u8) -> &mut Self {
+        let digits = 1 + if BASE == 16 { (value | 1).ilog2() / 4 } else { (value | 1).ilog10() };
+        let text = fill_up(self, width.max(digits as usize), fill);
+        for place in text.iter_mut().rev().take(digits as usize) {
+            *place = DIGITS[(value % BASE) as usize];
+            value /= BASE;
+        }
+        self
+    }
+}
+
+/// Appends so many copies of a byte, and returns them.
+#[inline]
+fn fill_up(text: &mut Vec<u8>, count: usize, fill: u8) -> &mut [u8] {
+    // Writing a fixed length takes one instruction, and any other a call.
+    const SHORT: usize = 32;
+    let start = text.len();
+    text.extend_from_slice(&[fill; SHORT]);
+    text.resize(start + count, fill);
+    &mut text[start..]
 }
 
 #[cfg(test)]
 mod tests {
     use super::Put;
+
+    #[test]
+    fn numbers_have_all_their_digits_at_any_width() {
+        let around = |base: u64| (0..64).filter_map(move |power| base.checked_pow(power));
+        for value in around(2).chain(around(10)).flat_map(|it| [it - 1, it]).chain([u64::MAX]) {
+            for width in [0, 7, 40] {
+                let expected = format!("{value:width$}{value:width$x}");
+                assert_eq!(Vec::new().decimal(value, width).hex(value, width), expected.as_bytes());
+            }
+        }
+    }
 
     #[test]
     fn decimals_are_rounded_as_the_standard_library_rounds_them() {

@@ -124,9 +124,10 @@ fn at_a_limit_that_cannot_be_met_by_thinning_sampling_stops_and_the_command_runs
 #[ignore = "needs perf"]
 fn a_recording_that_passes_the_limit_only_with_perfs_last_buffer_is_whole() {
     let Some(home) = Home::new() else { return };
-    // perf writes no sample until its buffer is half full, or the command ends. The limit leaves
-    // room for the records that it writes at once.
-    let script = "i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done";
+    // perf writes no sample until hitm asks, its buffer is half full, or the command ends. So the
+    // command holds hitm still. The limit leaves room for the records that perf writes at once.
+    let script = "read -r _ _ _ hitm _ </proc/$PPID/stat; kill -STOP $hitm; \
+        i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done; kill -CONT $hitm";
     let mut record = home.record(Recorder::Perf, "--max-size 24K /bin/sh -c");
     home.assert_recorded(record.arg(script).output().unwrap());
     let warnings = home.info()["warnings"].to_string();
