@@ -15,7 +15,7 @@ mod source;
 use std::io;
 use std::path::Path;
 
-use hitm_core::report::Report;
+use hitm_core::report::{Array, Report};
 use hitm_core::symbols::naming::Language;
 
 use crate::edits::Edits;
@@ -85,12 +85,7 @@ impl Patch {
                 }
                 Ok(format!("{}: {}", done.declaration.place(), done.summary))
             });
-            changes.push(Change {
-                name: subject.name().into(),
-                findings: positions,
-                is_shared,
-                result,
-            });
+            changes.push(Change { name: subject.name(), findings: positions, is_shared, result });
         }
         Ok(Self { diff: edits.diff(), changes })
     }
@@ -106,7 +101,10 @@ fn subjects(report: &Report) -> Vec<(Subject<'_>, Vec<usize>)> {
             (fix.arrays.is_empty() || partition.is_own())
                 .then_some(Subject::Type(&it.type_name, partition))
         });
-        let arrays = fix.arrays.iter().map(Subject::Elements);
+        let arrays = fix.arrays.iter().map(|array| match array {
+            Array::Global(global) => Subject::Elements(global),
+            Array::Member(owner, position) => Subject::MemberElements(owner, *position),
+        });
         for subject in types.chain(arrays).chain(fix.globals.iter().map(Subject::Global)) {
             match subjects.iter_mut().find(|known| known.0 == subject) {
                 Some((_, findings)) => findings.push(position),
@@ -125,7 +123,10 @@ fn edit<'a>(
     use Language::*;
     match (subject, subject.language().or(language)) {
         (Subject::Type(_, it), _) if it.layout.is_packed() => Err(Obstacle::new(obstacle::PACKED)),
-        (Subject::Type(_, it), _) if !it.is_own() => Err(Obstacle::new(obstacle::LIBRARY_TYPE)),
+        (Subject::MemberElements(it, _), _) if it.is_packed() => {
+            Err(Obstacle::new(obstacle::PACKED))
+        }
+        (Subject::Type(_, it), _) if !it.is_own() => Err(Obstacle::new(obstacle::NOT_OWN)),
         (Subject::Type(_, it), Some(C | Cpp)) => c::lay_out(request, it),
         (Subject::Type(_, it), Some(Rust)) => rust::lay_out(request, it),
         (Subject::Type(_, it), Some(Go)) => go::lay_out(request, it),
@@ -135,6 +136,12 @@ fn edit<'a>(
         (Subject::Elements(it), Some(C | Cpp)) => c::wrap_elements(request, it),
         (Subject::Elements(it), Some(Rust)) => rust::wrap_elements(request, it),
         (Subject::Elements(it), Some(Go)) => go::pad_elements(request, it),
+        (Subject::MemberElements(owner, at), Some(C | Cpp)) => {
+            c::wrap_member_elements(request, owner, at)
+        }
+        (Subject::MemberElements(..), _) => {
+            Err(Obstacle::new("each use of it would have to change"))
+        }
         _ => Err(Obstacle::new("it is not declared in C, C++, Rust or Go with debug information")),
     }
 }

@@ -45,6 +45,9 @@ pub(crate) const SHARED: &str = "it lies in shared memory or a mapped file, so e
     uses that must be rebuilt and what is stored there made anew; --shared patches it all the same";
 pub(crate) const EXPORTED: &str = "code outside this folder may depend on its layout";
 pub(crate) const LIBRARY_TYPE: &str = "it is no struct that is declared under the current folder";
+pub(crate) const NOT_OWN: &str =
+    "it is a scalar or a library's type, so what holds it has to change";
+pub(crate) const NAMESAKE: &str = "its uses cannot be told from another name's";
 pub(crate) const USED_WHOLE: &str = "it would have to be wrapped, and is used as a whole";
 pub(crate) const NEEDS_ALIGNMENT: &str =
     "only alignment mends it, which an allocation does not give";

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use hitm_core::report::{AlignedGlobal, Arrangement, Finding, Partition, Rules};
-use hitm_core::symbols::naming::Language;
+use hitm_core::symbols::naming::{Language, Layout};
+use hitm_support::text::wording::field_path;
 
 use crate::Options;
 use crate::edits::Edits;
@@ -17,19 +18,25 @@ pub enum Subject<'a> {
     Global(&'a AlignedGlobal),
     /// Those of a global array.
     Elements(&'a AlignedGlobal),
+    /// Those of the array at this position among a struct's members.
+    MemberElements(&'a Layout, usize),
 }
 
-impl<'a> Subject<'a> {
-    pub fn name(self) -> &'a str {
+impl Subject<'_> {
+    pub fn name(self) -> String {
         match self {
-            Self::Type(name, _) => name,
-            Self::Global(global) | Self::Elements(global) => &global.name,
+            Self::Type(name, _) => name.into(),
+            Self::Global(global) | Self::Elements(global) => global.name.clone(),
+            Self::MemberElements(owner, position) => {
+                field_path(owner.name(), owner.members()[position].name.as_deref())
+            }
         }
     }
 
     pub fn language(self) -> Option<Language> {
         match self {
             Self::Type(_, partition) => partition.layout.language(),
+            Self::MemberElements(owner, _) => owner.language(),
             Self::Global(global) | Self::Elements(global) => match &global.declared {
                 Some(declared) => {
                     Syntax::of(Path::new(&*declared.file)).map(|syntax| match syntax {

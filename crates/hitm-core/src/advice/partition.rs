@@ -222,8 +222,12 @@ pub(crate) fn is_own(layout: &Layout) -> bool {
         is_library_type(name) && !name.to_ascii_lowercase().starts_with("atomic")
             || name.starts_with("java.")
     };
+    let is_systems = |file: &str| {
+        file.starts_with("/usr/include/")
+            || ["/include/c++/", "-linux-gnu/include/"].iter().any(|it| file.contains(it))
+    };
     layout.is_struct()
         && !layout.is_standard()
         && !layout.name().is_some_and(is_supplied)
-        && !layout.declared().is_some_and(|place| place.file.starts_with("/usr/include/"))
+        && !layout.declared().is_some_and(|place| is_systems(&place.file))
 }

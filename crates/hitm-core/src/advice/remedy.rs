@@ -6,7 +6,8 @@ use hitm_symbols::naming::{FieldKind, Global, Language, Layout};
 use super::line::Line;
 use super::partition::{Neighbours, is_own};
 use super::place::{Place, Relation};
-use crate::report::{Finding, Operation, Separation};
+use super::separate::aligned;
+use crate::report::{Array, Finding, Operation, Separation};
 
 /// Scalars are one for each thread or task only in an array with at most so many for each thread.
 const SCALARS_PER_THREAD: u64 = 8;
@@ -36,8 +37,8 @@ pub(super) struct Padded {
     pub length: Option<u64>,
     /// The size of the library's type that holds it.
     pub wrapper_size: Option<u64>,
-    /// The global that is their array, if their type is not the program's to change.
-    pub global: Option<Global>,
+    /// What declares their array, if their type is not the program's to change.
+    pub declared: Option<Array>,
 }
 
 /// A finding's extent, which tells one scalar for each thread from runs of them.
@@ -104,8 +105,6 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
                 if is_inner && is_librarys(element) {
                     return in_library(element);
                 }
-                let is_whole_global = !is_own(element)
-                    && place.levels[..depth - depth.min(1)].iter().all(|it| it.layout.is_wrapper());
                 let needs_blocks = if element.elements().is_some() {
                     true
                 } else if element.kind() == FieldKind::Lock {
@@ -126,7 +125,7 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
                     false => Remedy::Objects(vec![Padded {
                         array,
                         length,
-                        global: place.global.clone().filter(|_| is_whole_global),
+                        declared: declared_array(place, depth).filter(|_| !is_own(element)),
                         ..padded(element, Neighbours::Alike)
                     }]),
                 }
@@ -144,6 +143,18 @@ pub(super) fn remedies(line: &Line, extent: Extent) -> Vec<Remedy> {
         }
     };
     line.uses.conflicts.iter().map(|pair| remedy(pair.data)).collect()
+}
+
+/// The global or the member that is the array of the element at `depth`.
+fn declared_array(place: &Place, depth: usize) -> Option<Array> {
+    let outer = &place.levels[..depth.checked_sub(1)?];
+    match outer.iter().rfind(|it| !it.layout.is_wrapper()) {
+        None => Some(Array::Global(aligned(place.global.as_ref()?, true))),
+        Some(owner) if is_own(&owner.layout) => {
+            Some(Array::Member(owner.layout.clone(), *place.members_in(owner).first()?))
+        }
+        Some(_) => None,
+    }
 }
 
 fn is_librarys(layout: &Layout) -> bool {
@@ -180,7 +191,7 @@ fn padded(layout: &Layout, neighbours: Neighbours) -> Padded {
         Some(inner) if inner != *layout => (inner, Neighbours::Any, Some(layout.size())),
         _ => (layout.clone(), neighbours, None),
     };
-    Padded { layout, neighbours, array: None, length: None, wrapper_size, global: None }
+    Padded { layout, neighbours, array: None, length: None, wrapper_size, declared: None }
 }
 
 /// The program's own struct that a type is, or that it wraps as `Mutex<T>` does.

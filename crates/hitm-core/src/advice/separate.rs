@@ -123,7 +123,7 @@ fn change_type(fix: &mut Fix, solution: &Solution, remedies: &[(Remedy, f64)]) -
         _ => &[],
     });
     let alike = padded.filter(|it| it.layout == solution.partition.layout && !is_own(&it.layout));
-    for array in alike.filter_map(|it| it.global.as_ref()).map(|it| aligned(it, true)) {
+    for array in alike.filter_map(|it| it.declared.clone()) {
         if !fix.arrays.contains(&array) {
             fix.arrays.push(array);
         }
@@ -172,7 +172,7 @@ pub(super) fn add_global(fix: &mut Fix, global: &Global, is_written: bool) {
     fix.globals.push(global);
 }
 
-fn aligned(global: &Global, is_written: bool) -> AlignedGlobal {
+pub(super) fn aligned(global: &Global, is_written: bool) -> AlignedGlobal {
     let Global { name, declared, layout, addresses, .. } = global.clone();
     AlignedGlobal { name, size: addresses.end - addresses.start, is_written, declared, layout }
 }

@@ -31,10 +31,10 @@ pub struct Fix {
     pub layout: Vec<NewLayout>,
     /// The globals to align, the written ones first.
     pub globals: Vec<AlignedGlobal>,
-    /// The global arrays whose elements are to be wrapped, being scalars or a library's type.
+    /// The arrays whose elements are to be wrapped, being scalars or a library's type.
     /// Saved reports lack them.
     #[serde(skip)]
-    pub arrays: Vec<AlignedGlobal>,
+    pub arrays: Vec<Array>,
 }
 
 impl Fix {
@@ -43,7 +43,13 @@ impl Fix {
         let is_open = |new: &NewLayout| {
             new.partition.as_ref().is_none_or(|it| is_own(&it.layout) && !it.layout.is_packed())
         };
-        (self.layout.iter().any(is_open) || !self.globals.is_empty() || !self.arrays.is_empty())
+        let is_wrapped = |array: &Array| {
+            matches!(array, Array::Global(_))
+                || matches!(self.language, Some(Language::C | Language::Cpp))
+        };
+        (self.layout.iter().any(is_open)
+            || !self.globals.is_empty()
+            || self.arrays.iter().any(is_wrapped))
             && !self.is_shared
             && self.language != Some(Language::Java)
     }
@@ -139,6 +145,15 @@ pub struct PlacedMember {
     pub is_aligned: bool,
     /// The bytes of new padding before it.
     pub padding_before: u64,
+}
+
+/// Where an array is declared.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Array {
+    /// It is a global.
+    Global(AlignedGlobal),
+    /// It is the one at this position among a struct's [members](Layout::members).
+    Member(Layout, usize),
 }
 
 /// A global that is to start a line.

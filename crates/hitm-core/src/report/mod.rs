@@ -25,7 +25,7 @@ pub use crate::advice::{Neighbours, Partition, Rules};
 pub use crate::names::idioms::opaque_name;
 pub use advice::Advice;
 pub use caveat::Caveat;
-pub use fix::{AlignedGlobal, Arrangement, Fix, FixKind, NewLayout, PlacedMember};
+pub use fix::{AlignedGlobal, Arrangement, Array, Fix, FixKind, NewLayout, PlacedMember};
 pub use folding::{Fold, Parties, TRIFLE, merged_path};
 pub use objects::HeapObject;
 pub use outcome::{BlindSpot, Outcome};

@@ -88,7 +88,7 @@ impl<'a> Family<'a> {
         Ok(family)
     }
 
-    fn mentions(&self, word: &str) -> Vec<Token<'a>> {
+    pub fn mentions(&self, word: &str) -> Vec<Token<'a>> {
         self.visible.iter().flat_map(|file| file.mentions(word)).collect()
     }
 

@@ -9,10 +9,10 @@ mod members;
 mod syntax;
 mod uses;
 
-pub use elements::wrap_elements;
+pub use elements::{wrap_elements, wrap_member_elements};
 pub use globals::align_global;
 use hitm_core::report::{Arrangement, Partition, PlacedMember, Rules};
-use hitm_core::symbols::naming::{DeclaredMember, Language};
+use hitm_core::symbols::naming::{DeclaredMember, Language, Layout};
 
 use self::allocations::Allocations;
 use self::family::Family;
@@ -29,21 +29,38 @@ use crate::source::{Syntax, Token};
 const WORD: u64 = 8;
 const WORDS_ON_A_LINE: usize = 8;
 
+/// A struct that may grow, as far as the source shows.
+struct Growing<'a> {
+    definition: Definition<'a>,
+    family: Family<'a>,
+    reliance: Reliance<'a>,
+    allocations: Allocations<'a>,
+    may_align: bool,
+}
+
+impl<'a> Growing<'a> {
+    fn find(request: &Request<'a>, layout: &Layout) -> Result<Self> {
+        let declared = layout.declared().ok_or_else(|| Obstacle::new(LIBRARY_TYPE))?;
+        let file = request.folder.find(&declared.file)?;
+        let definition = Definition::find(file, declared.line as usize, layout)?;
+        let is_cpp = layout.language() == Some(Language::Cpp);
+        let family = Family::of(request.folder, definition.record, is_cpp)?;
+        check_outsiders(request, definition.record, &family)?;
+        let reliance = Reliance::of(&family, &definition)?;
+        let allocations = Allocations::of(request, &family, &reliance, layout)?;
+        let may_align =
+            allocations.gives_alignment && !family.has_lesser_alignment(request.distance);
+        Ok(Self { definition, family, reliance, allocations, may_align })
+    }
+}
+
 pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<'a>> {
     let layout = &partition.layout;
-    let declared = layout.declared().ok_or_else(|| Obstacle::new(LIBRARY_TYPE))?;
-    let file = request.folder.find(&declared.file)?;
-    let definition = Definition::find(file, declared.line as usize, layout)?;
-    let (record, is_cpp) = (definition.record, layout.language() == Some(Language::Cpp));
-    let family = Family::of(request.folder, record, is_cpp)?;
-    check_outsiders(request, record, &family)?;
-    let reliance = Reliance::of(&family, &definition)?;
-    let allocations = Allocations::of(request, &family, &reliance, layout)?;
-
-    let mut rules = Rules {
-        may_reorder: !is_cpp && !reliance.is_on_order() && definition.stretches().is_some(),
-        may_align: allocations.gives_alignment && !family.has_lesser_alignment(request.distance),
-    };
+    let Growing { definition, family, reliance, allocations, may_align } =
+        Growing::find(request, layout)?;
+    let (record, is_cpp) = (definition.record, family.is_cpp);
+    let may_reorder = !is_cpp && !reliance.is_on_order() && definition.stretches().is_some();
+    let mut rules = Rules { may_reorder, may_align };
     let members = layout.members();
     let takes_no_alignment = |it: &PlacedMember| {
         it.is_aligned && (members[it.position].is_bit_field || members[it.position].name.is_none())
@@ -56,7 +73,7 @@ pub fn lay_out<'a>(request: &Request<'a>, partition: &Partition) -> Result<Done<
     check_ends(&new, &members, &definition, &reliance)?;
 
     let has_names = !is_cpp && !reliance.has_positional_initialisers;
-    let dialect = Dialect::of(file, is_cpp);
+    let dialect = Dialect::of(record.body.file, is_cpp);
     let mut writer =
         Writer { definition: &definition, dialect, has_names, edits: Edits::default() };
     writer.write(&new, partition)?;
@@ -215,11 +232,14 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn padding(&self, name: &str, bytes: u64) -> Vec<String> {
-        if self.has_names && bytes > 0 {
-            let name = self.definition.unused_name(name);
-            return vec![format!("char {name}[{bytes}];")];
-        }
-        let words = vec![": 64"; bytes.div_ceil(WORD) as usize];
-        words.chunks(WORDS_ON_A_LINE).map(|it| format!("long long {};", it.join(", "))).collect()
+        padding(self.has_names.then(|| self.definition.unused_name(name)), bytes)
     }
+}
+
+fn padding(name: Option<String>, bytes: u64) -> Vec<String> {
+    if let Some(name) = name.filter(|_| bytes > 0) {
+        return vec![format!("char {name}[{bytes}];")];
+    }
+    let words = vec![": 64"; bytes.div_ceil(WORD) as usize];
+    words.chunks(WORDS_ON_A_LINE).map(|it| format!("long long {};", it.join(", "))).collect()
 }

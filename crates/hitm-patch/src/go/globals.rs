@@ -5,7 +5,7 @@ use hitm_core::report::AlignedGlobal;
 use super::declaration::is_global;
 use super::{files_that_see, is_exported, is_importable, is_package_of, may_mean};
 use crate::edits::Edits;
-use crate::obstacle::{EXPORTED, Obstacle, Result, USED_WHOLE, forbid};
+use crate::obstacle::{EXPORTED, NAMESAKE, Obstacle, Result, USED_WHOLE, forbid};
 use crate::reason;
 use crate::request::{Done, Request, bare};
 use crate::source::{Syntax, Token, spelling};
@@ -85,7 +85,7 @@ impl<'a> Variable<'a> {
             && uses.iter().all(|it| it.is_before("."));
         if !is_embedded {
             let namesake = self.uses.iter().copied().find(|it| may_declare(*it));
-            forbid(namesake, "its uses cannot be told from another name's")?;
+            forbid(namesake, NAMESAKE)?;
             uses.iter().for_each(|it| edits.after(*it, ".value"));
         }
         let (blank, field) = if is_embedded { ("_", "") } else { ("_    ", "value ") };

@@ -4,7 +4,7 @@ use hitm_core::report::AlignedGlobal;
 
 use super::item::{head, is_public};
 use crate::edits::Edits;
-use crate::obstacle::{EXPORTED, Obstacle, Result, USED_WHOLE, forbid};
+use crate::obstacle::{EXPORTED, NAMESAKE, Obstacle, Result, USED_WHOLE, forbid};
 use crate::request::{Done, Request};
 use crate::source::{Syntax, Token};
 
@@ -161,10 +161,7 @@ impl<'a> Static<'a> {
         };
         uses.retain(|&it| !is_imported(it) || it.is_before("as"));
         let is_unclear = |it: &Token| is_declaration(it) || is_imported(*it);
-        forbid(
-            uses.iter().copied().find(is_unclear),
-            "its uses cannot be told from another name's",
-        )?;
+        forbid(uses.iter().copied().find(is_unclear), NAMESAKE)?;
         // A macro may take it as a name, where no expression fits.
         let is_macros = |it: &Token| {
             it.parent().is_some_and(|it| it.is_after("!"))

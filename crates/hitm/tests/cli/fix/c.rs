@@ -316,6 +316,22 @@ fn the_scalars_of_a_global_array_are_wrapped_if_each_is_used_alone() {
 }
 
 #[test]
+fn the_scalars_of_a_member_are_padded_where_malloc_holds_them() {
+    let declaration = "struct stats {\n    long counts[4];\n    int id;\n};";
+    let main = "struct stats *s = malloc(40); *s = probe; s->counts[3] = 1; long counts = s->id;
+        printf(\"%ld\", s->counts[3] + counts);";
+    let source = members(declaration, main).patched();
+    assert_has(&source, "struct counts_slot { long value; char pad[56]; } counts[4];");
+    assert_has(&source, "malloc(sizeof(struct stats)); *s = probe; s->counts[3].value = 1;");
+    members(declaration, "long *it = &probe.counts[0]; return it[1];").assert_left("as a whole");
+    members(declaration, "fwrite(&probe, sizeof probe, 1, stdout);").assert_left("used as bytes");
+    members(declaration, "probe = (struct stats){{1, 2}, 3};").assert_left("may list its elements");
+    let terminal =
+        "#include <termios.h>\nstruct stats { long c_cc[4]; };\nstruct termios terminal;";
+    members(terminal, "return terminal.c_cc[1];").assert_left("another name's");
+}
+
+#[test]
 fn globals_are_aligned_each_on_its_own() {
     let text = "extern long in;\n__attribute__((aligned(16))) long in = 1;\nlong out = 2, spare[2] = {3};\nint main(void) { return in + out - *spare; }\n";
     let project = Project::new(&format!("{CC} -fno-toplevel-reorder"), "main.c", text)
