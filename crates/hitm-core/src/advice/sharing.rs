@@ -81,18 +81,28 @@ pub(super) fn test_before_store(
     finding: &Finding,
     lines: &[Line],
 ) -> Option<Advice> {
-    let is_flag = |datum: &Datum| datum.is_only_set && datum.bytes.len() == 1;
-    let share = writes_to(lines, |datum, _| is_flag(datum));
+    // On x86 a sequentially consistent store is an exchange. A lock would be released elsewhere.
+    let writes = finding.usage.accesses.iter().filter(|it| it.operation != Operation::Read);
+    let is_set_in_one_place = writes.count() == 1;
+    let is_flag = |datum: &Datum, place: &Place| {
+        let type_name = place.levels.last().and_then(|it| it.layout.name());
+        let is_bool = type_name.is_some_and(|it| it.to_ascii_lowercase().contains("bool"));
+        datum.is_only_set && datum.bytes.len() == 1
+            || datum.is_atomic && datum.lock.is_none() && is_bool && is_set_in_one_place
+    };
+    let share = writes_to(lines, is_flag);
     // A byte that one thread keeps to needs padding instead, and bytes that are written once, blocks.
     let is_swept = lines.iter().any(|line| line.is_swept(|_, _| true));
     let is_set_again =
         |datum: &Datum| datum.owner.is_none() || is_swept && datum.write_samples >= AGAIN;
-    let set_again = writes_to(lines, |datum, _| is_flag(datum) && is_set_again(datum));
+    let set_again = writes_to(lines, |datum, place| is_flag(datum, place) && is_set_again(datum));
     (share >= MOST && 3.0 * set_again >= share).then(|| {
         (fix.kind, fix.removes, fix.remains) =
             (FixKind::TestBeforeStore, share.min(1.0), fix.remains * (1.0 - share).max(0.0));
         Advice::TestBeforeStore {
-            set_in: writers(finding, |it| it.operation == Operation::Write && it.size == Some(1)),
+            set_in: writers(finding, |it| {
+                is_set_in_one_place || it.operation == Operation::Write && it.size == Some(1)
+            }),
             language: fix.language,
         }
     })

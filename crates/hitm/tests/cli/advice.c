@@ -55,4 +55,6 @@ ACCESS double get_cell(double *cells, long index) { return cells[index]; }
 ACCESS void set_cell(double *cells, long index, double value) { cells[index] = value; }
 #ifdef __x86_64__
 ACCESS void add_one(long *count) { __atomic_fetch_add(count, 1, __ATOMIC_RELAXED); }
+_Alignas(64) _Bool dirty;
+ACCESS void set_dirty(_Bool *flag, _Bool to) { __atomic_store_n(flag, to, __ATOMIC_SEQ_CST); }
 #endif

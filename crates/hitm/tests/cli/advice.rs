@@ -165,6 +165,19 @@ fn a_flag_that_all_set_again_is_tested_first_but_one_for_each_thread_is_padded()
 }
 
 #[test]
+fn a_flag_that_is_set_by_an_exchange_is_tested_first() {
+    if IS_ARM {
+        // There the store is a plain one.
+        return;
+    }
+    let program = program();
+    let set = |thread| by(thread, Access::atomic(program.at("dirty"))).pc(program.at("set_dirty"));
+    let report =
+        report(&program.start().repeat(1000, &[1, 2].map(|thread| set(thread).latency(900))));
+    assert_advises(&report["findings"][0], "test-before-store", "in `set_dirty advice.c:");
+}
+
+#[test]
 fn a_lock_across_two_lines_is_aligned() {
     let program = program();
     let lock = program.at("pool") + 56;
