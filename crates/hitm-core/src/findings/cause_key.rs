@@ -29,8 +29,13 @@ const MOST_REMEMBERED: usize = 1 << 15;
 pub(crate) struct CauseKey(pub u64);
 
 impl CauseKey {
-    pub fn new(verdict: Verdict, subject: Subject) -> Self {
-        let subject = if verdict == Verdict::TrueSharing { subject.shared } else { subject.apart };
+    pub fn new(line: &Judged, subject: Subject) -> Self {
+        let (verdict, subject) = match line.verdict() {
+            Verdict::TrueSharing => (Verdict::TrueSharing, subject.shared),
+            // One separation mends these and the falsely shared lines of the same data.
+            Verdict::Mixed if line.weighed > 0 => (Verdict::FalseSharing, subject.apart),
+            verdict => (verdict, subject.apart),
+        };
         Self(hash([verdict as u64, subject]))
     }
 }

@@ -15,7 +15,8 @@ use super::attribution::{self, Attribution};
 use super::cause_key::{CauseKey, VariableId};
 use crate::context::Context;
 use crate::evidence::cost::Cost;
-use crate::verdicts::judged::{Judged, WHOLE};
+use crate::report::Verdict;
+use crate::verdicts::judged::{Judged, WHOLE, verdict_of};
 use crate::verdicts::line_list::LineList;
 
 /// Some lines with one cause.
@@ -57,6 +58,12 @@ impl Cause {
             conflicts: line.conflicts.into(),
             transfers: line.transfers,
         }
+    }
+
+    /// That of all its lines together.
+    pub fn verdict(&self) -> Verdict {
+        let parts = self.true_share().map(|share| (share * f64::from(WHOLE)).round() as u16);
+        parts.map_or(self.costliest.verdict(), verdict_of)
     }
 
     pub fn true_share(&self) -> Option<f64> {

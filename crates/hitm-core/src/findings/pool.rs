@@ -117,7 +117,7 @@ impl Pool {
     ) -> (Judged, Option<CauseKey>) {
         let Some(pooled) = self.0.get(&sides[0]).filter(|_| line.may_join()) else {
             let line = line.cleared();
-            return (line, line.is_notable().then(|| CauseKey::new(line.verdict(), *subject)));
+            return (line, line.is_notable().then(|| CauseKey::new(&line, *subject)));
         };
         let (true_share, subject) = match line.weighed {
             OWN_SPLIT.. if u64::from(line.conflicts) >= FEWEST_CONFLICTS => {
@@ -126,6 +126,6 @@ impl Pool {
             _ => (pooled.true_share_with(line), pooled.best.1),
         };
         let line = line.contended(true_share);
-        (line, Some(CauseKey::new(line.verdict(), subject)))
+        (line, Some(CauseKey::new(&line, subject)))
     }
 }

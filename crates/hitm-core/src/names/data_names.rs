@@ -1,10 +1,12 @@
 //! Which variable, struct and field an access is to.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 use hitm_recording::PAGE_SIZE;
+use hitm_support::tables::top::Top;
 use hitm_symbols::module::ModuleAddress;
 use hitm_symbols::naming::{ArrayElement, DataName, DataNames, FieldKind, Global, Layout};
 
@@ -224,13 +226,12 @@ impl<'a> Namer<'a> {
         costs: impl IntoIterator<Item = (ModuleAddress, u64)>,
         share_of_limit: usize,
     ) {
-        let mut costs =
-            Vec::from_iter(costs.into_iter().filter(|(at, _)| !self.allowed.contains(at)));
         let most = (MOST_INFERRED / share_of_limit).min(MOST_INFERRED - self.allowed.len());
-        if costs.len() > most {
-            costs.select_nth_unstable_by_key(most, |&(at, cost)| (std::cmp::Reverse(cost), at));
+        let mut costliest = Top::new(most);
+        for (at, cost) in costs.into_iter().filter(|(at, _)| !self.allowed.contains(at)) {
+            costliest.offer((cost, Reverse(at)), || at);
         }
-        self.allowed.extend(costs.into_iter().take(most).map(|(at, _)| at));
+        self.allowed.extend(costliest.into_sorted().into_iter().map(|(_, at)| at));
     }
 
     /// The instructions that inference may use.

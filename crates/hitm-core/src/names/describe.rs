@@ -199,7 +199,7 @@ impl Draft {
 
     fn of_lines(context: Context, sums: &Cause, profile: Profile) -> Self {
         let line = &sums.costliest;
-        let mut draft = Self::new(context, line.data, line.verdict(), profile);
+        let mut draft = Self::new(context, line.data, sums.verdict(), profile);
         draft.usage.true_share = sums.true_share();
         draft.usage.evidence = line.support(sums.conflicts, sums.estimated);
         draft.usage.pair_interference =

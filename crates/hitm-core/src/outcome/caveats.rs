@@ -74,12 +74,14 @@ fn would_name(file: &str, shown: &[&Usage]) -> bool {
     };
     let accesses = shown.iter().flat_map(|usage| &usage.accesses);
     let mut own = accesses.filter(|access| access.module.as_deref() == Some(file));
+    let least = if is_library_binary(file) { NOTABLE_SHARE } else { 0.0 };
     let would_help = |access: &AccessUse| match is_library_binary(file) {
         // It has the names of neither the program's locks nor their takers.
-        true => access.own_frame.is_none() && access.share >= NOTABLE_SHARE,
+        true => access.own_frame.is_none() && access.share >= least,
         false => (access.is_cause || access.share >= TRIFLE) && lacks_name(access),
     };
-    own.any(would_help) || shown.iter().any(|usage| usage.mapping.as_deref() == Some(file))
+    own.any(would_help)
+        || shown.iter().any(|it| it.mapping.as_deref() == Some(file) && it.share >= least)
 }
 
 fn is_unverified_file(note: &ModuleNote) -> bool {

@@ -6,7 +6,7 @@ use hitm_support::text::wording::{count, thousands};
 use hitm_symbols::{Frame, without_package};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Usage};
+use super::Address;
 
 /// One allocation, or one object of a managed heap.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,13 +37,6 @@ pub struct HeapObject {
     pub allocated_from: Vec<String>,
     /// Whether an access that is listed falls in it.
     pub is_used: bool,
-}
-
-impl Usage {
-    /// Whether the accesses to its line are to more than one object.
-    pub fn holds_several_allocations(&self) -> bool {
-        self.objects.iter().filter(|object| object.is_used).count() > 1
-    }
 }
 
 impl fmt::Display for HeapObject {

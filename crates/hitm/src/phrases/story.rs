@@ -116,11 +116,13 @@ fn who_writes(it: Subject, writers: &[Fold]) -> String {
     let Some(second) = writers.get(1) else { return act_in_code(it, first) };
     let (threads, other_threads) = (actors(first), actors(second));
     let (object, is_one) = (data(it, second), threads.len() == 1);
+    let is_same = object == data(it, first);
     let more = match threads == other_threads {
-        true if object == data(it, first) => return act_in_code(it, first),
+        true if is_same => return act_in_code(it, first),
         true if verb(first) == verb(second) => object,
         true => format!("{}{} {object}", verb(second), if is_one { "s" } else { "" }),
         false if is_one && other_threads.len() == 1 => {
+            let object = if is_same && object == "these lines" { "them" } else { &object };
             format!("another {}s {object}", verb(second))
         }
         false => act(it, second),
@@ -138,7 +140,12 @@ fn who_pays(it: Subject, Parties { writers, readers, .. }: &Parties) -> Option<S
     let readers = Vec::from_iter(readers.iter().filter(|it| it.share() > 0.0).take(2));
     let Some(reader) = readers.first() else {
         return match it.usage.verdict {
-            _ if writing == 1 => None,
+            // The others' reads are in the writer's own function, and folded with its writes.
+            _ if writing == 1 => match writers[0].threads().len().saturating_sub(1) as u64 {
+                0 => None,
+                1 => Some("that slows another thread that reads it there".into()),
+                many => Some(format!("that slows {} others that read it there", thousands(many))),
+            },
             Verdict::FalseSharing => {
                 Some("they use different bytes, but take the whole line from each other".into())
             }

@@ -102,6 +102,21 @@ fn a_line_without_a_sampled_miss_joins_the_finding_of_its_code() {
 }
 
 #[test]
+fn the_false_and_mixed_lines_of_one_cause_are_one_finding_that_is_judged_by_their_sum() {
+    let on = |line, true_latency| {
+        let atomic = || Access::atomic(line).source(Source::PeerCore).latency(true_latency);
+        [by(1, atomic()), by(2, atomic()), by(3, pull(line + 8).latency(1016))]
+    };
+    for (false_rounds, verdict) in [(20, "mixed"), (200, "false-sharing")] {
+        let synth = server(Synth::x86()).repeat(50, &on(LINE, 316));
+        let report = report(&synth.repeat(false_rounds, &on(LINE + 0x1000, 36)));
+        assert_eq!(report["totals"]["lines"], json!({"false-sharing": 1, "mixed": 1}));
+        assert_eq!(each(&report["findings"], "verdict"), json!([verdict]));
+        assert_eq!(report["findings"][0]["line_count"], 2);
+    }
+}
+
+#[test]
 fn true_sharing_is_blamed_on_data_that_is_written() {
     let (constant, count) = (pull(LINE + 8).pc(0x2000), Access::load(LINE));
     let round = [by(1, constant), by(1, count), by(2, Access::store(LINE))];

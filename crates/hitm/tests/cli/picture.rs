@@ -123,3 +123,10 @@ fn writers_that_also_read_their_counter_are_no_bystanders() {
     let text = told(&server(Synth::spe()).repeat(200, round.as_flattened()));
     assert!(text.contains("(true sharing") && text.contains("also to read byte 0"), "{text}");
 }
+
+#[test]
+fn readers_in_the_writers_own_function_are_told_of() {
+    let round = [by(1, Access::store(LINE)), by(2, pull(LINE)), by(3, pull(LINE))];
+    let text = told(&server(Synth::spe()).repeat(200, &round.map(|it| it.pc(0x1100))));
+    assert!(text.contains("That slows 2 others that read it there"), "{text}");
+}

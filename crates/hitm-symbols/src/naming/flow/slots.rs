@@ -10,13 +10,15 @@ use crate::instruction::Register;
 use crate::naming::sources::Local;
 use crate::naming::types::Fuel;
 
+/// A variable's position among the locals, and an offset in it.
+type Tenant = (usize, i64);
+
 pub(super) struct Slots<'m> {
     locals: &'m [Local],
     /// Each [`Local::base`].
     bases: BTreeSet<Option<Register>>,
-    /// By base and distance from it: the positions of the variables that are ever there, and the
-    /// offset in each.
-    tenants: HashMap<(Option<Register>, i64), Vec<(usize, i64)>>,
+    /// By base and distance from it: the variables that are ever there.
+    tenants: HashMap<(Option<Register>, i64), Vec<Tenant>>,
 }
 
 impl<'m> Slots<'m> {
@@ -40,14 +42,14 @@ impl<'m> Slots<'m> {
                 let own = locals.iter().enumerate().filter(|(_, local)| local.base == base);
                 let there = own.filter_map(|(at, local)| Some((at, offset_in(local, distance)?)));
                 let tenants = Vec::from_iter(there);
-                fuel.spend(locals.len() / 16 + tenants.len() * size_of::<(usize, i64)>());
+                fuel.spend(locals.len() / 16 + tenants.len() * size_of::<Tenant>());
                 tenants
             });
             fuel.spend(tenants.len() / 16)?;
             found.extend(tenants.iter().filter(|(at, _)| locals[*at].code.contains(&code)));
         }
         found.sort_unstable();
-        Some(found.into_iter().map(|(at, offset): (usize, i64)| (&locals[at], offset)).collect())
+        Some(found.into_iter().map(|(at, offset): Tenant| (&locals[at], offset)).collect())
     }
 }
 

@@ -1,18 +1,19 @@
 //! Looks for code that relies on a type's size, its bytes or the order of its members.
 
+mod arguments;
+mod sizes;
+
 use std::collections::HashSet;
 
 use super::family::Family;
-use super::functions::{Parameter, copy_of, is_stepped, uses_in};
+use super::functions::{is_stepped, uses_in};
 use super::members::Definition;
-use super::syntax::{self, callee, final_name, is_cast, operand};
-use crate::obstacle::{Obstacle, Result, forbid};
-use crate::source::{Syntax, Token};
+use super::syntax::{self, callee, is_cast, operand};
+use crate::obstacle::{Result, forbid};
+use crate::source::Token;
 
 /// Parts of the names of functions that take a size and work with any.
 const INDIFFERENT: &str = "memset zero sort search free munmap madvise mlock delete";
-/// Of those that only calculate with one.
-const ARITHMETIC: &str = "size align round max min _cast";
 pub const ALLOCATING: &str = "alloc memalign mmap shm sbrk ftruncate";
 /// The functions that take memory as bytes, to or from the outside or for a comparison.
 const ON_BYTES: &str = "read write pread pwrite fread fwrite send sendto recv recvfrom ioctl \
@@ -151,90 +152,6 @@ impl<'a> Search<'a, '_> {
                 && !argument[argument.len() - 1].is("[")
     }
 
-    /// Follows an argument of the family into a macro, or a function that takes any type.
-    fn follow_call(
-        &mut self,
-        name: Token<'a>,
-        position: usize,
-        is_pointer: bool,
-        trail: usize,
-    ) -> Result {
-        if trail > LONGEST_TRAIL || !self.followed.insert((name.text(), position, is_pointer)) {
-            return Ok(());
-        }
-        if !name.resembles(INDIFFERENT) && !name.resembles(ALLOCATING) {
-            for parameter in Parameter::of(self.family.folder, name, position) {
-                self.follow_parameter(&parameter, is_pointer, trail)?;
-            }
-        }
-        let defined = self.family.folder.mentions(Syntax::C, name.text()).into_iter();
-        for parameters in
-            defined.filter(|it| it.is_after("define")).filter_map(|it| it.next_if("("))
-        {
-            let Some(parameter) = parameters.items().get(position).map(|it| it[0].text()) else {
-                continue;
-            };
-            let is_whole =
-                |tokens: &[Token]| final_name(tokens).is_some_and(|it| it.text() == parameter);
-            for token in parameters.following().flat_map(Token::all) {
-                if let Some(measured) = token.next().filter(|_| token.is("sizeof")).map(measured) {
-                    let is_through = measured.iter().any(|it| it.is("* ["));
-                    if is_whole(&measured) && is_through == is_pointer {
-                        self.follow_size(token, trail)?;
-                    }
-                } else if token.is("{")
-                    && (token.is_after("=") || token.previous().is_some_and(is_cast))
-                {
-                    self.found.has_positional_initialisers |= self.may_be_positional(token, true);
-                } else if let Some(inner) = callee(token) {
-                    for at in (0..).zip(token.items()).filter(|it| is_whole(&it.1)).map(|it| it.0) {
-                        self.follow_call(inner, at, is_pointer, trail + 1)?;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn follow_parameter(
-        &mut self,
-        parameter: &Parameter<'a>,
-        is_pointer: bool,
-        trail: usize,
-    ) -> Result {
-        let Some(open) = parameter.open_type() else { return Ok(()) };
-        let is_foreign = |target: &[Token]| {
-            target.last().is_some_and(|it| it.is("*"))
-                && target.iter().any(|it| it.resembles("char byte u8 int long short double float"))
-                && self.family.spelled(target).is_none()
-        };
-        for mention in uses_in(parameter.body, parameter.name).filter(|it| !it.is_before(". ->")) {
-            let cast = mention.preceding().find(|it| !it.is("&")).filter(|it| is_cast(*it));
-            let named_cast = mention.parent().and_then(callee).filter(|it| it.resembles("_cast"));
-            let targets = [
-                cast.map(Token::children),
-                named_cast.map(|it| it.until(">")),
-                copy_of(mention).map(|it| it.since("; { ,")),
-            ];
-            forbid(
-                targets.iter().flatten().any(|it| is_foreign(it)).then_some(mention),
-                CONVERTED,
-            )?;
-            let call = mention.parent().and_then(|it| Some((callee(it)?, it.items())));
-            let Some((function, items)) = call else { continue };
-            forbid(Some(function).filter(|it| it.is(ON_BYTES) && items.len() > 1), SERIALISED)?;
-            if let Some(at) = items.iter().position(|it| final_name(it) == Some(mention)) {
-                self.follow_call(function, at, is_pointer, trail + 1)?;
-            }
-        }
-        let is_whole = |sizeof: &Token| {
-            let measured = sizeof.next().map(measured).unwrap_or_default();
-            final_name(&measured).is_some_and(|it| it.text() == parameter.name.text())
-        };
-        let sizes = parameter.body.all().filter(|it| it.is("sizeof") && !open.is("void"));
-        sizes.filter(is_whole).try_for_each(|it| self.follow_size(it, trail))
-    }
-
     fn look_at_cast(&mut self, cast: Token<'a>) -> Result {
         let (target, Some(value)) = (cast.children(), cast.next()) else { return Ok(()) };
         if value.is("{") {
@@ -338,107 +255,6 @@ impl<'a> Search<'a, '_> {
             .any(|it| self.family.records.iter().any(|record| record.body == it) || is_own(it))
     }
 
-    fn measures_family(&self, sizeof: Token) -> bool {
-        let Some(first) = sizeof.next() else { return false };
-        let measured = measured(first);
-        let is_expression = measured.iter().any(|it| it.is(". ->"))
-            || measured.first().is_some_and(|it| it.is("*"));
-        if let Some(name) = self.family.spelled(&measured).filter(|_| !is_expression) {
-            return name.indirection == 0;
-        }
-        if final_name(&measured).is_some_and(|it| it.is("this")) {
-            return self.is_in_own_method(sizeof);
-        }
-        let Some(name) = final_name(&measured) else { return false };
-        self.family.holder(name).is_some_and(|holder| {
-            let steps = measured
-                .iter()
-                .filter(|it| it.is("*") || it.is("[") && it.start() > name.start())
-                .count();
-            let declared = holder.declarator;
-            let dimensions = declared.name.following().take_while(|it| it.is("[")).count();
-            declared.indirection == 0 || steps >= declared.indirection + dimensions
-        })
-    }
-
-    /// Whether a `sizeof` is one of two that give an array's length.
-    fn is_in_count(&self, sizeof: Token) -> bool {
-        let term = [sizeof.since("; , = ? :"), vec![sizeof], sizeof.until("; , ? :")].concat();
-        let name = |it: Token| final_name(&measured(it.next()?)).map(|it| it.text().to_owned());
-        term.iter().filter(|it| it.is("/")).any(|slash| {
-            let whole = slash.preceding().take(4).find(|it| it.is("sizeof"));
-            let part = slash.next().and_then(|it| it.all().take(2).find(|it| it.is("sizeof")));
-            whole.zip(part).is_some_and(|(whole, part)| {
-                [whole, part].contains(&sizeof)
-                    && (name(whole) == name(part)
-                        || self.measures_family(whole) && self.measures_family(part))
-            })
-        })
-    }
-
-    /// Sees where the size at `token` goes, and fails unless any size would do there.
-    fn follow_size(&mut self, token: Token<'a>, trail: usize) -> Result {
-        if self.is_in_count(token) {
-            return Ok(());
-        }
-        for part in token.ancestors().take_while(|it| !it.is("{ #")) {
-            let Some(function) = callee(part) else { continue };
-            let is_assertion = function.resembles(ASSERTING) && !function.resembles(ALLOCATING);
-            forbid(is_assertion.then_some(function), "an assertion fixes its size")?;
-            if function.resembles(INDIFFERENT)
-                || function.is(ON_RANGES) && !function.resembles("memcpy memmove")
-            {
-                return Ok(());
-            }
-            if function.resembles("memcpy memmove") {
-                let is_between_objects =
-                    part.items().iter().take(2).all(|it| self.family.holder_of(it).is_some());
-                return forbid((!is_between_objects).then_some(function), SERIALISED);
-            }
-            if function.resembles(ALLOCATING) || function.is("new") || self.yields_pointer(function)
-            {
-                self.found.sized_calls.push(part);
-                return Ok(());
-            }
-            forbid(function.is(ON_BYTES).then_some(function), SERIALISED)?;
-            if !function.resembles(ARITHMETIC) {
-                return Err(Obstacle::at(
-                    function,
-                    &format!("its size is passed to `{}`", function.text()),
-                ));
-            }
-        }
-        let unknown = || Obstacle::at(token, "its size is part of a calculation");
-        let outermost =
-            [token].into_iter().chain(token.ancestors()).take_while(|it| !it.is("{")).last();
-        let sign = outermost.and_then(|it| {
-            it.preceding().take_while(|it| !it.is("; { ,")).find(|it| it.is("= +="))
-        });
-        let variable = sign
-            .and_then(Token::previous)
-            .filter(|it| it.is_word() && !it.is_after(". ->") && trail < LONGEST_TRAIL);
-        let (variable, body) = variable.zip(syntax::function_around(token)).ok_or_else(unknown)?;
-        let end = outermost.and_then(|it| it.until(";").pop().or(Some(it))).map_or(0, Token::end);
-        let later = body
-            .all()
-            .filter(|it| it.start() >= end && it.text() == variable.text() && !it.is_after(". ->"));
-        for mention in Vec::from_iter(later.filter(|it| !it.is_before("= +="))) {
-            self.follow_size(mention, trail + 1)?;
-        }
-        Ok(())
-    }
-
-    /// Whether a call's result becomes a pointer to something of the family.
-    fn yields_pointer(&self, function: Token) -> bool {
-        let Some(before) = function.preceding().find(|it| !it.is_word() && !it.is(". -> ::"))
-        else {
-            return false;
-        };
-        let is_converted = is_cast(before) && self.family.spelled(&before.children()).is_some();
-        let target = before.is("=").then(|| before.preceding().find(|it| !it.is("["))).flatten();
-        is_converted || target.is_some_and(|it| self.family.holder(it).is_some())
-    }
-
     /// A macro may stand for any list, and so may a part of a holder's.
     fn may_be_positional(&self, value: Token, is_own: bool) -> bool {
         if !value.is("{") {
@@ -455,11 +271,6 @@ impl<'a> Search<'a, '_> {
         };
         !(is_zero || is_own && items.iter().all(is_designated))
     }
-}
-
-/// What follows `sizeof`.
-fn measured(first: Token) -> Vec<Token> {
-    if first.is("(") { first.children() } else { operand(first) }
 }
 
 fn assertion_around(token: Token) -> Option<Token> {
