@@ -1,4 +1,4 @@
-// Each function makes one access to its data, so that a test can sample it.
+// Each function starts with an access to its data, so that a test can sample it.
 
 #define ACCESS __attribute__((noinline, used))
 
@@ -36,3 +36,4 @@ ACCESS void poke(long *word, long value) { *word = value; }
 ACCESS void caller(struct conn *conn) { set_refs(conn, 1); clear_refs(conn); }
 ACCESS void set_lock(struct node *node) { poke(&node->lock, 1); __asm__ volatile(".globl after_poke\nafter_poke:"); }
 ACCESS long get_id(struct conn *conn) { return conn->id; }
+ACCESS long swap(volatile long *word, long value) { long old = *word; *word = value; return old; }

@@ -126,7 +126,10 @@ fn writers_that_also_read_their_counter_are_no_bystanders() {
 
 #[test]
 fn readers_in_the_writers_own_function_are_told_of() {
-    let round = [by(1, Access::store(LINE)), by(2, pull(LINE)), by(3, pull(LINE))];
-    let text = told(&server(Synth::spe()).repeat(200, &round.map(|it| it.pc(0x1100))));
+    let program = Program::new();
+    let read = |thread| program.read(thread, "swap", LINE);
+    let after_the_load = program.at("swap") + if IS_ARM { 4 } else { 3 };
+    let write = by(1, Access::store(LINE)).pc(after_the_load);
+    let text = told(&program.start().repeat(200, &[write, read(2), read(3)]));
     assert!(text.contains("That slows 2 others that read it there"), "{text}");
 }
