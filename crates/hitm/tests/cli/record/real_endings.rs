@@ -127,9 +127,12 @@ fn a_recording_that_passes_the_limit_only_with_perfs_last_buffer_is_whole() {
     // perf writes no sample until hitm asks, its buffer is half full, or the command ends. So the
     // command holds hitm still. The limit leaves room for the records that perf writes at once.
     let script = "read -r _ _ _ hitm _ </proc/$PPID/stat; kill -STOP $hitm; \
-        i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done; kill -CONT $hitm";
+        i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done";
     let mut record = home.record(Recorder::Perf, "--max-size 24K /bin/sh -c");
-    home.assert_recorded(record.arg(script).output().unwrap());
+    let hitm = record.arg(script).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| home.size() > 24 << 10);
+    kill_process(Pid::from_child(&hitm), Signal::CONT).unwrap();
+    home.assert_recorded(hitm.wait_with_output().unwrap());
     let warnings = home.info()["warnings"].to_string();
     assert!(home.size() > 24 << 10 && !warnings.contains("size limit"), "{}", home.size());
 }
