@@ -70,6 +70,9 @@ impl Recorder {
                 self.drain()?;
             }
         }
+        if self.intake.probes.next_round().is_some_and(|round| now() >= round) {
+            self.timed(|it| it.intake.probes.arm(&it.buffers));
+        }
         if self.progress.burst_end.is_none() && self.is_nearly_full() && !self.file.is_rewriting() {
             self.make_room()?;
         }
@@ -79,7 +82,8 @@ impl Recorder {
             return self.file.continue_rewrite(|record| intake::survives(record, &self.schedule));
         }
         let next = self.progress.burst_end.unwrap_or_else(|| self.schedule.next_start(now()));
-        let next = next.min(self.intake.probes.deadline().unwrap_or(next));
+        let probes = &self.intake.probes;
+        let next = next.min(probes.deadline().or(probes.next_round()).unwrap_or(next));
         self.buffers.wait(next.saturating_sub(now()).min(longest));
         Ok(())
     }
@@ -122,7 +126,10 @@ impl Recorder {
         if !may_go_on {
             return Ok(());
         }
-        self.timed(|it| it.intake.probes.arm(&it.buffers));
+        self.timed(|it| {
+            it.intake.probes.choose();
+            it.intake.probes.arm(&it.buffers);
+        });
         let switching = mem::take(&mut self.progress.switching);
         if let Some(overhead) = &mut self.overhead {
             overhead.add(activity, burst.end - burst.start, switching);

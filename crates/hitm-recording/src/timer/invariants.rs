@@ -14,8 +14,8 @@ use super::walk::FoundAccess;
 use crate::timeline::Space;
 use crate::{Recording, Tid};
 
-/// Fewer equal samples could be chance.
-const LEAST_SAMPLES: u32 = 3;
+/// A pointer that swaps between two buffers gives this many equal samples in under 1% of runs.
+const LEAST_SAMPLES: u32 = 8;
 /// How many of the busiest instructions have their pointers traced to a variable.
 const MOST_TRACED: usize = 1024;
 
@@ -37,6 +37,13 @@ impl Spread {
     #[inline]
     fn of(value: Option<u64>) -> Self {
         value.map_or(Self::default(), |value| Self { least: value, greatest: value, count: 1 })
+    }
+
+    /// Adds values that may come from the same samples.
+    fn widen(&mut self, other: Self) {
+        let count = self.count.max(other.count);
+        *self += other;
+        self.count = count;
     }
 
     fn constant(self) -> Option<u64> {
@@ -79,12 +86,15 @@ impl Observations {
             if access.address.is_none() {
                 continue;
             }
-            let mut addresses = Spread::of(access.address);
             // The rounds of a loop in one sample count once.
-            let is_again = |it: &FoundAccess| it.ip == access.ip && it.address.is_some();
-            addresses.count = (!found[..position].iter().any(is_again)).into();
+            let earlier = found[..position].iter().filter(|it| it.ip == access.ip);
+            let once = |value: fn(&FoundAccess) -> Option<u64>| {
+                let is_again = earlier.clone().any(|it| value(it).is_some());
+                let spread = Spread::of(value(access));
+                Spread { count: if is_again { 0 } else { spread.count }, ..spread }
+            };
             *self.0.entry((space, tid, access.ip)).or_default() +=
-                Seen { addresses, loaded: Spread::of(access.loaded) };
+                Seen { addresses: once(|it| it.address), loaded: once(|it| it.loaded) };
         }
     }
 
@@ -98,20 +108,25 @@ impl Observations {
         Invariants { addresses, pointers, .. }: &mut Invariants,
         mut origin: impl FnMut(Space, u64) -> Option<Origin>,
     ) {
-        let mut kept = HashMap::<_, Spread>::default();
+        // One sample can show a pointer at its load and at each use, but is of only one thread.
+        let mut by_thread = HashMap::<_, Spread>::default();
         let mut busiest = Vec::from_iter(self.0);
         busiest.sort_unstable_by_key(|(key, seen)| (Reverse(seen.addresses.count), *key));
-        for (rank, (key @ (space, _, ip), seen)) in busiest.into_iter().enumerate() {
+        for (rank, (key @ (space, tid, ip), seen)) in busiest.into_iter().enumerate() {
             let Spread { least, greatest, count } = seen.addresses;
             addresses.extend(seen.addresses.constant().map(|address| (key, address)));
             if least == greatest {
-                *kept.entry((space, least)).or_default() += seen.loaded;
+                by_thread.entry(((space, least), tid)).or_default().widen(seen.loaded);
             }
             if let Some(origin) = (rank < MOST_TRACED).then(|| origin(space, ip)).flatten() {
                 let base = |address: u64| address.wrapping_sub(origin.displacement as u64);
-                *kept.entry((space, origin.variable)).or_default() +=
-                    Spread { least: base(least), greatest: base(greatest), count };
+                let bases = Spread { least: base(least), greatest: base(greatest), count };
+                by_thread.entry(((space, origin.variable), tid)).or_default().widen(bases);
             }
+        }
+        let mut kept = HashMap::<_, Spread>::default();
+        for ((variable, _), spread) in by_thread {
+            *kept.entry(variable).or_default() += spread;
         }
         pointers.extend(kept.into_iter().filter_map(|(key, kept)| Some((key, kept.constant()?))));
     }
@@ -159,5 +174,34 @@ impl OtherSamples<'_> {
     #[inline]
     pub fn pointer(&self, at: u64) -> Option<u64> {
         self.0.pointers.get(&(self.1, at)).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_counts_once_however_many_instructions_show_the_pointer() {
+        const VARIABLE: u64 = 0x4100;
+        const POINTER: u64 = 0x4200;
+        let space = Space::KERNEL;
+        let pointer_after = |samples_by_thread: &[u32]| {
+            let mut observations = Observations::default();
+            for (tid, &count) in (1..).zip(samples_by_thread) {
+                let always = |value| Spread { count, ..Spread::of(Some(value)) };
+                let load = Seen { addresses: always(VARIABLE), loaded: always(POINTER) };
+                let used = || Seen { addresses: always(POINTER), loaded: Spread::default() };
+                let code = (0..).zip([load, used(), used()]);
+                observations.0.extend(code.map(|(ip, seen)| ((space, Tid(tid), ip), seen)));
+            }
+            let mut invariants = Invariants::default();
+            let origin = |_, ip| (ip > 0).then_some(Origin { variable: VARIABLE, displacement: 0 });
+            observations.add_to(&mut invariants, origin);
+            OtherSamples(&invariants, space, Tid(9)).pointer(VARIABLE)
+        };
+        assert_eq!(pointer_after(&[7]), None);
+        assert_eq!(pointer_after(&[8]), Some(POINTER));
+        assert_eq!(pointer_after(&[4, 4]), Some(POINTER));
     }
 }

@@ -19,16 +19,31 @@ const MOST_PLACES: usize = 16;
 const LEAST_SAMPLES: u32 = 3;
 /// Each costs its thread some tens of microseconds.
 const MOST_PROBES: usize = 4;
-/// The kernel turns a probe off after this many. The second shows a pointer that moves.
-const HITS: i32 = 2;
+/// The kernel turns a probe off after this many. Hits in a row would agree even on a pointer that
+/// moves every millisecond.
+const HITS: i32 = 1;
+/// A short run has too few bursts to show that a pointer stays, so the first rounds of probes do
+/// not wait for the next burst.
+const EARLY_ROUNDS: u32 = 32;
+const EARLY_PAUSE_NANOS: u64 = 10_000_000;
 /// A thread pays at every switch for a probe that it has not hit, so none stays for longer.
 const LIFETIME_NANOS: u64 = 1_000_000;
 const LONGEST: usize = Architecture::LONGEST_INSTRUCTION;
+
+/// An instruction to probe, and where its thread last ran.
+#[derive(Clone, Copy)]
+struct Load {
+    tid: u32,
+    cpu: u32,
+    ip: u64,
+}
 
 #[derive(Default)]
 pub struct Probes {
     /// By thread and address: this burst's samples, and the CPU of the last.
     places: HashMap<(u32, u64), (u32, u32)>,
+    chosen: Vec<Load>,
+    rounds: u32,
     armed: Vec<Event>,
     armed_at: u64,
     /// Those of the last probes, whose samples may still be in the buffers.
@@ -72,27 +87,40 @@ impl Probes {
         self.armed.clear();
     }
 
-    /// Probes the loads that the samples since the last call waited for most.
-    pub fn arm(&mut self, buffers: &Buffers) {
+    /// When to arm them again, if that is not to wait for the end of a burst.
+    pub fn next_round(&self) -> Option<u64> {
+        (self.armed.is_empty() && !self.chosen.is_empty() && self.rounds < EARLY_ROUNDS)
+            .then_some(self.armed_at + EARLY_PAUSE_NANOS)
+    }
+
+    /// Chooses the loads that the samples since the last call waited for most.
+    pub fn choose(&mut self) {
         let mut places = Vec::from_iter(self.places.drain().filter(|it| it.1.0 >= LEAST_SAMPLES));
         places.sort_unstable_by_key(|(_, (samples, _))| Reverse(*samples));
-        self.ids.clear();
+        self.chosen.clear();
         for ((tid, ip), (_, cpu)) in places.into_iter().take(MOST_PLACES) {
             let code = ip.checked_sub(LONGEST as u64).and_then(|at| peek::<LONGEST>(tid, at));
-            for length in code.iter().flat_map(|code| lost_loads(code)) {
-                // A debugger may have the thread's breakpoints, or the thread may have ended.
-                _ = self.arm_one(tid, cpu, ip - length, buffers);
-            }
-            if self.armed.len() >= MOST_PROBES {
+            let lengths = code.iter().flat_map(|code| lost_loads(code));
+            self.chosen.extend(lengths.map(|length| Load { tid, cpu, ip: ip - length }));
+            if self.chosen.len() >= MOST_PROBES {
                 break;
             }
         }
+    }
+
+    pub fn arm(&mut self, buffers: &Buffers) {
+        self.ids.clear();
+        for load in self.chosen.clone() {
+            // A debugger may have the thread's breakpoints, or the thread may have ended.
+            _ = self.arm_one(load, buffers);
+        }
+        self.rounds = self.rounds.saturating_add((!self.chosen.is_empty()).into());
         self.armed_at = now();
     }
 
-    fn arm_one(&mut self, tid: u32, cpu: u32, load: u64, buffers: &Buffers) -> io::Result<()> {
+    fn arm_one(&mut self, Load { tid, cpu, ip }: Load, buffers: &Buffers) -> io::Result<()> {
         let ring = buffers.of_cpu(cpu).ok_or(io::ErrorKind::NotFound)?;
-        let probe = Event::open(attrs::probe(load), Scope::Thread(tid), Some(cpu))?;
+        let probe = Event::open(attrs::probe(ip), Scope::Thread(tid), Some(cpu))?;
         probe.write_to(&ring.event)?;
         self.ids.push(probe.id()?);
         probe.take(HITS)?;

@@ -16,14 +16,16 @@ fn probes_show_a_pointer_that_does_not_move_and_are_no_samples() {
     let synth = each_period(synth, |_| {
         [program.sample(1, atomic(0)), program.sample(2, ("after_lost_load", 0, 1))]
     });
-    let probed = |offsets: [u64; 4]| {
+    let probed = |offsets: &[u64]| {
         let probe = |offset| program.sample(2, ("overwriting_load", LINE + offset, 1)).event(1);
-        report(&synth.clone().accesses(offsets.map(probe)))
+        report(&synth.clone().accesses(offsets.iter().map(probe)))
     };
-    let steady = probed([8; 4]);
+    let steady = probed(&[8; 8]);
     assert_eq!(each(&steady["findings"], "verdict"), json!(["false-sharing"]));
     assert_eq!(steady["totals"]["samples"], 2 * PERIODS);
-    assert_eq!(probed([8, 8, 8, 16])["findings"], json!([]));
+    assert_eq!(probed(&[8, 8, 8, 8, 8, 8, 8, 8, 16])["findings"], json!([]));
+    // A pointer that swaps between two buffers too often gives this by chance.
+    assert_eq!(probed(&[8; 7])["findings"], json!([]));
     assert_eq!(verdicts_of(&synth), json!([]));
 }
 
