@@ -42,6 +42,7 @@ const DEVELOPMENT: &[Case] = &[
     ("rare_writer", "", None),
     ("rare_visitor", "", None),
     ("pointer_chase", "", None),
+    ("double_buffer", "", None),
 ];
 
 /// Programs that have led to no change in the method. One that does moves to the list above.
@@ -55,7 +56,6 @@ const HELD_OUT: &[Case] = &[
     ("reference_count", "", TRUE),
     ("shared_rwlock", "", TRUE),
     ("array_halves", "", None),
-    ("double_buffer", "", None),
     ("private_malloc", "", None),
 ];
 
