@@ -83,7 +83,8 @@ fn record(home: &Home, recorder: Recorder, flags: &str) -> Truth {
 #[ignore = "needs perf and a C++ compiler"]
 fn every_kind_of_chunk_is_found_by_either_recorder_in_notes_that_perf_skips() {
     let Some(home) = home() else { return };
-    for (recorder, flags) in [(Recorder::Perf, ""), (Recorder::Timer, "--max-size 1M")] {
+    // The notes must outlive thinning, and on a slow machine the default rate fills no megabyte.
+    for (recorder, flags) in [(Recorder::Perf, ""), (Recorder::Timer, "--max-size 1M -F 10000")] {
         assert_all_held(&home, &record(&home, recorder, &format!("{flags} -- ./objects")));
     }
     assert!(
