@@ -108,7 +108,10 @@ fn every_kind_of_chunk_is_found_by_either_recorder_in_notes_that_perf_skips() {
 #[ignore = "needs perf and a C++ compiler"]
 fn reuse_corruption_forks_and_execs_give_no_wrong_object() {
     let Some(home) = home() else { return };
-    let truth = record(&home, Recorder::Timer, "-- ./objects reuse 0.3");
+    // These objects are brief enough to fall between two bursts of the default rate.
+    let steadily =
+        |mode: &str| record(&home, Recorder::Timer, &format!("-F 10000 ./objects {mode}"));
+    let truth = steadily("reuse 0.3");
     assert_eq!(truth["savings"], truth["loan"]);
     let mut tenants = notes(&home);
     tenants.retain(|note| note["object"]["start"] == truth["loan"][0]);
@@ -117,10 +120,10 @@ fn reuse_corruption_forks_and_execs_give_no_wrong_object() {
         [first, last].map(|it| json!([it["object"]["class"], it["object"]["holders"].is_array()]));
     assert_eq!(seen, [json!(["shop::Savings", true]), json!(["shop::Loan", false])]);
 
-    let truth = record(&home, Recorder::Timer, "-- ./objects corrupt 0.4");
+    let truth = steadily("corrupt 0.4");
     assert_eq!(noted(&notes(&home), truth["plain"]), None);
 
-    let mut truth = record(&home, Recorder::Timer, "-- ./objects fork-and-exec 0.4");
+    let mut truth = steadily("fork-and-exec 0.4");
     let before = truth.remove("before").unwrap();
     assert_all_held(&home, &truth);
     let of_before = notes(&home).into_iter().filter(|note| note["object"]["start"] == before[0]);
@@ -141,7 +144,7 @@ fn the_preloaded_library_gives_the_source_line_under_any_allocator() {
     };
     with_bump("");
     assert_eq!(notes(&home), [Value::Null; 0]);
-    let truth = with_bump("--allocations");
+    let truth = with_bump("--allocations -F 10000");
     let notes = notes(&home);
     for (name, &place) in &truth {
         assert!(noted(&notes, place).is_some_and(|it| it["site"][0].is_u64()), "{name}");
