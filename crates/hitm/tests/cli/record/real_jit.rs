@@ -16,6 +16,9 @@ fn jdk_tool(name: &str) -> PathBuf {
     Path::new(&std::env::var_os("JAVA_HOME").expect("JAVA_HOME is set")).join("bin").join(name)
 }
 
+/// With the default of 8, a line may end between the two fields of a `Connection`.
+const ALIGNED: &str = "-XX:ObjectAlignmentInBytes=16";
+
 fn java_home() -> Option<Home> {
     let home = Home::new()?;
     let mut javac = Command::new(jdk_tool("javac"));
@@ -76,10 +79,11 @@ fn assert_names(report: &Value, kind: &str, type_name: &str, fields: &[&str]) {
 fn java_fields_elements_and_locks_have_their_names_and_lines() {
     let Some(home) = java_home() else { return };
     let wide = "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers";
+    let moving = format!("-XX:+UseG1GC -Xmn2m {ALIGNED}");
     let sync = "java.util.concurrent.locks.ReentrantLock.NonfairSync";
     let cases: [(&str, &str, &str, &[&str]); _] = [
         ("-XX:+UseG1GC", "statics", "Sharing.Totals.class", &["hits", "misses"]),
-        ("-XX:+UseG1GC -Xmn2m", "moving", "Sharing.Connection", &["opened", "closed"]),
+        (&moving, "moving", "Sharing.Connection", &["opened", "closed"]),
         ("-XX:+UseG1GC", "large-array", "long[]", &["[3000000]"]),
         ("-XX:+UseG1GC", "synchronized", "monitor of Sharing.Account", &["<monitor>"]),
         ("-XX:+UseSerialGC", "array", "long[]", &["[40]"]),
@@ -104,7 +108,7 @@ fn java_that_is_joined_late_and_then_killed_keeps_its_names() {
     let Some(home) = java_home() else { return };
     let record = || {
         let mut java = Command::new(jdk_tool("java"));
-        java.arg("-cp").arg(home.path("")).args(["Sharing", "fields", "60000"]);
+        java.arg("-cp").arg(home.path("")).args([ALIGNED, "Sharing", "fields", "60000"]);
         let mut java = java.stdout(Stdio::piped()).spawn().unwrap();
         BufReader::new(java.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         _ = fs::remove_file(home.path("perf.data"));
