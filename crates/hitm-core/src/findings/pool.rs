@@ -10,7 +10,7 @@ use hitm_support::tables::shared_sums::{Adder, SharedSums};
 
 use super::cause_key::{Attributed, CauseKey, Subject};
 use crate::evidence::cost::Cost;
-use crate::verdicts::judged::Judged;
+use crate::verdicts::judged::{Judged, WHOLE};
 
 /// Fewer conflicts than this are chance.
 const FEWEST_CONFLICTS: u64 = 3;
@@ -44,9 +44,13 @@ pub(crate) struct Pooled {
 }
 
 impl Pooled {
-    /// The true share of a line that has too few samples of its own, if it can be told.
+    /// The true share of one of its lines, if it can be told.
     fn true_share_with(&self, line: &Judged) -> Option<u16> {
-        let say = u64::from(line.weighed).min(MOST_SAY);
+        // Samples seldom meet on one datum by chance, so a few that all do are proof enough.
+        if line.weighed >= OWN_SPLIT || line.weighed > 1 && line.true_share == WHOLE {
+            return Some(line.true_share);
+        }
+        let say = u64::from(line.weighed);
         (self.weighed >= POOLED_SPLIT).then(|| {
             let pooled = self.true_parts / self.say;
             ((say * u64::from(line.true_share) + POOL_SAY * pooled) / (say + POOL_SAY)) as u16
@@ -119,13 +123,9 @@ impl Pool {
             let line = line.cleared();
             return (line, line.is_notable().then(|| CauseKey::new(&line, *subject)));
         };
-        let (true_share, subject) = match line.weighed {
-            OWN_SPLIT.. if u64::from(line.conflicts) >= FEWEST_CONFLICTS => {
-                (Some(line.true_share), *subject)
-            }
-            _ => (pooled.true_share_with(line), pooled.best.1),
-        };
-        let line = line.contended(true_share);
+        let is_ample = line.weighed >= OWN_SPLIT && u64::from(line.conflicts) >= FEWEST_CONFLICTS;
+        let subject = if is_ample { *subject } else { pooled.best.1 };
+        let line = line.contended(pooled.true_share_with(line));
         (line, Some(CauseKey::new(&line, subject)))
     }
 }

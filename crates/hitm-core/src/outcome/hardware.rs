@@ -67,6 +67,13 @@ impl Facts<'_> {
         self.lines.cost(verdict).share_of(self.time)
     }
 
+    /// What stray lines may cost at most. A few sampled ones may by chance be far too few.
+    fn most_stray_share(&self) -> f64 {
+        let seen = self.totals.lines.get(&Verdict::Stray).map_or(1.0, |&lines| lines as f64);
+        // About Poisson's upper limit at 95%.
+        self.share(Verdict::Stray) * (seen + 1.645 * seen.sqrt() + 2.0) / seen
+    }
+
     /// Why the recording could not have shown contention, if it could not.
     fn blind_spot(&self) -> Option<BlindSpot> {
         let Self { recording, sums, totals, .. } = *self;
@@ -108,7 +115,7 @@ impl Facts<'_> {
                 "No contended line, but too few samples to rule one out ({samples}, {loads})."
             );
             Conclusion::new(Outcome::TooFewSamples, summary)
-        } else if self.share(Verdict::Stray) >= NOTABLE_STRAY
+        } else if self.most_stray_share() >= NOTABLE_STRAY
             || self.lines.doubtful.share_of(self.time) >= NOTABLE_DOUBTFUL
         {
             Conclusion::cannot_tell(BlindSpot::TooSparse)

@@ -174,8 +174,8 @@ impl<'j> Judge<'j> {
         }
         let is_private = outline.only_thread != Tid::UNKNOWN;
         if outline.transfers == 0 {
-            let may_be_contended = self.context.evidence == Evidence::Timer
-                || !is_private && outline.has_write && outline.samples > 2;
+            let may_be_contended =
+                self.context.evidence == Evidence::Timer || !is_private && outline.has_write;
             return if may_be_contended { Glance::Open } else { Glance::Quiet };
         }
         let cursor = &mut self.cursor;

@@ -3,6 +3,9 @@
 //! Over a whole run, both have several users. But no two threads have a task's data at the same
 //! time. So among the samples that lie closest together, those of two threads are on different
 //! data, and those on one datum are of one thread. Either can show that tasks move.
+//!
+//! No two threads have data that a lock guards at once, either. But then the second waits at the
+//! lock, or reads what nobody writes. So only samples of data with one [`Role`] are paired.
 
 use super::history::{Event, Wait};
 
@@ -23,6 +26,15 @@ const ODDS_OF_SHARING: f64 = 8.0;
 const ODDS_BY_CHANCE: f64 = 4.0;
 /// Fewer samples never get beyond those.
 const FEWEST_SAMPLES: usize = 8;
+
+/// How a datum is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Constant,
+    Plain,
+    /// A lock, or anything else that atomics write.
+    Atomic,
+}
 
 /// Two samples, which *meet* if they are of two threads and on one datum.
 struct Pair {
@@ -77,9 +89,10 @@ impl Counts {
 #[derive(Default)]
 pub(crate) struct Moves {
     all: Counts,
-    /// The writes and misses. A visit has few of those, but may have any number of hits.
-    visits: Counts,
-    /// By datum, the time and thread of the last of those.
+    /// The samples that are being paired.
+    paired: Counts,
+    of_one_role: Vec<Event>,
+    /// By datum, the time and thread of the last visit.
     last_visits: Vec<Option<(u64, u16)>>,
     pairs: Vec<Pair>,
     /// What each trial found.
@@ -94,6 +107,7 @@ impl Moves {
         threads: usize,
         data: usize,
         datum_of: impl Fn(&Event) -> Option<u16>,
+        role_of: impl Fn(&Event) -> Role,
     ) {
         self.results.clear();
         if events.len() < FEWEST_SAMPLES {
@@ -102,14 +116,20 @@ impl Moves {
         let use_of = |event: &Event| (event.thread, datum_of(event));
         let turn = time_between_transfers(events);
         self.all.fill(threads, data, events.iter().map(use_of));
-        // Within one turn, samples show only the order in which a visit uses the data.
-        self.pair_threads(events, turn.unwrap_or(0), &datum_of);
+        for role in [Role::Plain, Role::Atomic] {
+            self.of_one_role.clear();
+            self.of_one_role.extend(events.iter().filter(|event| role_of(event) == role));
+            self.paired.fill(threads, data, self.of_one_role.iter().map(use_of));
+            // Within one turn, samples show only the order in which a visit uses the data.
+            self.pair_threads(turn.unwrap_or(0), &datum_of);
+        }
         self.try_pairs();
         // Without transfers, one long visit would pass for a task's stay.
         if let Some(turn) = turn {
             let shortest = turn.saturating_mul(VISITS_PER_REQUEST * threads as u64);
+            // A visit has few writes and misses, but may have any number of hits.
             let visits = events.iter().filter(|event| event.wait != Wait::Hit);
-            self.visits.fill(threads, data, visits.clone().map(use_of));
+            self.paired.fill(threads, data, visits.clone().map(use_of));
             self.pair_visits(visits.filter_map(|it| Some((it, datum_of(it)?))), shortest);
             self.try_pairs();
         }
@@ -117,19 +137,15 @@ impl Moves {
 
     /// Pairs samples of two threads, which meet if they are on one datum. Here and below, a pair
     /// within `shortest` counts only if it meets.
-    fn pair_threads(
-        &mut self,
-        events: &[Event],
-        shortest: u64,
-        datum_of: impl Fn(&Event) -> Option<u16>,
-    ) {
+    fn pair_threads(&mut self, shortest: u64, datum_of: impl Fn(&Event) -> Option<u16>) {
+        let events = &self.of_one_role;
         for (position, event) in events.iter().enumerate() {
             let Some(datum) = datum_of(event) else { continue };
             let later = events[position + 1..].iter().take(NEIGHBOURS);
             for other in later.filter(|other| other.thread != event.thread) {
-                let of_other = f32::from(self.all.by_thread[usize::from(other.thread)]);
+                let of_other = f32::from(self.paired.by_thread[usize::from(other.thread)]);
                 // However rare a thread's other accesses are, one of them proves little.
-                let chance = (self.all.of(other.thread, datum) / of_other).min(0.5);
+                let chance = (self.paired.of(other.thread, datum) / of_other).min(0.5);
                 let (gap, meets) = (other.time - event.time, datum_of(other) == Some(datum));
                 if chance > 0.0 && (meets || gap > shortest) {
                     self.pairs.push(Pair { trial: self.all.trial(datum), gap, meets, chance });
@@ -141,12 +157,12 @@ impl Moves {
     /// Pairs successive visits to one datum, which meet if they are of two threads.
     fn pair_visits<'e>(&mut self, visits: impl Iterator<Item = (&'e Event, u16)>, shortest: u64) {
         self.last_visits.clear();
-        self.last_visits.resize(self.visits.by_datum.len(), None);
+        self.last_visits.resize(self.paired.by_datum.len(), None);
         for (event, datum) in visits {
             let last = self.last_visits[usize::from(datum)].replace((event.time, event.thread));
             let Some((time, thread)) = last else { continue };
-            let on_datum = f32::from(self.visits.by_datum[usize::from(datum)]);
-            let chance = (on_datum - self.visits.of(thread, datum)) / (on_datum - 1.0);
+            let on_datum = f32::from(self.paired.by_datum[usize::from(datum)]);
+            let chance = (on_datum - self.paired.of(thread, datum)) / (on_datum - 1.0);
             let (gap, meets) = (event.time - time, thread != event.thread);
             if chance > 0.0 && (meets || gap > shortest) {
                 self.pairs.push(Pair { trial: self.all.trial(datum), gap, meets, chance });

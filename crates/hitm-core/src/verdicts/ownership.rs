@@ -25,6 +25,8 @@ const STORE_PART: f32 = 0.5;
 /// moves needs more for each stay.
 pub(crate) const REPEATED_TRANSFERS: u32 = 4;
 const TRANSFERS_PER_STAY: u32 = 16;
+/// At this period, hardly any line that is handed on shows two of its transfers.
+const SPARSE_PERIOD: f32 = 1000.0;
 
 /// What one thread has done so far.
 #[derive(Clone, Copy)]
@@ -131,7 +133,17 @@ impl Ownership {
             * self.writes.mean_weight()
             * history.write_surplus
             * MISSES_PER_CONFLICT;
-        if explained >= self.misses.accesses { conflicts } else { 0 }
+        self.unseen_conflicts().max(if explained >= self.misses.accesses { conflicts } else { 0 })
+    }
+
+    /// Among many threads, few samples seldom show one coming back. But a second thread's transfer
+    /// stands for far more of them than there are threads to hand the line on.
+    fn unseen_conflicts(&self) -> u32 {
+        let is_sparse = self.misses.mean_weight() >= SPARSE_PERIOD
+            && self.visits.iter().all(|own| own.transfers < REPEATED_TRANSFERS);
+        let takers = self.visits.iter().filter(|own| own.transfers > 0).count() as u32;
+        let counts = is_sparse && self.writes.events > 0 && self.hits.events < AMPLE_CONFLICTS;
+        CONFLICTS_PER_SAMPLE * takers.saturating_sub(1) * u32::from(counts)
     }
 
     /// The writes that take the line back, unless something shows that they only take turns.
@@ -203,9 +215,11 @@ impl Ownership {
         Cost((self.retaking_writes.accesses * self.write_price()) as u64 * u64::from(is_doubtful))
     }
 
-    /// Whether a store takes it back, and too few loads show whether that is free.
+    /// Whether several threads use it, one writes, and too few loads show whether that is free.
     pub fn may_hide_misses(&self) -> bool {
-        self.retaking_writes.events > 0
+        self.visits.len() > 1
+            && self.writes.events > 0
+            && !self.is_on_one_cpu
             && self.hits.events < AMPLE_CONFLICTS
             && self.from_memory == 0
     }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::history::{Event, History, Wait, overlap};
-use super::moves::Moves;
+use super::moves::{Moves, Role};
 use super::near::{Crowd, Near, part};
 
 /// The most rivals to take on each side of an event, and the most events to search for them.
@@ -17,6 +17,8 @@ const SEARCHED: usize = 96;
 const WAITS_PER_MISS: f32 = 2.0;
 /// A thread keeps to its data if an instruction returns to one so many times for each change.
 const STEADY_RUNS: f32 = 9.0;
+/// Rare writes are many, so the only sampled write of a datum mostly stands for this part of a period.
+const LONE_WRITE: f32 = 0.4;
 /// Moves are sought among so many events for each that is held against its rivals.
 const MOVE_EFFORT: usize = 16;
 /// With so many events each, two threads that use a line at once are not seen one after the other.
@@ -83,6 +85,8 @@ pub(crate) struct Usage {
     is_open: bool,
     /// The first usage that writes its bytes, if they are open to doubt.
     datum: Option<u16>,
+    is_atomic: bool,
+    role: Role,
     near: Near,
 }
 
@@ -200,14 +204,22 @@ impl Rivalry {
             let own = &self.usages[number];
             let writes_it = |it: &Usage| it.writes && overlap(&it.bytes, &own.bytes);
             let datum = own.is_open.then(|| self.usages.iter().position(writes_it)).flatten();
-            self.usages[number].datum = datum.map(|datum| datum as u16);
+            let is_atomic =
+                self.usages.iter().any(|it| it.is_atomic && overlap(&it.bytes, &own.bytes));
+            let own = &mut self.usages[number];
+            own.datum = datum.map(|datum| datum as u16);
+            own.role = match own.writers {
+                _ if is_atomic => Role::Atomic,
+                Users::Nobody => Role::Constant,
+                _ => Role::Plain,
+            };
         }
         let Self { usages, usage_numbers, moves, .. } = self;
         let margin = history.events.len().saturating_sub(most_events) / 2;
         let events = &history.events[margin..history.events.len() - margin];
-        moves.find(events, history.thread_count(), usages.len(), |event| {
-            usages[usize::from(usage_numbers[usize::from(event.site)])].datum
-        });
+        let usage = |event: &Event| &usages[usize::from(usage_numbers[usize::from(event.site)])];
+        let threads = history.thread_count();
+        moves.find(events, threads, usages.len(), |it| usage(it).datum, |it| usage(it).role);
     }
 
     fn find_usages(&mut self, history: &History) {
@@ -231,10 +243,14 @@ impl Rivalry {
                     true_chance: 0.0,
                     is_open: false,
                     datum: None,
+                    is_atomic: false,
+                    role: Role::Constant,
                     near: Near::default(),
                 });
             }
-            self.usages[number].visits = self.usages[number].visits.max(site.samples);
+            let usage = &mut self.usages[number];
+            usage.visits = usage.visits.max(site.samples);
+            usage.is_atomic |= site.is_atomic | site.is_lock;
         }
         self.writes.clear();
         for event in &history.events {
@@ -305,7 +321,9 @@ impl Rivalry {
         for other in others.take(SEARCHED).filter(|it| !stay(it).is_apart_from(stay(event))) {
             let usage = self.usage(other);
             let is_same = overlap(&own.bytes, &usage.bytes);
-            let visits = other.weight * if other.missed() { 1.0 } else { usage.visits_per_event };
+            let visits = other.weight
+                * if other.missed() { 1.0 } else { usage.visits_per_event }
+                * if usage.writes & (usage.events == 1) { LONE_WRITE } else { 1.0 };
             if other.thread == event.thread {
                 let is_same_code = instruction(other) == instruction(event);
                 near.own_misses += other.weight * f32::from(other.missed());

@@ -18,7 +18,7 @@ const MOST_EFFORT: usize = 384;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Split {
     pub true_share: f32,
-    /// How many of the samples that pay for it have a rival.
+    /// How many samples that rests on: mostly those that pay for it and have a rival.
     pub weighed: u32,
 }
 
@@ -82,6 +82,10 @@ impl Splitter {
                 sums[kind] += cost * share * f32::from(usage.has_rivals);
             }
             weighed += u32::from(usage.has_rivals);
+        }
+        // Where nothing points to false sharing, each further sample without a sign of it counts.
+        if weighed > 0 && sums[0] == 0.0 {
+            weighed = weighed.max(history.events.len() as u32 / 2);
         }
         Split { true_share: part(sums[1], sums[0] + sums[1]), weighed }
     }

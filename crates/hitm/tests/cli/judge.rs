@@ -146,6 +146,38 @@ fn one_stray_transfer_is_no_finding() {
 }
 
 #[test]
+fn sparse_samples_need_not_show_a_thread_coming_back() {
+    let visit = |thread, access: Access| by(thread, access).pc(0x2000);
+    let reads = (2..7).map(|thread| visit(thread, pull(LINE)));
+    let once_each = Vec::from_iter([visit(1, Access::store(LINE))].into_iter().chain(reads));
+    let with = |period| {
+        let events = [Event::loads(), Event::stores()].map(|it| Event { period, ..it });
+        findings(server(Synth::x86().events(events)).accesses(once_each.clone()))
+    };
+    assert_eq!([with(100), with(4000)], [json!([]), json!([["true-sharing", "transfers"]])]);
+}
+
+#[test]
+fn a_line_whose_samples_all_meet_on_one_datum_keeps_its_verdict_beside_others_of_its_code() {
+    let add = |thread, address| {
+        by(thread, Access::atomic(address).source(Source::PeerCore).latency(100)).pc(0x2000)
+    };
+    let synth = server(Synth::spe()).repeat(100, &[add(1, LINE), add(2, LINE + 8)]);
+    let report = report(&synth.repeat(2, &[add(1, LINE + 0x1000), add(2, LINE + 0x1000)]));
+    assert_eq!(report["totals"]["lines"], json!({"false-sharing": 1, "true-sharing": 1}));
+}
+
+#[test]
+fn a_few_stray_transfers_among_few_samples_clear_nothing() {
+    let outcome = |hits| {
+        let strays = [1, 2].map(|thread| by(thread, pull(LINE + 0x1000 * u64::from(thread))));
+        let work = [by(7, Access::load(LINE + 0x8000).latency(4))];
+        report(&server(Synth::spe()).repeat(hits, &work).accesses(strays))["outcome"].clone()
+    };
+    assert_eq!([outcome(1500), outcome(6000)], ["cannot-tell", "none-found"]);
+}
+
+#[test]
 fn the_few_conflicts_of_a_start_up_make_no_finding() {
     let densely = |period| {
         let synth =

@@ -245,6 +245,16 @@ fn a_locks_read_of_its_own_kind_is_no_false_sharing() {
 }
 
 #[test]
+fn data_under_a_lock_is_shared_though_no_two_threads_have_it_at_once() {
+    let one_holds_it = |period: u64| {
+        let mut threads = [atomic(8); 3];
+        threads[period as usize % 3] = ("after_optional_store", LINE, 0);
+        threads
+    };
+    assert_eq!(verdicts(one_holds_it), json!(["true-sharing"]));
+}
+
+#[test]
 fn a_rare_visitor_neither_makes_nor_changes_a_verdict() {
     assert_eq!(verdicts(|period| [atomic(0), now_and_then(period, 100, atomic(8))]), json!([]));
     let watched = |period| [atomic(0), atomic(8), now_and_then(period, 100, load(0))];
