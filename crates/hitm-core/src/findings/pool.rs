@@ -46,16 +46,23 @@ pub(crate) struct Pooled {
 impl Pooled {
     /// The true share of one of its lines, if it can be told.
     fn true_share_with(&self, line: &Judged) -> Option<u16> {
+        let (own, say) = (u64::from(line.true_share), u64::from(line.weighed));
         // Samples seldom meet on one datum by chance, so a few that all do are proof enough.
-        if line.weighed >= OWN_SPLIT || line.weighed > 1 && line.true_share == WHOLE {
-            return Some(line.true_share);
+        if line.weighed >= OWN_SPLIT || say > 1 && line.true_share == WHOLE {
+            return Some(with_doubt(own, say));
         }
-        let say = u64::from(line.weighed);
         (self.weighed >= POOLED_SPLIT).then(|| {
-            let pooled = self.true_parts / self.say;
-            ((say * u64::from(line.true_share) + POOL_SAY * pooled) / (say + POOL_SAY)) as u16
+            let share = (say * own + POOL_SAY * (self.true_parts / self.say)) / (say + POOL_SAY);
+            with_doubt(share, say + self.weighed)
         })
     }
+}
+
+/// Few samples miss much of the true sharing, so a low share of it is raised by its standard error.
+fn with_doubt(share: u64, samples: u64) -> u16 {
+    let whole = u64::from(WHOLE);
+    let error = (share * (whole - share) / samples).isqrt();
+    (whole / 2).clamp(share, share + error) as u16
 }
 
 impl AddAssign for Pooled {

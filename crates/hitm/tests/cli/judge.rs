@@ -147,9 +147,8 @@ fn one_stray_transfer_is_no_finding() {
 
 #[test]
 fn sparse_samples_need_not_show_a_thread_coming_back() {
-    let visit = |thread, access: Access| by(thread, access).pc(0x2000);
-    let reads = (2..7).map(|thread| visit(thread, pull(LINE)));
-    let once_each = Vec::from_iter([visit(1, Access::store(LINE))].into_iter().chain(reads));
+    let reads = (2..7).map(|thread| by(thread, pull(LINE)));
+    let once_each = Vec::from_iter([by(1, Access::store(LINE))].into_iter().chain(reads));
     let with = |period| {
         let events = [Event::loads(), Event::stores()].map(|it| Event { period, ..it });
         findings(server(Synth::x86().events(events)).accesses(once_each.clone()))
