@@ -29,13 +29,8 @@ const MOST_REMEMBERED: usize = 1 << 15;
 pub(crate) struct CauseKey(pub u64);
 
 impl CauseKey {
-    pub fn new(line: &Judged, subject: Subject) -> Self {
-        let (verdict, subject) = match line.verdict() {
-            Verdict::TrueSharing => (Verdict::TrueSharing, subject.shared),
-            // One separation mends these and the falsely shared lines of the same data.
-            Verdict::Mixed if line.weighed > 0 => (Verdict::FalseSharing, subject.apart),
-            verdict => (verdict, subject.apart),
-        };
+    pub fn new(verdict: Verdict, subject: Subject) -> Self {
+        let subject = if verdict == Verdict::TrueSharing { subject.shared } else { subject.apart };
         Self(hash([verdict as u64, subject]))
     }
 }
@@ -118,6 +113,13 @@ pub(crate) struct Attributed {
     pub subject: Subject,
     /// The variable that both are to.
     pub variable: VariableId,
+}
+
+impl Attributed {
+    /// Whether both accesses are known to be to one field, if of different objects or elements.
+    pub fn is_of_one_field(&self) -> bool {
+        self.sides[0] == self.sides[1] && self.subject.shared != self.subject.apart
+    }
 }
 
 /// The position of a global variable's name among [`NameNumbers::variables`], if there is one.

@@ -10,7 +10,8 @@ use hitm_support::tables::shared_sums::{Adder, SharedSums};
 
 use super::cause_key::{Attributed, CauseKey, Subject};
 use crate::evidence::cost::Cost;
-use crate::verdicts::judged::{Judged, WHOLE};
+use crate::report::Verdict;
+use crate::verdicts::judged::{Judged, WHOLE, verdict_of};
 
 /// Fewer conflicts than this are chance.
 const FEWEST_CONFLICTS: u64 = 3;
@@ -24,6 +25,8 @@ const FEWEST_IN_ALL: u64 = 1000;
 /// A line's split stands alone if it rests on so many samples, and a pool's counts from so many.
 const OWN_SPLIT: u32 = 8;
 const POOLED_SPLIT: u64 = 4;
+/// From so many on, it is taken as it is.
+const AMPLE_SPLIT: u64 = 32;
 /// Beside a line's own samples, the pool's split counts for so many.
 const POOL_SAY: u64 = 4;
 /// The most that one line counts for: a hot one must not speak for all that its code touches.
@@ -39,6 +42,8 @@ pub(crate) struct Pooled {
     /// The lines' say in the split, and their true shares, each times its say.
     say: u64,
     true_parts: u64,
+    /// The true part of the cost of the lines on which it is both sides, and all of that cost.
+    alone: [Cost; 2],
     /// The conflicts of its best line, and what that line is about.
     best: (u32, Subject),
 }
@@ -61,7 +66,7 @@ impl Pooled {
 /// Few samples miss much of the true sharing, so a low share of it is raised by its standard error.
 fn with_doubt(share: u64, samples: u64) -> u16 {
     let whole = u64::from(WHOLE);
-    let error = (share * (whole - share) / samples).isqrt();
+    let error = if samples < AMPLE_SPLIT { (share * (whole - share) / samples).isqrt() } else { 0 };
     (whole / 2).clamp(share, share + error) as u16
 }
 
@@ -72,23 +77,24 @@ impl AddAssign for Pooled {
         self.weighed += other.weighed;
         self.say += other.say;
         self.true_parts += other.true_parts;
+        self.alone = [0, 1].map(|part| self.alone[part] + other.alone[part]);
         self.best = self.best.max(other.best);
     }
 }
 
 pub(crate) type PoolSums = SharedSums<u64, Pooled>;
 
-pub(crate) fn add(
-    sums: &mut Adder<u64, Pooled>,
-    Attributed { line, sides, subject, .. }: &Attributed,
-) {
+pub(crate) fn add(sums: &mut Adder<u64, Pooled>, attributed: &Attributed) {
+    let Attributed { line, sides, subject, .. } = attributed;
     if line.conflicts == 0 && line.weighed == 0 {
         return;
     }
     let weighed = u64::from(line.weighed).min(MOST_SAY);
     // A few samples seldom hold two on one datum, so the thinnest lines look more false than they are.
     let say = weighed * weighed;
+    let alone = line.cost.0 * u64::from(line.weighed > 0 && attributed.is_of_one_field());
     let pooled = Pooled {
+        alone: [line.true_share, WHOLE].map(|parts| Cost(alone.saturating_mul(parts.into()))),
         conflicts: line.conflicts.into(),
         paying: (
             if line.conflicts == 1 { 1 } else { LONE_CONFLICTS * u64::from(line.conflicts) },
@@ -122,17 +128,27 @@ impl Pool {
     }
 
     /// A line's final verdict and, if it belongs in a finding, its cause.
-    pub fn settle(
-        &self,
-        Attributed { line, sides, subject, .. }: &Attributed,
-    ) -> (Judged, Option<CauseKey>) {
+    pub fn settle(&self, attributed: &Attributed) -> (Judged, Option<CauseKey>) {
+        let Attributed { line, sides, subject, .. } = attributed;
         let Some(pooled) = self.0.get(&sides[0]).filter(|_| line.may_join()) else {
             let line = line.cleared();
-            return (line, line.is_notable().then(|| CauseKey::new(&line, *subject)));
+            return (line, line.is_notable().then(|| CauseKey::new(line.verdict(), *subject)));
         };
         let is_ample = line.weighed >= OWN_SPLIT && u64::from(line.conflicts) >= FEWEST_CONFLICTS;
         let subject = if is_ample { *subject } else { pooled.best.1 };
         let line = line.contended(pooled.true_share_with(line));
-        (line, Some(CauseKey::new(&line, subject)))
+        let verdict = match line.verdict() {
+            verdict if line.weighed == 0 || verdict == Verdict::FalseSharing => verdict,
+            // The elements of one array must not get both a fix and word that there is none.
+            _ if attributed.is_of_one_field() && pooled.alone[1].0 > 0 => {
+                let share = pooled.alone[0].share_of(pooled.alone[1]);
+                verdict_of((share * f64::from(WHOLE)) as u16)
+            }
+            verdict => verdict,
+        };
+        // One separation mends mixed lines and the falsely shared ones of the same data.
+        let is_separable = verdict == Verdict::Mixed && line.weighed > 0;
+        let remedy = if is_separable { Verdict::FalseSharing } else { verdict };
+        (line, Some(CauseKey::new(remedy, subject)))
     }
 }

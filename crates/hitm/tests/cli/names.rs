@@ -101,6 +101,16 @@ fn array_elements_are_aligned_at_a_stated_price() {
 }
 
 #[test]
+fn the_elements_of_an_array_are_not_both_padded_and_said_to_gain_nothing_from_it() {
+    let program = Program::new();
+    let line = |at, gap| [program.read(1, "peek", at), program.write(2, "poke", at + gap)];
+    let slots = program.at("slots");
+    let finding = program.finding(&[line(slots, 8), line(slots + 64, 0)].concat());
+    assert_eq!(json!([finding["verdict"], finding["line_count"]]), json!(["mixed", 2]));
+    assert!(advice(&finding).starts_with("give each `long int` in `slots` a line"), "{finding}");
+}
+
+#[test]
 fn ten_thousand_cheap_objects_rank_first_together_whichever_code_touches_them() {
     let program = Program::new();
     let (read, writes) = (
