@@ -46,6 +46,8 @@ struct Users {
 
 pub(crate) struct Survey {
     accesses: Vec<KeptAccess>,
+    /// The positions of those that [`Self::shared`] gives, and whether their lines have an atomic.
+    shared: Vec<(usize, bool)>,
     lines: HashMap<Location, Users>,
     /// The lines from which an atomic reaches into the next.
     split_atomics: HashSet<Location>,
@@ -70,7 +72,10 @@ impl Survey {
         let Cost(refetched) = hot.fold(Cost(0), |sum, users| sum + users.refetched.1);
         let split = accesses.iter().filter(|access| is_split_atomic(context, access));
         let split_atomics = split.map(|access| access.line(context)).collect();
+        let users = accesses.iter().map(|access| &lines[&access.line(context)]).enumerate();
+        let shared = users.filter(|(_, users)| users.has_several & users.has_write);
         Self {
+            shared: shared.map(|(position, users)| (position, users.has_atomic)).collect(),
             accesses,
             lines,
             split_atomics,
@@ -86,16 +91,13 @@ impl Survey {
 
     /// The accesses of lines that several threads use and one writes, and whether the line has an
     /// atomic.
-    pub fn shared(&self, context: Context) -> impl Iterator<Item = (&KeptAccess, bool)> {
-        self.accesses.iter().filter_map(move |access| {
-            let users = &self.lines[&access.line(context)];
-            (users.has_several & users.has_write).then_some((access, users.has_atomic))
-        })
+    pub fn shared(&self) -> impl Iterator<Item = (&KeptAccess, bool)> {
+        self.shared.iter().map(|&(position, has_atomic)| (&self.accesses[position], has_atomic))
     }
 
     /// An instruction that the report is likely to show.
     pub fn likeliest_code(&self, context: Context) -> Option<ModuleAddress> {
-        let accesses = self.shared(context).map(|(access, _)| (access.cost(), access.code()));
+        let accesses = self.shared().map(|(access, _)| (access.cost(), access.code()));
         accesses.max()?.1.module_address(context)
     }
 

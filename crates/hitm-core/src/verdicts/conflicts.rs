@@ -158,7 +158,8 @@ impl LineConflicts {
         }
         let events = Events { history, numbers: &numbers };
         events.count_uses(&mut data);
-        let (conflicts, successions) = (events.conflicts(&false_costs), events.successions());
+        let (conflicts, successions) =
+            (events.conflicts(&false_costs), events.successions(data.len()));
         Self { data, conflicts, successions, ..Self::default() }
     }
 }
@@ -177,11 +178,12 @@ impl Events<'_> {
 
     fn count_uses(&self, data: &mut [Datum]) {
         // With each rate go the plain stores among its writes.
-        let mut rates = BTreeMap::<(usize, u16), (Rate, f32)>::new();
+        let threads = self.history.thread_count();
+        let mut rates = vec![(Rate::default(), 0.0); data.len() * threads];
         let mut samples = vec![0; data.len()];
         for event in &self.history.events {
             let (datum, site) = (self.datum(event), &self.history.sites[usize::from(event.site)]);
-            let (rate, stores) = rates.entry((datum, event.thread)).or_default();
+            let (rate, stores) = &mut rates[datum * threads + usize::from(event.thread)];
             rate.uses += event.weight;
             rate.writes += event.weight * f32::from(event.writes);
             *stores += event.weight * f32::from(event.writes && !site.reads && !site.is_atomic);
@@ -189,17 +191,16 @@ impl Events<'_> {
             data[datum].last = event.time;
             data[datum].write_samples += u32::from(event.writes);
         }
-        let all_writes: f32 = rates.values().map(|(rate, _)| rate.writes).sum();
+        let all_writes: f32 = rates.iter().map(|(rate, _)| rate.writes).sum();
         for (number, datum) in data.iter_mut().enumerate() {
-            let own = rates.range((number, 0)..(number + 1, 0));
-            let rate = |(&(_, thread), &(rate, _)): (&(usize, u16), &(Rate, f32))| Rate {
-                thread: self.history.tid(thread),
-                ..rate
-            };
-            datum.rates = own.clone().map(rate).collect();
+            let own = &rates[number * threads..][..threads];
+            let users = (0..).zip(own).filter(|(_, (rate, _))| rate.uses > 0.0);
+            let rate =
+                |(at, &(rate, _)): (u16, &(_, _))| Rate { thread: self.history.tid(at), ..rate };
+            datum.rates = users.map(rate).collect();
             let writers = || datum.rates.iter().filter(|rate| rate.writes > 0.0);
             let writes: f32 = writers().map(|rate| rate.writes).sum();
-            let stores: f32 = own.map(|(_, (_, stores))| stores).sum();
+            let stores: f32 = own.iter().map(|(_, stores)| stores).sum();
             datum.writes = part(writes, all_writes);
             datum.owner = writers().find(|it| it.writes >= OWN * writes).map(|it| it.thread);
             datum.is_only_set =
@@ -211,6 +212,7 @@ impl Events<'_> {
             }
             datum.rates.sort_by(|a, b| b.uses.total_cmp(&a.uses));
             datum.rates.truncate(MOST_THREADS);
+            datum.rates.shrink_to_fit();
         }
     }
 
@@ -225,19 +227,19 @@ impl Events<'_> {
         }
         let mut conflicts = Vec::new();
         for (payer, misses) in misses.iter().enumerate().filter(|it| false_costs[it.0] > 0.0) {
-            let mut rivals = BTreeMap::<usize, f32>::new();
+            let mut rivals = vec![0.0; false_costs.len()];
             for &position in misses.iter().step_by(misses.len().div_ceil(MISSES).max(1)) {
                 let (event, (before, after)) = (&events[position], events.split_at(position));
                 let is_rival = |other: &&Event| self.is_false_rival(event, other);
                 let before = before.iter().rev().take(SEARCHED).filter(is_rival).take(RIVALS);
                 for rival in before.chain(after.iter().take(SEARCHED).filter(is_rival).take(RIVALS))
                 {
-                    *rivals.entry(self.datum(rival)).or_default() += rival.weight;
+                    rivals[self.datum(rival)] += rival.weight;
                 }
             }
-            let scale = false_costs[payer] / rivals.values().sum::<f32>();
+            let scale = false_costs[payer] / rivals.iter().sum::<f32>();
             let pair = |(rival, weight)| Pair { data: [payer, rival], share: scale * weight };
-            conflicts.extend(rivals.into_iter().map(pair));
+            conflicts.extend(rivals.into_iter().enumerate().filter(|it| it.1 > 0.0).map(pair));
         }
         conflicts
     }
@@ -249,15 +251,17 @@ impl Events<'_> {
             && !overlap(bytes(event), bytes(other))
     }
 
-    fn successions(&self) -> Vec<Pair> {
-        let (mut last, mut counts) = (vec![None; self.history.thread_count()], BTreeMap::new());
+    fn successions(&self, data: usize) -> Vec<Pair> {
+        let (mut last, mut counts) =
+            (vec![None; self.history.thread_count()], vec![0.0; data * data]);
         for event in self.history.events.iter().filter(|event| event.writes) {
             let datum = self.datum(event);
             if let Some(before) = last[usize::from(event.thread)].replace(datum) {
-                *counts.entry([before, datum]).or_insert(0.0) += 1.0;
+                counts[before * data + datum] += 1.0;
             }
         }
-        let all: f32 = counts.values().sum();
-        counts.into_iter().map(|(data, count)| Pair { data, share: count / all }).collect()
+        let all: f32 = counts.iter().sum();
+        let seen = counts.into_iter().enumerate().filter(|it| it.1 > 0.0);
+        seen.map(|(at, count)| Pair { data: [at / data, at % data], share: count / all }).collect()
     }
 }

@@ -66,7 +66,7 @@ impl Locks {
         let mut cursor = MappingCursor::new(context.timeline);
         let (mut code, mut data) = (Commonest::default(), Commonest::default());
         let mut is_c_library = HashMap::new();
-        for (access, has_atomic) in survey.shared(context) {
+        for (access, has_atomic) in survey.shared() {
             let at = access.code().module_address_by(&mut cursor);
             let at = at.filter(|_| !access.kind.is(AccessKind::SKIDDED));
             let in_c_library = at.is_some_and(|at| {

@@ -75,6 +75,8 @@ pub(crate) struct Usage {
     /// The samples of its busiest instruction. Several that use one datum are one visit to it.
     visits: u32,
     pub visits_per_event: f32,
+    /// What one of its events counts for as a rival, if it did not miss and if it did.
+    rivalry: [f32; 2],
     /// The threads that write the datum.
     writers: Users,
     /// Whether any other thread could have taken the line from these accesses.
@@ -238,6 +240,7 @@ impl Rivalry {
                     events: 0,
                     visits: 0,
                     visits_per_event: 0.0,
+                    rivalry: [0.0; 2],
                     writers: Users::Nobody,
                     has_rivals: false,
                     true_chance: 0.0,
@@ -253,19 +256,25 @@ impl Rivalry {
             usage.is_atomic |= site.is_atomic | site.is_lock;
         }
         self.writes.clear();
+        self.writes.resize(history.events.len(), (0, 0));
+        let mut writes = 0;
         for event in &history.events {
             let number = self.usage_numbers[usize::from(event.site)];
             let usage = &mut self.usages[usize::from(number)];
             usage.events += 1;
             usage.users = usage.users.and(Users::One(event.thread));
-            self.writes.extend(event.writes.then_some((event.thread, number)));
+            self.writes[writes] = (event.thread, number);
+            writes += usize::from(event.writes);
         }
+        self.writes.truncate(writes);
         self.writes.sort_unstable();
         if history.sites.len() > self.usages.len() {
             self.add_up_visits(history);
         }
         for usage in &mut self.usages {
             usage.visits_per_event = usage.visits as f32 / usage.events as f32;
+            let trust = if usage.writes && usage.events == 1 { LONE_WRITE } else { 1.0 };
+            usage.rivalry = [trust * usage.visits_per_event, trust];
         }
     }
 
@@ -317,13 +326,12 @@ impl Rivalry {
         let instruction = |event: &Event| history.sites[usize::from(event.site)].code.address;
         let (own, mut left) = (self.usage(event), RIVALS);
         let stay = |event: &Event| self.stays[usize::from(event.thread)];
-        let mut near = own.near;
+        // Other threads' writes, their reads that missed and their hits, which come in no order.
+        let (mut near, mut sums) = (own.near, [[0.0; 2]; 3]);
         for other in others.take(SEARCHED).filter(|it| !stay(it).is_apart_from(stay(event))) {
             let usage = self.usage(other);
             let is_same = overlap(&own.bytes, &usage.bytes);
-            let visits = other.weight
-                * if other.missed() { 1.0 } else { usage.visits_per_event }
-                * if usage.writes & (usage.events == 1) { LONE_WRITE } else { 1.0 };
+            let visits = other.weight * usage.rivalry[usize::from(other.missed())];
             if other.thread == event.thread {
                 let is_same_code = instruction(other) == instruction(event);
                 near.own_misses += other.weight * f32::from(other.missed());
@@ -334,17 +342,17 @@ impl Rivalry {
                     other.weight * f32::from(is_same_code & (other.wait == Wait::Hidden));
                 continue;
             }
-            match (other.writes, event.writes, other.missed()) {
-                (true, ..) => near.writes[usize::from(is_same)] += visits,
-                (false, true, true) => near.reads[usize::from(is_same)] += visits,
-                (false, true, false) => near.hits += visits * f32::from(is_same),
-                (false, false, _) => {}
-            }
+            let kind = usize::from(!other.writes) << usize::from(!other.missed());
+            sums[kind][usize::from(is_same)] += visits;
             left -= usize::from(other.writes | event.writes & other.missed());
             if left == 0 {
                 break;
             }
         }
+        let ([writes, reads, hits], is_write) = (sums, f32::from(event.writes));
+        near.writes = [0, 1].map(|side| near.writes[side] + writes[side]);
+        near.reads = [0, 1].map(|side| near.reads[side] + reads[side] * is_write);
+        near.hits += hits[1] * is_write;
         let number = self.usage_number(event);
         self.usages[number].near = near;
     }

@@ -186,7 +186,7 @@ pub(crate) fn gather(context: Context<'_>) -> Result<Gathered<'_>> {
     let crossings = Crossings::find(context, &survey, filter);
     if !keeps_all {
         let mut marker = Marker::new(filter);
-        survey.shared(context).for_each(|it| marker.mark_key(crossing::key(filter, it.0)));
+        survey.shared().for_each(|it| marker.mark_key(crossing::key(filter, it.0)));
         drop(marker);
         keepers = filter.keep_marked(
             recording,
