@@ -1,18 +1,22 @@
 //! Every sample with all that is known about it, for tables.
 
+use std::sync::Mutex;
+
 use hashbrown::HashMap;
 use hitm_recording::spe::{self, Field};
-use hitm_recording::timer::{Scope, Timer};
+use hitm_recording::timer::{SampleReader, Scope, Timer};
 use hitm_recording::{
-    AccessKind, Cpu, DataSrc, DecodeFaults, Error, Nanos, Node, Pid, Recording, Result, Sample,
-    Source, Stream, Tid,
+    AccessKind, Cpu, DataSrc, DecodeFaults, Nanos, Node, Pid, Recording, Result, Sample, Source,
+    Stream, Stretch, Tid,
 };
 use hitm_symbols::SymbolPaths;
 use hitm_symbols::module::{Module, ModuleAddress, ModuleId};
-use rayon::prelude::*;
 
 use crate::names::code::{CodeName, CodeNames, NameCursor};
 use crate::names::labels::Naming;
+
+/// So many rows stay in a core's cache while each column is read from them.
+const STEP_ROWS: usize = 256;
 
 /// One SPE record or sample record. Of a sample record it holds only what every event can have:
 /// never registers, stack or raw data.
@@ -116,59 +120,19 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Visits the rows stream by stream, about `batch_len` at a time. Their order is always the same.
-    pub fn for_each_batch<'s, E: From<Error>>(
-        &'s self,
-        batch_len: usize,
-        mut visit: impl FnMut(&[Row<'s>]) -> Result<(), E>,
-    ) -> Result<Summary, E> {
-        let recording = self.recording;
-        let (mut batch, mut faults, mut rows) = (Vec::new(), DecodeFaults::default(), 0);
-        // The sum and the count for the rows that wait, and for the others.
-        let mut periods = [(0u128, 0u64); 2];
-        let mut flush = |batch: &mut Vec<Row<'s>>| {
-            let cursors = || [(); 2].map(|()| self.names.cursor());
-            batch.par_iter_mut().for_each_init(cursors, |cursors, row| self.name(row, cursors));
-            visit(batch).map(|()| batch.clear())
-        };
-        let timer = Timer::survey(recording, &self.names.labels.symbols)?;
-        let mut timer = timer.as_ref().map(Timer::reader);
-        recording.progress.begin("exporting", recording.sample_bytes());
-        for (number, stream) in recording.streams.iter().enumerate() {
-            let core = match stream {
-                Stream::Trace(queue) => Some(&*recording.cores.core(queue.cpu).name),
-                Stream::Records(_) => self.processor.as_deref(),
-            };
-            let mut reader = recording.stream(number)?;
-            while reader.next_block(|sample| {
-                let mut row = self.unnamed(sample, core);
-                let sample = timer.as_mut().and_then(|timer| timer.read(sample, Scope::Stall));
-                if let Some(stall) = sample.and_then(|sample| sample.accesses.first()) {
-                    row.access = Some((stall.kind, stall.source));
-                    row.address = Some(stall.address);
-                }
-                if let Some(period) = row.period {
-                    let (sum, count) = &mut periods[usize::from(!row.waits())];
-                    (*sum, *count) = (*sum + u128::from(period), *count + 1);
-                }
-                rows += 1;
-                batch.push(row);
-            })? {
-                if batch.len() >= batch_len {
-                    flush(&mut batch)?;
-                }
-            }
-            faults.add(&reader.faults());
-        }
-        flush(&mut batch)?;
-        let mut warnings = recording.warnings(&faults, rows);
-        warnings.extend(self.names.labels.warnings());
-        let mean_period = periods.iter().find(|it| it.1 > 0).map(|it| it.0 as f64 / it.1 as f64);
-        Ok(Summary { rows, mean_period, warnings })
+    /// Starts the one pass over the rows.
+    pub fn pass(&self) -> Result<Pass<'_>> {
+        let timer = Timer::survey(self.recording, &self.names.labels.symbols)?;
+        self.recording.progress.begin("exporting", self.recording.sample_bytes());
+        Ok(Pass { rows: self, timer, sums: Mutex::default() })
     }
 
     #[inline]
-    fn unnamed<'s>(&'s self, sample: Sample, core: Option<&'s str>) -> Row<'s> {
+    fn unnamed(&self, stream: &Stream, sample: Sample) -> Row<'_> {
+        let core = match stream {
+            Stream::Trace(queue) => Some(&*self.recording.cores.core(queue.cpu).name),
+            Stream::Records(_) => self.processor.as_deref(),
+        };
         let (event, period, spe) = match sample {
             Sample::Spe(sample) => (self.spe_event, self.spe_period, sample.record.into()),
             Sample::Record(sample) => {
@@ -215,5 +179,82 @@ impl<'a> Rows<'a> {
         row.build_id =
             row.code.object.and_then(|(at, _)| Some(self.build_ids.get(&at.module)?.as_str()));
         row.mapping = row.address.and_then(|address| data.mapped_at(space, address, row.time));
+    }
+}
+
+/// A pass over the rows, in which threads read each of the recording's stretches once.
+pub struct Pass<'a> {
+    rows: &'a Rows<'a>,
+    timer: Option<Timer<'a>>,
+    sums: Mutex<Sums>,
+}
+
+#[derive(Default)]
+struct Sums {
+    rows: u64,
+    faults: DecodeFaults,
+    /// The sum and the count for the rows that wait, and for the others.
+    periods: [(u128, u64); 2],
+}
+
+impl Pass<'_> {
+    /// One thread's reader.
+    pub fn reader(&self) -> RowReader<'_> {
+        let cursors = [(); 2].map(|()| self.rows.names.cursor());
+        let timer = self.timer.as_ref().map(Timer::reader);
+        RowReader { rows: self.rows, sums: &self.sums, timer, cursors }
+    }
+
+    /// Of the stretches that were read.
+    pub fn summary(&self) -> Summary {
+        let Sums { rows, ref faults, periods } = *self.sums.lock().expect("no holder panics");
+        let mut warnings = self.rows.recording.warnings(faults, rows);
+        warnings.extend(self.rows.names.labels.warnings());
+        let mean_period = periods.iter().find(|it| it.1 > 0).map(|it| it.0 as f64 / it.1 as f64);
+        Summary { rows, mean_period, warnings }
+    }
+}
+
+/// What one thread keeps from stretch to stretch.
+pub struct RowReader<'a> {
+    rows: &'a Rows<'a>,
+    sums: &'a Mutex<Sums>,
+    timer: Option<SampleReader<'a>>,
+    cursors: [NameCursor<'a>; 2],
+}
+
+impl<'a> RowReader<'a> {
+    /// Visits a stretch's rows in order, a few hundred at a time.
+    pub fn read(&mut self, stretch: &Stretch, visit: &mut dyn FnMut(&[Row<'a>])) -> Result<()> {
+        let Self { rows, sums, timer, cursors } = self;
+        let mut flush = |step: &mut Vec<Row<'a>>| {
+            step.iter_mut().for_each(|row| rows.name(row, cursors));
+            let mut sums = sums.lock().expect("no holder panics");
+            sums.rows += step.len() as u64;
+            for row in step.iter() {
+                let (sum, count) = &mut sums.periods[usize::from(!row.waits())];
+                *sum += u128::from(row.period.unwrap_or(0));
+                *count += u64::from(row.period.is_some());
+            }
+            drop(sums);
+            visit(step);
+            step.clear();
+        };
+        let mut step = Vec::with_capacity(STEP_ROWS);
+        let faults = rows.recording.read_stretch(stretch, |stream, sample| {
+            let mut row = rows.unnamed(stream, sample);
+            let sample = timer.as_mut().and_then(|timer| timer.read(sample, Scope::Stall));
+            if let Some(stall) = sample.and_then(|sample| sample.accesses.first()) {
+                row.access = Some((stall.kind, stall.source));
+                row.address = Some(stall.address);
+            }
+            step.push(row);
+            if step.len() == STEP_ROWS {
+                flush(&mut step);
+            }
+        })?;
+        flush(&mut step);
+        sums.lock().expect("no holder panics").faults.add(&faults);
+        Ok(())
     }
 }

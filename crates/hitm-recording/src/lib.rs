@@ -43,5 +43,5 @@ pub use overview::info::{EventInfo, Info};
 pub use overview::no_samples::{RECORD_COMMAND, no_memory_samples};
 pub use overview::sampling::Sampling;
 pub use recording::Recording;
-pub use stream::{InFile, RecordSample, Sample, SpeSample, Stream, StreamReader, Visitor};
+pub use stream::{InFile, RecordSample, Sample, SpeSample, Stream, StreamReader, Stretch, Visitor};
 pub use timeline::Timeline;

@@ -10,6 +10,8 @@ pub const PARTS: usize = 32 << 20;
 pub const TIME_ORDER: usize = 16 << 20;
 /// Text that waits for its turn to be written.
 pub const TEXT: usize = 32 << 20;
+/// The rows of an export that wait for their turn to be written.
+pub const EXPORT: usize = 96 << 20;
 /// A list that is held beside those, such as that of a report's candidate lines.
 pub const LIST: usize = 8 << 20;
 /// Such a list whose values are short or seldom many.

@@ -18,6 +18,7 @@ use crate::{DecodeFaults, Error, Recording, Result};
 pub use file_order::InFile;
 use records::RecordReader;
 pub use sample::{RecordSample, Sample, SpeSample};
+pub use tasks::Stretch;
 use trace::TraceReader;
 pub use visitor::Visitor;
 use visitor::{EverySample, Filtered};

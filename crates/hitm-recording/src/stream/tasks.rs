@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::container::{Queue, TracePiece};
 use crate::spe::{self, Field};
 use crate::timeline::Switch;
-use crate::{Recording, Result, Stream};
+use crate::{DecodeFaults, Recording, Result, Sample, Stream};
 
 /// A trace is cut about every such part of the recording, but no more often than every few megabytes.
 const PARTS: u64 = 256;
@@ -22,7 +22,41 @@ pub(crate) struct Task {
     bytes: u64,
 }
 
+/// Samples that follow each other in the order of the streams, and can be read apart from the rest.
+pub struct Stretch<'a>(Vec<&'a Task>);
+
 impl Recording {
+    /// Cuts the streams into stretches of about so many samples, or more where they cannot be cut.
+    pub fn stretches(&self, samples: u64) -> Vec<Stretch<'_>> {
+        let least_bytes = samples * (self.sample_bytes() / self.approximate_samples().max(1));
+        let mut tasks = Vec::from_iter(&self.tasks);
+        tasks.sort_by_key(|task| (task.stream, task.pieces.start));
+        let mut bytes = 0;
+        let is_last = |task: &&Task| {
+            bytes = if bytes + task.bytes < least_bytes { bytes + task.bytes } else { 0 };
+            bytes == 0
+        };
+        tasks.split_inclusive(is_last).map(|tasks| Stretch(tasks.to_vec())).collect()
+    }
+
+    /// Visits a stretch's samples that pass the filter, in order, each with its stream.
+    #[inline]
+    pub fn read_stretch(
+        &self,
+        stretch: &Stretch,
+        mut visit: impl FnMut(&Stream, Sample),
+    ) -> Result<DecodeFaults> {
+        let (mut faults, mut buffer) = (DecodeFaults::default(), Vec::new());
+        for task in &stretch.0 {
+            let mut reader = self.part_of_stream(task.stream, task.pieces.clone())?;
+            reader.buffer = buffer;
+            while reader.next_block(|sample| visit(&self.streams[task.stream], sample))? {}
+            faults.add(&reader.faults());
+            buffer = reader.buffer;
+        }
+        Ok(faults)
+    }
+
     /// The traces' come first, and of those the longest.
     pub(crate) fn plan_tasks(&self) -> Result<Vec<Task>> {
         let (mut traces, mut others) = (Vec::new(), Vec::new());
@@ -69,7 +103,7 @@ mod tests {
     use hitm_synth::{Access, Step, Synth, spe};
 
     use super::*;
-    use crate::{ReadOptions, Sample};
+    use crate::ReadOptions;
 
     #[test]
     fn a_long_trace_is_cut_only_where_a_record_starts_that_names_its_thread() {
@@ -90,6 +124,14 @@ mod tests {
                 (sums.iter().sum::<u64>(), faults.broken_spe_records),
                 ((0..RECORDS).sum(), 0)
             );
+            for (samples, count) in [(1, recording.tasks.len()), (2 * RECORDS, 1)] {
+                let (stretches, mut numbers) = (recording.stretches(samples), Vec::new());
+                for stretch in &stretches {
+                    let note = |_: &Stream, it: Sample| numbers.push(it.data_address() / 64);
+                    recording.read_stretch(stretch, note).unwrap();
+                }
+                assert!(stretches.len() == count && numbers.into_iter().eq(0..RECORDS));
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Text that is made in parallel, and written in order.
+//! Output that is made in parallel, and written in order.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Condvar, Mutex};
@@ -6,8 +6,8 @@ use std::thread;
 
 use crate::budget::{self, per_thread};
 
-/// Writes and empties a part's text so far if that is long, which waits for the part's turn.
-pub type Flush<'a> = &'a mut dyn FnMut(&mut Vec<u8>);
+/// Writes and empties a part's output so far, which waits for the part's turn.
+pub type Flush<'a, U = u8> = &'a mut dyn FnMut(&mut Vec<U>);
 
 /// Formats some parts on all threads of the current rayon pool, and gives their text to `write` in
 /// order. The first error or panic ends both.
@@ -23,11 +23,30 @@ pub fn format_in_turn<T, E: Send>(
     format_long_in_turn(parts, format, write)
 }
 
-/// The same for parts that can fail, or whose text can be too long to hold.
+/// The same for parts that can fail, or whose text can be too long to hold. A flush leaves
+/// a short text alone.
 pub fn format_long_in_turn<T, E: Send>(
     parts: impl IntoIterator<Item = T, IntoIter: Send>,
     format: impl Fn(T, &mut Vec<u8>, Flush) -> Result<(), E> + Sync,
     write: impl FnMut(&[u8]) -> Result<(), E> + Send,
+) -> Result<(), E> {
+    let longest = per_thread(budget::TEXT);
+    let format = |part, text: &mut _, flush: Flush| {
+        format(part, text, &mut |text| {
+            if text.len() > longest {
+                flush(text);
+            }
+        })
+    };
+    make_in_turn(parts, usize::MAX, || &format, write)
+}
+
+/// The same for any output, on at most `threads` threads, each of which has a maker of its own.
+pub fn make_in_turn<T, U, E: Send, M: FnMut(T, &mut Vec<U>, Flush<U>) -> Result<(), E>>(
+    parts: impl IntoIterator<Item = T, IntoIter: Send>,
+    threads: usize,
+    new_maker: impl Fn() -> M + Sync,
+    write: impl FnMut(&[U]) -> Result<(), E> + Send,
 ) -> Result<(), E> {
     let parts = Mutex::new(parts.into_iter().enumerate());
     let next = || parts.lock().ok()?.next();
@@ -38,31 +57,29 @@ pub fn format_long_in_turn<T, E: Send>(
     let signals = Vec::from_iter((0..rayon::current_num_threads()).map(|_| Condvar::new()));
     let signal = |number: usize| &signals[number % signals.len()];
     // Returns with the turn still held.
-    let write_part = |number, formatted: thread::Result<Result<(), E>>, text: &mut Vec<u8>| {
+    let write_part = |number, made: thread::Result<Result<(), E>>, output: &mut Vec<U>| {
         let held = turn.lock().expect("no holder panics");
         let mut held =
             signal(number).wait_while(held, |it| it.0 != number).expect("no holder panics");
         let (_, write, outcome) = &mut *held;
         if matches!(outcome, Ok(Ok(()))) {
-            *outcome = match formatted {
-                Ok(Ok(())) => catch_unwind(AssertUnwindSafe(|| write(text))),
+            *outcome = match made {
+                Ok(Ok(())) => catch_unwind(AssertUnwindSafe(|| write(output))),
                 failure => failure,
             };
         }
-        text.clear();
+        output.clear();
         held
     };
-    let longest = per_thread(budget::TEXT);
-    rayon::broadcast(|_| {
-        let mut text = Vec::new();
+    rayon::broadcast(|thread| {
+        if thread.index() >= threads {
+            return;
+        }
+        let (mut make, mut output) = (new_maker(), Vec::new());
         while let Some((number, part)) = next() {
-            let flush = &mut |text: &mut Vec<u8>| {
-                if text.len() > longest {
-                    drop(write_part(number, Ok(Ok(())), text));
-                }
-            };
-            let formatted = catch_unwind(AssertUnwindSafe(|| format(part, &mut text, flush)));
-            let (due, _, outcome) = &mut *write_part(number, formatted, &mut text);
+            let flush = &mut |output: &mut Vec<U>| drop(write_part(number, Ok(Ok(())), output));
+            let made = catch_unwind(AssertUnwindSafe(|| make(part, &mut output, flush)));
+            let (due, _, outcome) = &mut *write_part(number, made, &mut output);
             *due += 1;
             signal(*due).notify_all();
             if !matches!(outcome, Ok(Ok(()))) {

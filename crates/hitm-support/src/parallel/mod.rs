@@ -3,5 +3,5 @@
 mod in_turn;
 mod workers;
 
-pub use in_turn::{Flush, format_in_turn, format_long_in_turn};
+pub use in_turn::{Flush, format_in_turn, format_long_in_turn, make_in_turn};
 pub use workers::{merge_sums, share_tasks};

@@ -7,7 +7,7 @@ use hitm_core::{Error, Recording, ReportOptions, printable};
 use hitm_perf_views::rows::{Rows, Summary};
 use hitm_support::text::wording::count;
 
-use crate::export::{Format, findings, samples};
+use crate::export::{Format, Table, findings, samples};
 use crate::files::staged::{Staged, Target};
 use crate::input::Input;
 use crate::terminal::output;
@@ -63,22 +63,35 @@ impl Args {
         let [sample_file, finding_file] = targets.map(Staged::new);
         let (sample_file, finding_file) = (sample_file?, finding_file?);
 
-        let summary = {
-            let (rows, columns) = (Rows::new(recording, &symbols), samples::columns(host));
-            self.format.write(&sample_file, &columns, |write| {
-                rows.for_each_batch(samples::BATCH_ROWS, write)
-            })?
-        };
+        let summary = self.write_samples(recording, &symbols, host, &sample_file)?;
         ensure!(summary.rows > 0, "it has no samples to export");
 
-        let (found, warnings) =
-            self.format.write(&finding_file, &findings::columns(host), |write| {
-                write_findings(recording, symbols, &summary, write)
-            })?;
+        let columns = findings::columns(host);
+        let mut table = Table::new(self.format, &finding_file, &columns)?;
+        let (found, warnings) = write_findings(recording, symbols, &summary, &mut table)?;
+        table.finish()?;
         Staged::publish(&[sample_file, finding_file])?;
 
         let (samples, findings) = (count(summary.rows, "sample"), count(found, "finding"));
         Ok((warnings, format!("wrote {samples} and {findings} to {}", folder.display())))
+    }
+
+    fn write_samples(
+        &self,
+        recording: &Recording,
+        symbols: &SymbolPaths,
+        host: Option<&str>,
+        file: &Staged,
+    ) -> Result<Summary> {
+        let rows = Rows::new(recording, symbols);
+        let pass = rows.pass()?;
+        let columns = samples::columns(host);
+        let mut table = Table::new(self.format, file, &columns)?;
+        table.write(recording.stretches(self.format.part_rows()), || {
+            let mut reader = pass.reader();
+            move |stretch, visit: &mut dyn FnMut(&[_])| Ok(reader.read(&stretch, visit)?)
+        })?;
+        table.finish().map(|()| pass.summary())
     }
 }
 
@@ -87,7 +100,7 @@ fn write_findings(
     recording: &Recording,
     symbols: SymbolPaths,
     samples: &Summary,
-    mut write: impl FnMut(&[findings::Row]) -> Result<()>,
+    table: &mut Table<findings::Row>,
 ) -> Result<(u64, Vec<String>)> {
     let options = ReportOptions {
         lines: 0,
@@ -101,7 +114,12 @@ fn write_findings(
         warnings.extend(Vec::from_iter(texts.filter(|text| !warnings.contains(text))));
         let rows = findings::rows(report, written, samples.mean_period);
         written += rows.len() as u64;
-        write(&rows)
+        table.write(vec![&rows[..]], || {
+            |rows, visit: &mut dyn FnMut(&[_])| {
+                visit(rows);
+                Ok(())
+            }
+        })
     });
     let Err(error) = result else { return Ok((written, warnings)) };
     let why = match error.downcast_ref() {

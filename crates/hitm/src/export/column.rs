@@ -1,5 +1,6 @@
 //! What a table is made of, in any format.
 
+use anyhow::Result;
 use serde::Serialize;
 
 /// Columns may be added within a version, but none changes its meaning.
@@ -16,10 +17,17 @@ pub(super) enum Cell<'a, R> {
     Address(fn(&R) -> Option<u64>),
     Double(fn(&R) -> Option<f64>),
     Text(fn(&R) -> Option<&str>),
+    /// A text that outlives the rows, which share few.
+    Name(fn(&R) -> Option<&'a str>),
     List(fn(&R) -> &[String]),
     /// The same text in every row.
     Constant(Option<&'a str>),
 }
+
+/// Passes on the rows of a part of a table, some at a time. Each thread has a reader of its own.
+pub trait ReadPart<P, R>: FnMut(P, &mut dyn FnMut(&[R])) -> Result<()> {}
+
+impl<P, R, F: FnMut(P, &mut dyn FnMut(&[R])) -> Result<()>> ReadPart<P, R> for F {}
 
 /// What the JSON report calls a variant of an enum.
 pub(super) fn json_name(variant: impl Serialize) -> String {

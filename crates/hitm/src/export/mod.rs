@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use crate::files::replacing::{FileKind, start_of};
 use crate::files::staged::Staged;
-use column::Column;
+use column::{Column, ReadPart};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -42,26 +42,64 @@ impl Format {
         FileKind { name: "a table that hitm exported", recognises }
     }
 
-    /// Writes a table on all threads of the current pool. `fill` passes on a batch of rows at a time.
-    pub fn write<R: Sync, T>(
-        self,
-        file: &Staged,
-        columns: &[Column<R>],
-        fill: impl FnOnce(&mut dyn FnMut(&[R]) -> Result<()>) -> Result<T>,
-    ) -> Result<T> {
-        let failed = || file.cannot_write();
+    /// About how many rows each part of a table should have.
+    pub fn part_rows(self) -> u64 {
         match self {
             #[cfg(feature = "parquet")]
-            Self::Parquet => {
-                let mut table = parquet::Table::new(file.file(), columns).with_context(failed)?;
-                let result = fill(&mut |rows| table.write(rows).with_context(failed))?;
-                table.finish().with_context(failed).map(|()| result)
-            }
-            Self::Csv => {
-                csv::write_headings(file.file(), columns).with_context(failed)?;
-                fill(&mut |rows| csv::write(file.file(), columns, rows).with_context(failed))
-            }
+            Self::Parquet => parquet::PART_ROWS,
+            Self::Csv => csv::PART_ROWS,
         }
+    }
+}
+
+/// A table that is being written.
+pub struct Table<'a, R> {
+    file: &'a Staged,
+    columns: &'a [Column<'a, R>],
+    #[cfg(feature = "parquet")]
+    parquet: Option<parquet::Writer<'a>>,
+}
+
+impl<'a, R> Table<'a, R> {
+    pub fn new(format: Format, file: &'a Staged, columns: &'a [Column<'a, R>]) -> Result<Self> {
+        let failed = || file.cannot_write();
+        Ok(match format {
+            #[cfg(feature = "parquet")]
+            Format::Parquet => {
+                let parquet = Some(parquet::Writer::new(file, columns).with_context(failed)?);
+                Self { file, columns, parquet }
+            }
+            Format::Csv => {
+                csv::write_headings(file.file(), columns).with_context(failed)?;
+                Self {
+                    file,
+                    columns,
+                    #[cfg(feature = "parquet")]
+                    parquet: None,
+                }
+            }
+        })
+    }
+
+    /// Adds the rows of some parts in order. Threads of the current pool read and encode one each.
+    pub fn write<P: Send, F: ReadPart<P, R>>(
+        &mut self,
+        parts: Vec<P>,
+        new_reader: impl Fn() -> F + Sync,
+    ) -> Result<()> {
+        #[cfg(feature = "parquet")]
+        if let Some(parquet) = &mut self.parquet {
+            return parquet.write(self.columns, parts, new_reader);
+        }
+        csv::write(self.file, self.columns, parts, new_reader)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        #[cfg(feature = "parquet")]
+        if let Some(parquet) = self.parquet {
+            parquet.finish().with_context(|| self.file.cannot_write())?;
+        }
+        Ok(())
     }
 }
 

@@ -9,38 +9,35 @@ use hitm_perf_views::rows::Row;
 use super::column::Cell::*;
 use super::column::{Column, SCHEMA_VERSION, json_name};
 
-/// DuckDB's own row groups have this many rows.
-pub const BATCH_ROWS: usize = 120 << 10;
-
-pub fn columns<'a, 'r>(host: Option<&'a str>) -> Vec<Column<'a, Row<'r>>> {
+pub fn columns<'a>(host: Option<&'a str>) -> Vec<Column<'a, Row<'a>>> {
     let mut columns = vec![
         Column("schema_version", Int(|_| Some(SCHEMA_VERSION))),
         Column("host", Constant(host)),
-        Column("core", Text(|row: &Row| row.core)),
-        Column("event", Text(|row| row.event)),
+        Column("core", Name(|row: &Row| row.core)),
+        Column("event", Name(|row| row.event)),
         Column("period", Long(|row| row.period)),
         Column("time_ns", Long(|row| Some(row.time.known()?.0))),
         Column("cpu", Int(|row| Some(row.cpu.known()?.0 as i32))),
         Column("node", Int(|row| Some(row.node.known()?.0.into()))),
         Column("pid", Int(|row| Some(row.pid.known()?.0 as i32))),
         Column("tid", Int(|row| Some(row.tid.known()?.0 as i32))),
-        Column("thread", Text(|row| row.thread)),
+        Column("thread", Name(|row| row.thread)),
         Column("ip", Address(|row| row.ip)),
-        Column("function", Text(|row| Some(row.code.symbol?.name))),
+        Column("function", Name(|row| Some(row.code.symbol?.name))),
         Column("function_offset", Long(|row| Some(row.code.symbol?.offset))),
-        Column("module", Text(|row| Some(row.code.object?.1))),
+        Column("module", Name(|row| Some(row.code.object?.1))),
         Column("module_offset", Address(|row| Some(row.code.object?.0.offset))),
-        Column("build_id", Text(|row| row.build_id)),
-        Column("operation", Text(operation)),
+        Column("build_id", Name(|row| row.build_id)),
+        Column("operation", Name(operation)),
         Column("atomic", Bool(|row| Some(row.access?.0.is(AccessKind::ATOMIC)))),
         Column("speculative", Bool(|row| Some(row.is_speculative()))),
         Column("latency", Long(|row| row.latency.map(u64::from))),
         Column("address", Address(|row| row.address)),
-        Column("mapping", Text(|row| Some(row.mapping?.1))),
+        Column("mapping", Name(|row| Some(row.mapping?.1))),
         Column("mapping_offset", Address(|row| Some(row.mapping?.0.offset))),
         Column("physical_address", Address(|row| row.physical)),
         Column("home_node", Int(|row| Some(row.home_node.known()?.0.into()))),
-        Column("source", Text(|row| Some(place_name(source(row)?.place())))),
+        Column("source", Name(|row| Some(place_name(source(row)?.place())))),
         Column("transfer", Bool(Row::is_transfer)),
         Column("remote", Bool(|row| Some(source(row)?.is_remote()))),
         Column("modified", Bool(|row| Some(source(row)?.is_modified()))),
@@ -50,7 +47,7 @@ pub fn columns<'a, 'r>(host: Option<&'a str>) -> Vec<Column<'a, Row<'r>>> {
     columns
 }
 
-fn of_spe<'a, 'r>() -> [Column<'a, Row<'r>>; 18] {
+fn of_spe<'a>() -> [Column<'a, Row<'a>>; 18] {
     use Field::*;
     [
         Column("raw_source", Long(|row| row.spe.get(DataSource))),
@@ -60,7 +57,7 @@ fn of_spe<'a, 'r>() -> [Column<'a, Row<'r>>; 18] {
         Column("alternate_issue_latency", Long(|row| row.spe.get(AlternateIssueLatency))),
         Column("operation_class", Int(|row| Some(row.spe.operation()?.class.into()))),
         Column("operation_bits", Int(|row| Some(row.spe.operation()?.bits.into()))),
-        Column("operation_words", Text(|row| Some(operation_words(row.spe.operation()?)))),
+        Column("operation_words", Name(|row| Some(operation_words(row.spe.operation()?)))),
         Column("exception_level", Int(|row| row.spe.exception_level(Pc).map(i32::from))),
         Column("non_secure", Bool(|row| Some(row.spe.top_byte(Pc)? >= 0x80))),
         Column("target", Address(|row| row.spe.address(Target))),
@@ -77,7 +74,7 @@ fn of_spe<'a, 'r>() -> [Column<'a, Row<'r>>; 18] {
     ]
 }
 
-fn operation<'r>(row: &'r Row) -> Option<&'r str> {
+fn operation<'a>(row: &Row) -> Option<&'a str> {
     match row.access {
         Some((kind, _)) => Some(if kind.is(AccessKind::STORE) { "store" } else { "load" }),
         None => Some(if row.spe.operation()?.class == 2 { "branch" } else { "other" }),
