@@ -9,8 +9,9 @@ use hitm_recording::{
     AccessKind, Cpu, DataSrc, DecodeFaults, Nanos, Node, Pid, Recording, Result, Sample, Source,
     Stream, Stretch, Tid,
 };
-use hitm_symbols::SymbolPaths;
+use hitm_support::tables::numbering::Numbering;
 use hitm_symbols::module::{Module, ModuleAddress, ModuleId};
+use hitm_symbols::{Symbol, SymbolPaths, Symbols};
 
 use crate::names::code::{CodeName, CodeNames, NameCursor};
 use crate::names::labels::Naming;
@@ -168,6 +169,7 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The functions of mapped code are left to [`Functions`].
     fn name<'s>(&'s self, row: &mut Row<'s>, [code, data]: &mut [NameCursor<'s>; 2]) {
         let (timeline, machine) = (self.recording.timeline(), self.recording.machine());
         row.pid = timeline.process_of(row.pid, row.tid, row.time);
@@ -175,7 +177,11 @@ impl<'a> Rows<'a> {
         row.node = machine.node_of_cpu(row.cpu);
         row.home_node = machine.node_of_memory(row.physical.unwrap_or(0));
         let space = timeline.space(row.pid, row.time);
-        row.code = row.ip.map_or_else(CodeName::default, |ip| code.at(space, ip, row.time));
+        row.code = row.ip.map_or_else(CodeName::default, |ip| {
+            let object = code.mapped_at(space, ip, row.time);
+            object
+                .map_or_else(|| code.at(space, ip, row.time), |_| CodeName { symbol: None, object })
+        });
         row.build_id =
             row.code.object.and_then(|(at, _)| Some(self.build_ids.get(&at.module)?.as_str()));
         row.mapping = row.address.and_then(|address| data.mapped_at(space, address, row.time));
@@ -202,7 +208,13 @@ impl Pass<'_> {
     pub fn reader(&self) -> RowReader<'_> {
         let cursors = [(); 2].map(|()| self.rows.names.cursor());
         let timer = self.timer.as_ref().map(Timer::reader);
-        RowReader { rows: self.rows, sums: &self.sums, timer, cursors }
+        RowReader {
+            rows: self.rows,
+            sums: &self.sums,
+            timer,
+            cursors,
+            functions: Functions::default(),
+        }
     }
 
     /// Of the stretches that were read.
@@ -221,14 +233,16 @@ pub struct RowReader<'a> {
     sums: &'a Mutex<Sums>,
     timer: Option<SampleReader<'a>>,
     cursors: [NameCursor<'a>; 2],
+    functions: Functions<'a>,
 }
 
 impl<'a> RowReader<'a> {
     /// Visits a stretch's rows in order, a few hundred at a time.
     pub fn read(&mut self, stretch: &Stretch, visit: &mut dyn FnMut(&[Row<'a>])) -> Result<()> {
-        let Self { rows, sums, timer, cursors } = self;
+        let Self { rows, sums, timer, cursors, functions } = self;
         let mut flush = |step: &mut Vec<Row<'a>>| {
             step.iter_mut().for_each(|row| rows.name(row, cursors));
+            functions.name(&rows.names.labels.symbols, step);
             let mut sums = sums.lock().expect("no holder panics");
             sums.rows += step.len() as u64;
             for row in step.iter() {
@@ -256,5 +270,33 @@ impl<'a> RowReader<'a> {
         flush(&mut step);
         sums.lock().expect("no holder panics").faults.add(&faults);
         Ok(())
+    }
+}
+
+/// The functions of the instructions that one thread has met. Each search of a large symbol table
+/// misses the cache several times in a row.
+#[derive(Default)]
+struct Functions<'a> {
+    places: Numbering<ModuleAddress>,
+    by_place: Vec<Option<Symbol<'a>>>,
+}
+
+impl<'a> Functions<'a> {
+    const MOST_PLACES: usize = 128 << 10;
+
+    fn name(&mut self, symbols: &'a Symbols, rows: &mut [Row<'a>]) {
+        if self.by_place.len() > Self::MOST_PLACES {
+            self.places.clear();
+            self.by_place.clear();
+        }
+        let place = |row: &Row| Some(row.code.object.filter(|_| row.code.symbol.is_none())?.0);
+        let places = Vec::from_iter(rows.iter().filter_map(place));
+        self.places.prepare(&places);
+        let numbers = Vec::from_iter(places.into_iter().map(|at| self.places.number(at)));
+        let new = &self.places.keys()[self.by_place.len()..];
+        self.by_place.extend(new.iter().map(|&at| symbols.symbol(at)));
+        for (row, number) in rows.iter_mut().filter(|row| place(row).is_some()).zip(numbers) {
+            row.code.symbol = self.by_place[number];
+        }
     }
 }

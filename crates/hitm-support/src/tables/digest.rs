@@ -32,6 +32,7 @@ pub trait Digest {
 }
 
 impl Digest for u64 {
+    #[inline]
     fn digest(self) -> u64 {
         self
     }

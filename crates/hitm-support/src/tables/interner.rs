@@ -42,6 +42,12 @@ impl<T: Hash + Eq> Interner<T> {
         self.values.is_empty()
     }
 
+    /// Takes out the values in the order of their numbers, and keeps the room.
+    pub fn drain(&mut self) -> impl Iterator<Item = T> {
+        self.numbers.numbers.clear();
+        self.values.drain(..)
+    }
+
     /// In the order of their numbers.
     pub fn into_values(self) -> Vec<T> {
         self.values

@@ -1,9 +1,13 @@
 //! Numbers for small keys, in the loops over accesses.
 
+use prefetch_index::prefetch_index;
+
 use super::digest::{self, Digest};
 
 /// Small tables are kept this sparse, so that most keys are found at the first try.
 const FEWEST_SLOTS: usize = 512;
+/// So many stay in the cache anyway.
+const CACHED_SLOTS: usize = 8 << 10;
 const FREE: u32 = u32::MAX;
 
 /// Numbers distinct keys from 0, in a third to two thirds of the time that `hashbrown` takes.
@@ -38,6 +42,18 @@ impl<K: Copy + Digest + Eq> Numbering<K> {
             self.grow();
         }
         self.keys.len() - 1
+    }
+
+    /// Starts to load what numbering some keys will read, so that the misses of a large table overlap.
+    #[inline]
+    pub fn prepare(&self, keys: &[K]) {
+        if self.slots.len() > CACHED_SLOTS {
+            let slots = || keys.iter().map(|key| digest::slot(key.digest(), self.slots.len()));
+            slots().for_each(|slot| prefetch_index(&self.slots, slot));
+            let last = self.keys.len().saturating_sub(1);
+            slots()
+                .for_each(|slot| prefetch_index(&self.keys, last.min(self.slots[slot] as usize)));
+        }
     }
 
     #[cold]

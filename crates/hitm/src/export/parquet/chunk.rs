@@ -1,10 +1,6 @@
 //! One column of a row group, from cells to compressed pages.
 
-use std::borrow::Cow;
-
 use bytes::Bytes;
-use hitm_support::tables::digest::Digest;
-use hitm_support::tables::interner::Interner;
 use hitm_support::tables::numbering::Numbering;
 use parquet::basic::{Compression, Encoding, Type};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
@@ -16,6 +12,7 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::encodings::{self, is_run};
+use super::texts::{Place, Texts};
 use crate::export::column::{Cell, Column};
 
 const PAGE_ROWS: usize = 16 << 10;
@@ -102,10 +99,13 @@ impl<'a, R> Chunk<'a, R> {
             Cell::Long(get) | Cell::Address(get) => gather(rows, is_present, words, get),
             Cell::Double(get) => gather(rows, is_present, words, |row| get(row).map(f64::to_bits)),
             Cell::Text(get) => gather(rows, is_present, words, |row| Some(texts.copy(get(row)?))),
-            Cell::Name(get) => gather(rows, is_present, words, |row| Some(texts.name(get(row)?))),
+            Cell::Name(get) => {
+                gather(rows, is_present, &mut texts.adding, |row| get(row).map(Place));
+                texts.number_names(words);
+            }
             Cell::Constant(text) => {
-                let number = text.map(|text| texts.name(text));
-                gather(rows, is_present, words, |_| number);
+                gather(rows, is_present, &mut texts.adding, |_| text.map(Place));
+                texts.number_names(words);
             }
             Cell::List(get) => {
                 words.clear();
@@ -126,6 +126,7 @@ impl<'a, R> Chunk<'a, R> {
         } else if let Some(&word) = words.first().filter(|_| is_run(words)) {
             self.numbers.resize(self.numbers.len() + words.len(), self.words.number(word) as u32);
         } else {
+            self.words.prepare(words);
             self.numbers.extend(words.iter().map(|&word| self.words.number(word) as u32));
         }
         if self.is_present.len() >= PAGE_ROWS {
@@ -165,7 +166,7 @@ impl<'a, R> Chunk<'a, R> {
     }
 
     fn dictionary_len(&self) -> usize {
-        self.words.keys().len() + self.texts.distinct.len()
+        self.words.keys().len() + self.texts.len()
     }
 
     fn plain(&self, values: &[u64], out: &mut Vec<u8>) {
@@ -217,7 +218,7 @@ impl<'a, R> Chunk<'a, R> {
         if self.encoding == Encoding::RLE_DICTIONARY {
             let num_values = self.dictionary_len() as u32;
             self.plain(self.words.keys(), &mut tools.page);
-            for text in std::mem::take(&mut self.texts).distinct.into_values() {
+            for text in self.texts.drain() {
                 tools.page.extend((text.len() as u32).to_le_bytes());
                 tools.page.extend_from_slice(text.as_bytes());
             }
@@ -262,55 +263,22 @@ impl<'a, R> Chunk<'a, R> {
     }
 }
 
-/// Notes which rows have a value, and replaces `words` with those values.
+/// Notes which rows have a value, and replaces `values` with those.
 #[inline]
-fn gather<R>(
+fn gather<R, T: Copy + Default>(
     rows: &[R],
     is_present: &mut Vec<bool>,
-    words: &mut Vec<u64>,
-    mut get: impl FnMut(&R) -> Option<u64>,
+    values: &mut Vec<T>,
+    mut get: impl FnMut(&R) -> Option<T>,
 ) {
-    words.resize(rows.len(), 0);
-    let (room, mut count) = (&mut words[..], 0);
-    is_present.extend(rows.iter().map(|row| {
-        let word = get(row);
-        room[count] = word.unwrap_or(0);
-        count += usize::from(word.is_some());
-        word.is_some()
-    }));
-    words.truncate(count);
-}
-
-/// A dictionary of texts.
-#[derive(Default)]
-struct Texts<'a> {
-    distinct: Interner<Cow<'a, str>>,
-    /// The names that were seen, and the number of each in `distinct`.
-    places: Numbering<Place>,
-    by_place: Vec<u32>,
-}
-
-/// A name's address and length, which spare reading it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Place(usize, usize);
-
-impl Digest for Place {
-    fn digest(self) -> u64 {
-        self.0 as u64
+    let start = is_present.len();
+    is_present.resize(start + rows.len(), false);
+    values.resize(rows.len(), T::default());
+    let (room, mut count) = (&mut values[..], 0);
+    for (row, is_present) in rows.iter().zip(&mut is_present[start..]) {
+        let value = get(row);
+        (room[count], *is_present) = (value.unwrap_or_default(), value.is_some());
+        count += usize::from(value.is_some());
     }
-}
-
-impl<'a> Texts<'a> {
-    fn copy(&mut self, text: &str) -> u64 {
-        self.distinct.number(Cow::Owned(text.into())).into()
-    }
-
-    #[inline]
-    fn name(&mut self, name: &'a str) -> u64 {
-        let place = self.places.number(Place(name.as_ptr().addr(), name.len()));
-        if place == self.by_place.len() {
-            self.by_place.push(self.distinct.number(name.into()));
-        }
-        self.by_place[place].into()
-    }
+    values.truncate(count);
 }

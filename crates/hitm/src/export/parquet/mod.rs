@@ -6,6 +6,7 @@ mod chunk;
 mod encodings;
 #[cfg(test)]
 mod tests;
+mod texts;
 
 use std::fs::File;
 use std::sync::Arc;
