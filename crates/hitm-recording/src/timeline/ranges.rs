@@ -13,11 +13,17 @@ pub(super) struct RangeIndex<T> {
     /// By gap: the last entry to cover it, plus one, or 0. It answers most questions.
     latest: Vec<u32>,
     /// Node by node, the entries that cover all its gaps, in order. Empty if none overlap.
-    covers: Vec<u32>,
-    /// The time of each of those. Searching by way of `entries` would miss the cache at every step.
-    cover_times: Vec<Nanos>,
+    covers: Vec<Cover>,
     /// By node: where its entries end in `covers`.
     cover_ends: Vec<u32>,
+}
+
+/// An entry's position, beside its time so that a search misses the cache less often.
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+struct Cover {
+    since: u64,
+    entry: u32,
 }
 
 impl<T: Copy> RangeIndex<T> {
@@ -33,33 +39,40 @@ impl<T: Copy> RangeIndex<T> {
         let gaps = bounds.len().saturating_sub(1);
         let leaf = |address| gaps + bounds.partition_point(|&bound| bound < address);
 
-        let (mut covers, mut latest) = (Vec::new(), vec![0; 2 * gaps]);
-        for (position, range) in (0..).zip(ranges()) {
-            let (mut low, mut high) = (leaf(range.start), leaf(range.end));
-            while low < high {
-                for node in [(low % 2 == 1).then_some(low), (high % 2 == 1).then_some(high - 1)]
-                    .into_iter()
-                    .flatten()
-                {
-                    covers.push((node as u32, position));
-                    latest[node] = position + 1;
+        let for_each_cover = |visit: &mut dyn FnMut(usize, u32)| {
+            for (position, range) in (0..).zip(ranges()) {
+                let (mut low, mut high) = (leaf(range.start), leaf(range.end));
+                while low < high {
+                    let sides =
+                        [(low % 2 == 1).then_some(low), (high % 2 == 1).then_some(high - 1)];
+                    sides.into_iter().flatten().for_each(|node| visit(node, position));
+                    (low, high) = (low.div_ceil(2), high / 2);
                 }
-                (low, high) = (low.div_ceil(2), high / 2);
             }
-        }
+        };
+
+        let (mut latest, mut counts) = (vec![0; 2 * gaps], vec![0; 2 * gaps]);
+        for_each_cover(&mut |node, position| {
+            latest[node] = position + 1;
+            counts[node] += 1;
+        });
         for node in 2..latest.len() {
             latest[node] = latest[node].max(latest[node / 2]);
         }
-        let mut cover_ends = vec![0; latest.len()];
-        if entries.iter().all(|&(since, _)| since == Nanos(0)) {
-            (covers, cover_ends) = Default::default();
+        let (mut covers, mut cover_ends) = (Vec::new(), Vec::new());
+        if entries.iter().any(|&(since, _)| since != Nanos(0)) {
+            // Each is its node's start until the node is filled.
+            let mut all = 0;
+            cover_ends = counts;
+            cover_ends.iter_mut().for_each(|count| (*count, all) = (all, all + *count));
+            covers = vec![Cover::default(); all as usize];
+            for_each_cover(&mut |node, entry| {
+                let since = entries[entry as usize].0.0;
+                covers[cover_ends[node] as usize] = Cover { since, entry };
+                cover_ends[node] += 1;
+            });
         }
-        covers.sort_unstable();
-        covers.iter().for_each(|&(node, _)| cover_ends[node as usize] += 1);
-        (1..cover_ends.len()).for_each(|node| cover_ends[node] += cover_ends[node - 1]);
-        let covers = Vec::from_iter({ covers }.iter().map(|&(_, entry)| entry));
-        let cover_times = covers.iter().map(|&entry| entries[entry as usize].0).collect();
-        Self { bounds, entries, latest: latest[gaps..].to_vec(), covers, cover_times, cover_ends }
+        Self { bounds, entries, latest: latest[gaps..].to_vec(), covers, cover_ends }
     }
 
     #[inline]
@@ -90,11 +103,32 @@ impl<T: Copy> RangeIndex<T> {
         let candidates = (0..=leaf.ilog2()).map(|level| leaf >> level).filter_map(|node| {
             let (start, end) =
                 (*self.cover_ends.get(node - 1)? as usize, self.cover_ends[node] as usize);
-            let earlier = self.cover_times[start..end].partition_point(|&since| since <= time);
-            Some(self.covers[start + earlier.checked_sub(1)?])
+            last_until(&self.covers[start..end], time)
         });
         candidates.max().map(|entry| self.entries[entry as usize].1)
     }
+}
+
+/// The last of some entries whose time is not after `time`.
+///
+/// It starts where an even pace would put that, and widens its steps from there. Halving a long
+/// list would miss the cache at every step.
+#[inline]
+fn last_until(covers: &[Cover], Nanos(time): Nanos) -> Option<u32> {
+    let (first, last) = (*covers.first().filter(|it| it.since <= time)?, *covers.last()?);
+    if last.since <= time {
+        return Some(last.entry);
+    }
+    let part = (time - first.since) as f64 / (last.since - first.since) as f64;
+    let guess = ((part * covers.len() as f64) as usize).min(covers.len() - 1);
+    let (mut low, mut high, mut step) = (guess, guess, 1);
+    while covers[low].since > time {
+        (low, high, step) = (low.saturating_sub(step), low, 2 * step);
+    }
+    while covers[high].since <= time {
+        (low, high, step) = (high, (high + step).min(covers.len() - 1), 2 * step);
+    }
+    Some(covers[low + covers[low..high].partition_point(|it| it.since <= time) - 1].entry)
 }
 
 /// Some addresses, as the sorted bounds of disjoint ranges.
@@ -138,6 +172,16 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn times_are_found_at_any_pace(steps in vec((0..3u64, 0..12u32), 0..80)) {
+            let times = steps.iter().scan(5, |time, (step, shift)| { *time += step << shift; Some(*time) });
+            let covers = Vec::from_iter(times.zip(0..).map(|(since, entry)| Cover { since, entry }));
+            for time in covers.iter().flat_map(|it| it.since - 1..it.since + 2).chain([0, u64::MAX]) {
+                let expected = covers.iter().rfind(|it| it.since <= time).map(|it| it.entry);
+                prop_assert_eq!(last_until(&covers, Nanos(time)), expected);
+            }
+        }
 
         #[test]
         fn it_finds_what_a_linear_search_finds(ranges in vec((0..40u64, 1..15u64), 0..30)) {
