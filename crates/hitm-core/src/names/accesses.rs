@@ -45,14 +45,15 @@ pub(crate) struct Entry {
 #[derive(Default)]
 pub(crate) struct Entries {
     pub list: Vec<Entry>,
-    pub pids: BTreeSet<Pid>,
+    /// In order.
+    pub pids: Vec<Pid>,
     pub omitted: u64,
     /// The stores of rows that never became entries.
     unseen_stores: u64,
 }
 
 impl Entries {
-    pub fn of_lines(rows: HashMap<RowKey, Row>, pids: BTreeSet<Pid>, omitted: Omitted) -> Self {
+    pub fn of_lines(rows: HashMap<RowKey, Row>, pids: Vec<Pid>, omitted: Omitted) -> Self {
         let list = rows.into_iter().filter_map(|(key, row)| {
             Some(Entry::new(key.code, Some(key.offset), row.first?.1, row))
         });
@@ -66,7 +67,7 @@ impl Entries {
         });
         Self {
             list: list.collect(),
-            pids: remote.pids(),
+            pids: remote.pids().into_iter().collect(),
             omitted: remote.omitted_code,
             unseen_stores: 0,
         }
@@ -92,6 +93,7 @@ impl Entries {
         }
         self.omitted += self.list.len().saturating_sub(most) as u64;
         self.list.truncate(most);
+        self.list.shrink_to_fit();
     }
 
     pub fn name(&mut self, context: Context, namer: &mut Namer) {
@@ -236,12 +238,17 @@ impl Entry {
             Vec::from_iter(row.tids.iter().filter_map(|tid| tid.known()).map(Tid::as_recorded));
         // Only the idle threads, which all become 0, can be out of order.
         tids.sort();
-        let mut thread_names = BTreeSet::new();
+        tids.shrink_to_fit();
+        let (mut thread_names, mut numbers) = (BTreeSet::new(), Vec::new());
         for &tid in &tids {
             if thread_names.len() == MOST_THREAD_NAMES {
                 break;
             }
-            thread_names.extend(context.timeline.thread_name(tid, Nanos::UNKNOWN));
+            let number = context.timeline.thread_name_number(tid, Nanos::UNKNOWN);
+            if let Some(number) = number.filter(|number| !numbers.contains(number)) {
+                numbers.push(number);
+                thread_names.insert(context.timeline.numbered_thread_name(number));
+            }
         }
         let [p50_cycles, p99_cycles] = row.latencies.percentiles([50, 99]);
         let (frames, own) = (names.frames(self.key), self.reached.own_level(self.key, names));

@@ -61,6 +61,7 @@ impl Reached {
     pub fn keep(&mut self, most: usize) {
         self.sites = ranked(self.sites.drain(..));
         self.sites.truncate(most);
+        self.sites.shrink_to_fit();
     }
 
     pub fn calls(&self) -> impl Iterator<Item = CodeKey> {

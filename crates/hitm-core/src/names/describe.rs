@@ -94,8 +94,10 @@ pub(crate) fn describe(
             if cause.is_some() {
                 *takers = entries.takers(context, &names, time);
             }
+            // The next finding's accesses can have their room.
+            entries.list.iter_mut().for_each(|entry| entry.row.latencies = Default::default());
             usage.omitted_accesses = entries.omitted;
-            usage.pids = entries.pids.iter().copied().collect();
+            usage.pids = std::mem::take(&mut entries.pids);
         },
     );
     home::infer(context, drafts.iter_mut().map(|draft| (&mut draft.usage, draft.location)))?;
@@ -182,7 +184,7 @@ impl Draft {
             accesses: Vec::new(),
             omitted_accesses: 0,
         };
-        let entries = Entries::of_lines(profile.rows, profile.pids.to_set(), profile.omitted);
+        let entries = Entries::of_lines(profile.rows, profile.pids.to_vec(), profile.omitted);
         Self {
             usage,
             entries,

@@ -3,6 +3,8 @@
 //! Every lock, atomic or allocation of its kind goes through the same library code, which therefore
 //! identifies none of them.
 
+use std::sync::LazyLock;
+
 use hitm_support::text::wording::file_name;
 use hitm_symbols::{Frame, shorten};
 
@@ -65,12 +67,19 @@ pub(crate) fn is_library_source(path: &str) -> bool {
 }
 
 pub(crate) fn is_library_function(name: &str, in_kernel: bool) -> bool {
+    static LISTS: LazyLock<[Vec<&str>; 3]> = LazyLock::new(|| {
+        [&FUNCTIONS[..], &[KERNEL_FUNCTIONS], &[ENTRY_POINTS]]
+            .map(|lists| lists.iter().flat_map(|list| list.split(' ')).collect())
+    });
     // Rust names a trait's method `<Type as Trait>::method`.
     let name = name.trim_start_matches(['_', '<']);
-    let lists = FUNCTIONS.iter().chain(in_kernel.then_some(&KERNEL_FUNCTIONS));
-    lists.flat_map(|list| list.split(' ')).any(|start| name.starts_with(start))
+    let [anywhere, kernel, entry_points] = &*LISTS;
+    let mut starts = anywhere.iter().chain(if in_kernel { &kernel[..] } else { &[] });
+    // The first byte rules out most without a call.
+    starts
+        .any(|start| name.as_bytes().first() == start.as_bytes().first() && name.starts_with(start))
         || name.ends_with("@plt")
-        || ENTRY_POINTS.split(' ').any(|whole| name == whole)
+        || entry_points.contains(&name)
 }
 
 pub(crate) fn is_library_frame(frame: &Frame, in_kernel: bool) -> bool {

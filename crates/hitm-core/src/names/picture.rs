@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::ops::{AddAssign, Range};
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use hitm_recording::{AccessKind, Nanos, Tid};
@@ -95,7 +96,7 @@ struct Touch {
     exact: Option<(ModuleAddress, ProcessAddress)>,
     bytes: Range<u64>,
     operation: Operation,
-    threads: Threads,
+    threads: Arc<Threads>,
 }
 
 /// The samples of one line.
@@ -123,7 +124,7 @@ impl LineSamples {
             exact: None,
             bytes,
             operation,
-            threads,
+            threads: threads.into(),
         });
         let mut busiest = Vec::from_iter(turns.into_iter().filter(|it| it.0.known().is_some()));
         let thread_count = busiest.len() as u64;

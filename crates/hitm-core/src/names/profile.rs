@@ -1,7 +1,6 @@
 //! Who does what on the lines and findings that are shown.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
 use std::mem::take;
 use std::ops::AddAssign;
 use std::sync::Arc;
@@ -41,7 +40,8 @@ pub(crate) struct Row {
     pub cost: Cost,
     pub transfers: Transfers,
     pub is_skidded: bool,
-    pub tids: Threads,
+    /// A line, its picture and its finding share one copy.
+    pub tids: Arc<Threads>,
     pub latencies: Latencies,
 }
 
@@ -92,7 +92,9 @@ impl Row {
         self.cost += access.cost();
         self.transfers += tally::transfers(access.source, 1);
         self.is_skidded |= access.kind.is(AccessKind::SKIDDED);
-        self.tids.insert(access.tid);
+        if !self.tids.contains(access.tid) {
+            Arc::make_mut(&mut self.tids).insert(access.tid);
+        }
         self.latencies.add_known(access.latency);
     }
 }
@@ -112,7 +114,7 @@ impl AddAssign for Row {
         self.cost += other.cost;
         self.transfers += other.transfers;
         self.is_skidded |= other.is_skidded;
-        self.tids += other.tids;
+        *Arc::make_mut(&mut self.tids) += Arc::unwrap_or_clone(other.tids);
         self.latencies += other.latencies;
     }
 }
@@ -147,8 +149,11 @@ pub(crate) struct Omitted {
 pub(crate) struct Processes(Threads);
 
 impl Processes {
-    pub fn to_set(&self) -> BTreeSet<Pid> {
-        self.0.iter().map(|tid| Pid(tid.0)).collect()
+    /// In order.
+    pub fn to_vec(&self) -> Vec<Pid> {
+        let mut pids = Vec::from_iter(self.0.iter().map(|tid| Pid(tid.0)));
+        pids.shrink_to_fit();
+        pids
     }
 }
 

@@ -112,6 +112,7 @@ impl Sightings {
         let mut sites = Vec::from_iter(counts.iter().map(|(seen, _)| seen.site()));
         sites.par_sort_unstable();
         sites.dedup();
+        sites.shrink_to_fit();
         let sighting = |(seen, samples): (Seen, u64)| {
             let own = seen.site();
             Sighting {

@@ -149,10 +149,16 @@ fn bracketed_length(text: &str) -> Option<usize> {
 }
 
 fn tidied(name: &str) -> String {
-    let mut name =
-        NOISE.iter().fold(name.to_owned(), |name, (long, short)| name.replace(long, short));
+    // Most names have none of these, which `contains` tells far sooner than a search for the place.
+    let mut name = name.to_owned();
+    for (long, short) in NOISE {
+        if name.contains(long) {
+            name = name.replace(long, short);
+        }
+    }
     for argument in DEFAULT_ARGUMENTS {
-        while let Some(start) = name.find(argument)
+        while name.contains(argument)
+            && let Some(start) = name.find(argument)
             && let Some(length) = bracketed_length(&name[start..])
         {
             name.replace_range(start..start + length, "");
