@@ -1,11 +1,15 @@
 //! Which variable, struct and field an access is to.
 
 use std::cmp::Reverse;
+use std::iter::zip;
 use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
-use hitm_recording::PAGE_SIZE;
+use hitm_recording::line_filter::BUCKETS;
+use hitm_recording::timeline::MappingCursor;
+use hitm_recording::{PAGE_SIZE, Result};
+use hitm_support::buckets::Buckets;
 use hitm_support::tables::top::Top;
 use hitm_symbols::module::ModuleAddress;
 use hitm_symbols::naming::{ArrayElement, DataName, DataNames, FieldKind, Global, Layout};
@@ -18,6 +22,7 @@ use crate::context::Context;
 use crate::evidence::instructions::Instructions;
 use crate::evidence::kept_access::ProcessAddress;
 use crate::findings::images::Images;
+use crate::verdicts::judged::CandidateLine;
 
 /// Each inference reads a function's DWARF and code, so only the costliest instructions get one.
 const MOST_INFERRED: usize = 1024;
@@ -237,6 +242,40 @@ impl<'a> Namer<'a> {
     /// The instructions that inference may use.
     pub fn allowed(&self) -> &HashSet<ModuleAddress> {
         &self.allowed
+    }
+
+    /// Does on all threads most of what it takes to name some instructions' accesses.
+    pub fn prepare(&mut self, accesses: impl IntoIterator<Item = (ModuleAddress, ProcessAddress)>) {
+        let mut wanted = HashSet::new();
+        for (code, data) in accesses {
+            if self.allowed.contains(&code)
+                && !wanted.contains(&code)
+                && self.instructions.any_operand(code).is_some()
+                && !self.is_global(data)
+            {
+                wanted.insert(code);
+            }
+        }
+        self.names.prepare(Vec::from_iter(wanted));
+    }
+
+    /// The same for the pairs of the first few thousand candidates.
+    pub fn prepare_pairs(&mut self, candidates: &Buckets<CandidateLine>) -> Result<()> {
+        const MOST_LINES: usize = 1 << 14;
+        let (mut cursor, mut accesses) = (MappingCursor::new(self.context.timeline), Vec::new());
+        let mut lines = 0;
+        for bucket in 0..BUCKETS {
+            lines += candidates.len(bucket);
+            if lines > MOST_LINES {
+                break;
+            }
+            candidates.read(bucket, |block| {
+                let sides = block.iter().flat_map(|it| zip(it.exact_code(&mut cursor), it.data));
+                accesses.extend(sides.filter_map(|(code, data)| Some((code?, data))));
+            })?;
+        }
+        self.prepare(accesses);
+        Ok(())
     }
 
     /// `code` is the instruction, if the sample's address is exactly that.

@@ -130,6 +130,8 @@ fn name_data(context: Context, namer: &mut Namer, drafts: &mut [Draft], finding_
                 .for_each(|at| *costs.entry(at).or_default() += entry.cost());
         }
         namer.allow(costs, share_of_limit);
+        let entries = drafts.iter().flat_map(|draft| &draft.entries.list);
+        namer.prepare(entries.filter_map(|entry| entry.exact_code().zip(entry.row.data())));
         for draft in drafts {
             draft.entries.name(context, namer);
             if draft.line_count > 1 {

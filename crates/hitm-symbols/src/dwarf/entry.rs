@@ -34,7 +34,15 @@ impl<'a> Entry<'a> {
     }
 
     pub fn text(&self, name: DwAt) -> Option<&'a [u8]> {
-        Some(self.unit.get().attr_string(self.die.attr_value(name)?).ok()?.slice())
+        let unit = self.unit.get();
+        match self.die.attr_value(name)? {
+            // gimli looks for the end a byte at a time, and the names of templates are long.
+            AttributeValue::DebugStrRef(start) => {
+                let rest = gimli::Section::reader(&unit.dwarf.debug_str).slice().get(start.0..)?;
+                Some(&rest[..memchr::memchr(0, rest)?])
+            }
+            value => Some(unit.attr_string(value).ok()?.slice()),
+        }
     }
 
     /// The file and line that a pair of attributes give.

@@ -10,7 +10,7 @@ mod units;
 
 use std::convert::Infallible;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock, RwLock};
 use std::thread;
 
 use gimli::{DebugTypeSignature, SectionId};
@@ -90,7 +90,7 @@ impl DebugInfo {
         Dwarf {
             info: self,
             sections: Arc::new(sections),
-            parsed: Mutex::default(),
+            parsed: ByUnit::default(),
             table_bytes: AtomicUsize::new(0),
         }
     }
@@ -118,6 +118,26 @@ pub(crate) enum UnitId {
     Supplementary(usize),
     /// The type unit with this signature in the `.dwp` file.
     Packaged(u64),
+}
+
+/// Something that is kept of each unit once it is made, for any thread.
+pub(crate) struct ByUnit<T>(RwLock<HashMap<UnitId, Option<Arc<T>>>>);
+
+impl<T> Default for ByUnit<T> {
+    fn default() -> Self {
+        Self(RwLock::default())
+    }
+}
+
+impl<T> ByUnit<T> {
+    /// Nobody waits for `make`, so two threads may both call it. They get the same result.
+    pub fn get(&self, id: UnitId, make: impl FnOnce() -> Option<Arc<T>>) -> Option<Arc<T>> {
+        let known = self.0.read().expect("no holder panics").get(&id).cloned();
+        known.unwrap_or_else(|| {
+            let made = make();
+            self.0.write().expect("no holder panics").entry(id).or_insert(made).clone()
+        })
+    }
 }
 
 /// A parsed unit.
@@ -148,6 +168,6 @@ impl<'a> Unit<'a> {
 pub(crate) struct Dwarf<'a> {
     info: &'a DebugInfo,
     sections: Sections<'a>,
-    parsed: Mutex<HashMap<UnitId, Option<Arc<Unit<'a>>>>>,
+    parsed: ByUnit<Unit<'a>>,
     table_bytes: AtomicUsize,
 }

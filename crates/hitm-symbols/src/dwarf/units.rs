@@ -1,7 +1,7 @@
 //! Parses units on demand, and follows references between them.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use gimli::{
     AttributeValue, DebugInfoOffset, DebugTypeSignature, DwAt, Reader as _, UnitOffset, UnitType,
@@ -28,6 +28,16 @@ impl<'a> Dwarf<'a> {
         self.starts().iter().copied().map(UnitId::Main)
     }
 
+    /// How many those are.
+    pub(crate) fn unit_count(&self) -> usize {
+        self.starts().len()
+    }
+
+    /// One of them, by its position.
+    pub(crate) fn unit_id(&self, position: usize) -> UnitId {
+        UnitId::Main(self.starts()[position])
+    }
+
     /// The unit that holds an offset in `.debug_info`.
     pub(crate) fn unit_id_holding(&self, offset: usize) -> Option<UnitId> {
         start_before(self.starts(), offset).map(UnitId::Main)
@@ -35,10 +45,9 @@ impl<'a> Dwarf<'a> {
 
     /// A unit, parsed once and kept.
     pub(crate) fn unit(&self, id: UnitId) -> Option<Arc<Unit<'a>>> {
-        let mut parsed = self.parsed.lock().unwrap_or_else(PoisonError::into_inner);
         // A kept unit's pages may have been released since it was last asked for.
         self.info.elf.count_read(READ_AROUND_AN_ENTRY);
-        parsed.entry(id).or_insert_with(|| self.parse(id)).clone()
+        self.parsed.get(id, || self.parse(id))
     }
 
     /// Visits a unit without keeping it or its pages, for passes over many units.

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Deref;
 
 use hitm_support::packed::Packing;
+use hitm_support::parallel::Spool;
 use object::read::elf::CompressionHeader;
 use object::{LittleEndian as LE, elf};
 
@@ -17,9 +18,8 @@ const SMALL_SECTION: u64 = 16 << 20;
 /// Kernel modules and embedded symbol tables are smaller.
 const LARGEST_UNPACKED_FILE: u64 = 256 << 20;
 
-/// A larger section is unpacked into a temporary file, so many bytes at a time.
+/// A larger section is unpacked into a temporary file.
 const LARGEST_HELD: u64 = 4 << 20;
-const PIECE_BYTES: usize = 256 << 10;
 
 /// The contents of a section that cannot be read where it is.
 pub(crate) enum Unpacked {
@@ -77,10 +77,7 @@ fn expand(
     let mut unpacked = unpacked.take(size + 1);
     // Without a folder for temporary files, names are worth the memory.
     let contents = match (size > LARGEST_HELD).then(tempfile::tempfile) {
-        Some(Ok(mut file)) => {
-            io::copy(&mut BufReader::with_capacity(PIECE_BYTES, unpacked), &mut file)?;
-            Unpacked::Mapped(Mapped::new(&file)?)
-        }
+        Some(Ok(file)) => Unpacked::Mapped(Mapped::new(&copy_to(file, unpacked)?)?),
         _ => {
             let mut contents = Vec::new();
             contents.try_reserve_exact(size as usize + 1)?;
@@ -92,6 +89,17 @@ fn expand(
         return Err(io::Error::other("the compressed data is not of the stated size"));
     }
     Ok(contents)
+}
+
+fn copy_to(file: File, mut from: impl Read) -> io::Result<File> {
+    let mut spool = Spool::new(file, File::write_all)?;
+    loop {
+        let room = spool.piece.capacity() as u64;
+        from.by_ref().take(room).read_to_end(&mut spool.piece)?;
+        if spool.has_failed() || !spool.pass_on() {
+            return spool.finish();
+        }
+    }
 }
 
 /// Packed bytes on their way to a decoder.

@@ -175,7 +175,7 @@ impl DataNames<'_> {
         let passed = accesses.passed.get(&(after, argument.register))?;
         let at = passed.at.shifted(argument.offset.into());
         let traced = TracedAccess { at, size, ..passed.clone() };
-        self.name(module, &traced, Some(address))
+        self.name(module, after - 1, &traced, Some(address))
     }
 
     /// Code that keeps its argument on the stack cannot be traced, as in Go and without

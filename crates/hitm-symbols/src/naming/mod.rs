@@ -8,6 +8,7 @@ mod flow;
 mod holder;
 mod live;
 mod name;
+mod shards;
 mod sources;
 mod types;
 
@@ -22,6 +23,7 @@ use callers::Callees;
 use flow::{Accesses, Base, TracedAccess, gcd};
 pub use live::Pointer;
 pub use name::{ArrayElement, DataName};
+use shards::Shards;
 use sources::{Catalog, is_thread_local, symbols_in};
 pub use types::idioms::is_library_type;
 pub use types::{Declaration, DeclaredMember, Field, FieldKind, Language, Layout, Nested};
@@ -60,17 +62,15 @@ pub struct Global {
 /// when it is first needed. Damage that is met on the way shows in [`Symbols::notes`].
 pub struct DataNames<'a> {
     symbols: &'a Symbols,
-    catalogs: HashMap<ModuleId, Option<Catalog<'a>>>,
-    /// By the function's entry point.
-    functions: HashMap<(ModuleId, u64), Option<Accesses>>,
+    modules: HashMap<ModuleId, Option<Shards<'a>>>,
     callees: Callees,
 }
 
 impl<'a> DataNames<'a> {
     /// Prepares to name data.
     pub fn new(symbols: &'a Symbols) -> Self {
-        let (catalogs, functions, callees) = Default::default();
-        Self { symbols, catalogs, functions, callees }
+        let (modules, callees) = Default::default();
+        Self { symbols, modules, callees }
     }
 
     /// Names an access of `size` bytes at a run-time address, if a variable of the image is there.
@@ -122,26 +122,38 @@ impl<'a> DataNames<'a> {
         self.name_touched(code, None)
     }
 
+    /// Reads the functions around some instructions on all threads of the current rayon pool, which
+    /// is nearly all the work of [`Self::infer`].
+    pub fn prepare(&mut self, mut code: Vec<ModuleAddress>) {
+        code.sort_unstable();
+        code.dedup();
+        for code in code.chunk_by(|a, b| a.module == b.module) {
+            let module = code[0].module;
+            if let Some((binary, shards)) = self.symbols.binary(module).zip(self.shards(module)) {
+                shards.analyse(code.iter().filter_map(|at| binary.address(at.offset)));
+            }
+        }
+    }
+
     fn name_touched(&mut self, code: ModuleAddress, address: Option<u64>) -> Option<DataName> {
         let at = self.symbols.binary(code.module)?.address(code.offset)?;
         let traced = self.accesses_around(code.module, at)?.touched.get(&at)?.clone();
-        self.name(code.module, &traced, address)
+        self.name(code.module, at, &traced, address)
     }
 
     fn accesses_around(&mut self, module: ModuleId, code: u64) -> Option<&Accesses> {
-        let entry = self.catalog(module)?.entry_of(code)?;
-        let catalog = self.catalogs.get_mut(&module)?.as_mut()?;
-        let analyse = || Accesses::of(&catalog.function(code)?, catalog);
-        self.functions.entry((module, entry)).or_insert_with(analyse).as_ref()
+        self.shards(module)?.of(code).accesses_around(code)
     }
 
+    /// `traced` is from the function around `code`.
     fn name(
         &mut self,
         module: ModuleId,
+        code: u64,
         traced: &TracedAccess,
         address: Option<u64>,
     ) -> Option<DataName> {
-        let catalog = self.catalog(module)?;
+        let catalog = &self.shards(module)?.of(code).catalog;
         let ty = &catalog.source.types()[traced.ty];
         let (start, align) = match &traced.variable {
             Some(it) if !is_thread_local(it.addresses.start) => (it.addresses.start, SMALLEST_PAGE),
@@ -166,8 +178,12 @@ impl<'a> DataNames<'a> {
     }
 
     fn catalog(&mut self, module: ModuleId) -> Option<&mut Catalog<'a>> {
-        let open = || Catalog::new(self.symbols, module);
-        self.catalogs.entry(module).or_insert_with(open).as_mut()
+        self.shards(module).map(Shards::catalog)
+    }
+
+    fn shards(&mut self, module: ModuleId) -> Option<&mut Shards<'a>> {
+        let open = || Catalog::new(self.symbols, module).map(Shards::new);
+        self.modules.entry(module).or_insert_with(open).as_mut()
     }
 }
 

@@ -1,9 +1,7 @@
 //! The zstd stream that `perf record -z` spreads over its compressed records.
 
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::thread::{self, JoinHandle};
-
 use hitm_support::packed;
+use hitm_support::parallel::Spool;
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
 use crate::container::Part;
@@ -15,19 +13,12 @@ const MAX_RATIO: u64 = (64 << 10) / 4;
 /// Below this size the ratio does not matter.
 const ALWAYS_ALLOWED: u64 = 256 << 20;
 
-/// Inflated records are written in pieces of this size, of which so many can wait.
-const PIECE_BYTES: usize = 512 << 10;
-const PIECES: usize = 4;
-
 /// Inflates one part's compressed records into a temporary part. Records can span them.
 ///
 /// Each block refers to earlier ones, so only one thread can decode. Another writes meanwhile.
 pub(crate) struct Inflater {
     decoder: Decoder<'static>,
-    piece: Vec<u8>,
-    filled: SyncSender<Vec<u8>>,
-    emptied: Receiver<Vec<u8>>,
-    writer: JoinHandle<Result<Part>>,
+    output: Spool<Part, Error>,
     consumed: u64,
     inflated: u64,
     /// The bytes from the first damage on, all of which are lost.
@@ -36,55 +27,30 @@ pub(crate) struct Inflater {
 
 impl Inflater {
     pub fn new() -> Result<Self> {
-        let ((filled, to_write), (written, emptied)) =
-            (mpsc::sync_channel::<Vec<u8>>(PIECES), mpsc::channel());
-        let mut output = Part::temporary()?;
-        let writer = thread::Builder::new().spawn(move || {
-            for mut piece in to_write {
-                output.append(&piece)?;
-                piece.clear();
-                _ = written.send(piece);
-            }
-            Ok(output)
-        })?;
-        let (decoder, piece) = (Decoder::new()?, Vec::with_capacity(PIECE_BYTES));
-        Ok(Self {
-            decoder,
-            piece,
-            filled,
-            emptied,
-            writer,
-            consumed: 0,
-            inflated: 0,
-            undecodable: 0,
-        })
+        let output = Spool::new(Part::temporary()?, Part::append)?;
+        Ok(Self { decoder: Decoder::new()?, output, consumed: 0, inflated: 0, undecodable: 0 })
     }
 
     pub fn inflate(&mut self, input: &[u8]) -> Result<()> {
         self.consumed += input.len() as u64;
         let mut input = InBuffer::around(input);
-        while self.undecodable == 0 && !self.writer.is_finished() {
-            let (before, read) = (self.piece.len(), input.pos());
-            match self.decoder.run(&mut input, &mut OutBuffer::around_pos(&mut self.piece, before))
-            {
+        while self.undecodable == 0 && !self.output.has_failed() {
+            let piece = &mut self.output.piece;
+            let (before, read) = (piece.len(), input.pos());
+            match self.decoder.run(&mut input, &mut OutBuffer::around_pos(piece, before)) {
                 Err(error) if packed::is_damage(&error) => {
-                    self.piece.truncate(before);
+                    piece.truncate(before);
                     input.set_pos(read);
                     self.undecodable = 1;
                     break;
                 }
                 step => step?,
             };
-            self.inflated += (self.piece.len() - before) as u64;
+            self.inflated += (piece.len() - before) as u64;
             if !is_believable(self.consumed, self.inflated) {
                 return Err(Error::Inflates(MAX_RATIO));
             }
-            if self.piece.len() == self.piece.capacity() {
-                let next =
-                    self.emptied.try_recv().unwrap_or_else(|_| Vec::with_capacity(PIECE_BYTES));
-                // A writer that has stopped gives its reason at the end.
-                _ = self.filled.send(std::mem::replace(&mut self.piece, next));
-            } else if input.pos() == input.src.len() {
+            if !self.output.pass_on() && input.pos() == input.src.len() {
                 break;
             }
         }
@@ -94,8 +60,7 @@ impl Inflater {
 
     /// All that was inflated.
     pub fn finish(self) -> Result<Part> {
-        _ = { self.filled }.send(self.piece);
-        self.writer.join().expect("the writer does not panic")
+        self.output.finish()
     }
 }
 

@@ -15,7 +15,7 @@ mod state;
 mod stated;
 mod value;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 
@@ -42,7 +42,7 @@ pub(crate) struct TracedAccess {
     pub ty: TypeId,
     /// The place in the object.
     pub at: Value,
-    pub variable: Option<Rc<Variable>>,
+    pub variable: Option<Arc<Variable>>,
     pub size: Option<u16>,
 }
 

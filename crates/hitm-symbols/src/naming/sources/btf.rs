@@ -202,7 +202,7 @@ impl<'a> BtfSource<'a> {
     }
 }
 
-impl TypeSource for BtfSource<'_> {
+impl<'a> TypeSource<'a> for BtfSource<'a> {
     fn types(&self) -> &Types {
         &self.types
     }

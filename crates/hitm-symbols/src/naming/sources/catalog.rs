@@ -1,7 +1,7 @@
 //! One module's variables, each looked up once.
 
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use hitm_support::tables::interner::Interner;
@@ -25,14 +25,15 @@ const LOWEST_FIXED_ADDRESS: u64 = 1 << 21;
 pub(crate) struct Catalog<'a> {
     binary: &'a Binary,
     pub image: Option<&'a Elf>,
-    pub source: Box<dyn TypeSource + 'a>,
+    pub source: Box<dyn TypeSource<'a> + 'a>,
     pub holders: Interner<Holder>,
     /// By address.
-    symbols: HashMap<u64, Option<Rc<Variable>>>,
+    symbols: HashMap<u64, Option<Arc<Variable>>>,
     /// By address, and whether code that uses the variable was known.
     typed: HashMap<(u64, bool), Option<TypedVariable>>,
-    got: Option<HashMap<u64, GotSlot>>,
-    thread_locals: Option<Vec<Variable>>,
+    callees: HashMap<u64, Callee>,
+    got: Arc<OnceLock<HashMap<u64, GotSlot>>>,
+    thread_locals: Arc<OnceLock<Vec<Variable>>>,
 }
 
 /// The variables that overlap some addresses, under the names that the source gives them.
@@ -48,21 +49,23 @@ impl<'a> Catalog<'a> {
     pub fn new(symbols: &'a Symbols, module: ModuleId) -> Option<Self> {
         let binary = symbols.binary(module)?;
         let has_addresses = !matches!(binary.kind(), ModuleKind::KernelModule { .. });
-        let source: Box<dyn TypeSource> = match binary.dwarf() {
+        let source: Box<dyn TypeSource<'a>> = match binary.dwarf() {
             Some(dwarf) => Box::new(DwarfSource::new(dwarf, has_addresses)),
             None => Box::new(BtfSource::new(binary, symbols)?),
         };
-        let (holders, symbols, typed, got, thread_locals) = Default::default();
-        Some(Self {
-            binary,
-            image: binary.image(),
-            source,
-            holders,
-            symbols,
-            typed,
-            got,
-            thread_locals,
-        })
+        Some(Self::with_source(binary, source))
+    }
+
+    fn with_source(binary: &'a Binary, source: Box<dyn TypeSource<'a> + 'a>) -> Self {
+        let (holders, symbols, typed, callees, got, thread_locals) = Default::default();
+        let image = binary.image();
+        Self { binary, image, source, holders, symbols, typed, callees, got, thread_locals }
+    }
+
+    /// Another catalog of the module, for another thread.
+    pub fn sibling(&self) -> Option<Self> {
+        let (got, thread_locals) = (self.got.clone(), self.thread_locals.clone());
+        Some(Self { got, thread_locals, ..Self::with_source(self.binary, self.source.sibling()?) })
     }
 
     /// Where the function that holds an address starts.
@@ -85,18 +88,17 @@ impl<'a> Catalog<'a> {
     }
 
     /// The variable that holds an address.
-    pub fn variable_at(&mut self, address: u64) -> Option<Rc<Variable>> {
+    pub fn variable_at(&mut self, address: u64) -> Option<Arc<Variable>> {
         let find = || {
             if !is_thread_local(address) {
                 return symbols_in(self.binary, address..address.checked_add(1)?)
                     .pop()
-                    .map(Rc::new);
+                    .map(Arc::new);
             }
-            let all =
-                self.thread_locals.get_or_insert_with(|| self.binary.thread_locals(THREAD_LOCALS));
+            let all = self.thread_locals.get_or_init(|| self.binary.thread_locals(THREAD_LOCALS));
             let found = all.iter().find(|it| it.addresses.contains(&address))?;
             let name = idioms::variable_name(&found.name).into();
-            Some(Rc::new(Variable { name, ..found.clone() }))
+            Some(Arc::new(Variable { name, ..found.clone() }))
         };
         self.symbols.entry(address).or_insert_with(find).clone()
     }
@@ -110,15 +112,17 @@ impl<'a> Catalog<'a> {
     }
 
     /// What the loader puts in a slot of the global offset table.
-    pub fn got_slot(&mut self, slot: u64) -> Option<GotSlot> {
+    pub fn got_slot(&self, slot: u64) -> Option<GotSlot> {
         let image = self.image?;
-        self.got.get_or_insert_with(|| image.got()).get(&slot).copied()
+        self.got.get_or_init(|| image.got()).get(&slot).copied()
     }
 
     /// What is special about the function that starts at an address.
-    pub fn callee_at(&self, entry: u64) -> Callee {
-        let symbol = self.binary.table().find(entry).filter(|symbol| symbol.offset == 0);
-        symbol.map_or(Callee::Ordinary, |symbol| Callee::named(symbol.name))
+    pub fn callee_at(&mut self, entry: u64) -> Callee {
+        *self.callees.entry(entry).or_insert_with(|| {
+            let symbol = self.binary.table().find(entry).filter(|symbol| symbol.offset == 0);
+            symbol.map_or(Callee::Ordinary, |symbol| Callee::named(symbol.name))
+        })
     }
 
     /// Whether the compiler made the function at an address from another, with other arguments.

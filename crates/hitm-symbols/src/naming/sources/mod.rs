@@ -17,6 +17,7 @@ use super::types::{
 };
 use super::{Declaration, Language};
 use crate::code::Variable;
+use crate::dwarf::UnitId;
 use crate::elf::Elf;
 use crate::instruction::Register;
 pub(super) use callees::Callee;
@@ -24,7 +25,17 @@ pub(super) use catalog::{Catalog, symbols_in};
 pub(super) use thread_locals::is_thread_local;
 
 /// The types, variables and functions of one module.
-pub(crate) trait TypeSource {
+pub(crate) trait TypeSource<'a>: Send {
+    /// Another source for the same module, with no types loaded.
+    fn sibling(&self) -> Option<Box<dyn TypeSource<'a> + 'a>> {
+        None
+    }
+
+    /// The unit of some code, if the source has siblings.
+    fn unit_at(&self, _code: u64) -> Option<UnitId> {
+        None
+    }
+
     /// The types that have been loaded.
     fn types(&self) -> &Types;
 

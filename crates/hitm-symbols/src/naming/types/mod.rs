@@ -57,6 +57,8 @@ pub(crate) struct Type {
     pub is_standard: bool,
     /// How many levels it has below it.
     pub depth: usize,
+    /// A hash of the module and entry that describe a record, which several sources may have read.
+    pub origin: Option<u64>,
 }
 
 /// How a type shows in a path.
@@ -124,6 +126,7 @@ impl Type {
             is_sequence: false,
             is_standard: false,
             depth: 0,
+            origin: None,
         }
     }
 
@@ -194,6 +197,7 @@ impl Type {
         match (&self.shape, &other.shape) {
             (Shape::Record(a), Shape::Record(b)) => {
                 Arc::ptr_eq(a, b)
+                    || (self.origin.is_some() && self.origin == other.origin)
                     || (self.name.is_some() && self.name == other.name && self.size == other.size)
             }
             (Shape::Array { element: a, .. }, Shape::Array { element: b, .. }) => {

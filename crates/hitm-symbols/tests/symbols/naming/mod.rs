@@ -7,6 +7,7 @@ mod holders;
 mod kernel;
 mod languages;
 mod thread_locals;
+mod units;
 
 use std::collections::BTreeSet;
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use gimli::UnitOffset;
 use hashbrown::HashMap;
-use rayon::prelude::*;
+use hitm_support::parallel::Joint;
 
-use crate::dwarf::{Dwarf, Entry, Scan, Unit, UnitId, is_record};
+use crate::dwarf::{ByUnit, Dwarf, Entry, Scan, Unit, UnitId, is_record};
 use crate::naming::types::{Language, TypeKey};
 
 /// The hash of a name and of the namespaces and classes around it.
@@ -17,36 +17,29 @@ type QualifiedName = u64;
 #[derive(Default)]
 pub(super) struct Definitions {
     /// The first definition of each class, from a pass over all units.
-    defined: Option<HashMap<QualifiedName, (UnitId, UnitOffset)>>,
-    declared: HashMap<UnitId, HashMap<UnitOffset, QualifiedName>>,
+    defined: Joint<HashMap<QualifiedName, (UnitId, UnitOffset)>>,
+    declared: ByUnit<HashMap<UnitOffset, QualifiedName>>,
 }
 
 impl Definitions {
     /// The definition of a class that is only declared. In C, code cannot use such a type.
-    pub fn of(&mut self, declaration: &Entry<'_>, dwarf: &Dwarf<'_>) -> Option<TypeKey> {
+    pub fn of(&self, declaration: &Entry<'_>, dwarf: &Dwarf<'_>) -> Option<TypeKey> {
         let unit = &declaration.unit;
-        let declared =
-            || HashMap::from_iter(dwarf.checked(classes(unit, false)).unwrap_or_default());
-        let declared = self.declared.entry(unit.id).or_insert_with(declared);
-        let name = declared.get(&declaration.die.offset())?;
-        let defined = self.defined.get_or_insert_with(|| all_defined(dwarf));
-        defined.get(name).map(|&(unit, offset)| TypeKey::Dwarf(unit, offset))
-    }
-}
-
-fn all_defined(dwarf: &Dwarf<'_>) -> HashMap<QualifiedName, (UnitId, UnitOffset)> {
-    let units: Vec<_> = dwarf.unit_ids().collect();
-    let mut defined = HashMap::default();
-    // Units repeat each other's classes, so only a few lists are held at once.
-    for batch in units.chunks(4 * rayon::current_num_threads()) {
-        let read = |&id| (id, dwarf.visit(id, |unit| classes(unit, true)));
-        for (id, list) in batch.par_iter().map(read).collect::<Vec<_>>() {
-            for (offset, name) in list.into_iter().flatten() {
-                defined.entry(name).or_insert((id, offset));
+        let list = || Some(HashMap::from_iter(dwarf.checked(classes(unit, false))?).into());
+        let name = *self.declared.get(unit.id, list)?.get(&declaration.die.offset())?;
+        let read = |number| {
+            let id = dwarf.unit_id(number);
+            (id, dwarf.visit(id, |unit| classes(unit, true)).unwrap_or_default())
+        };
+        let add = |defined: &mut HashMap<_, _>, (id, list): (_, Vec<_>)| {
+            for (offset, name) in list {
+                let first = defined.entry(name).or_insert((id, offset));
+                *first = (id, offset).min(*first);
             }
-        }
+        };
+        let defined = self.defined.get(dwarf.unit_count(), read, add, |_| ());
+        defined.get(&name).map(|&(unit, offset)| TypeKey::Dwarf(unit, offset))
     }
-    defined
 }
 
 /// The classes of a C++ unit that other units can refer to: its definitions, or its declarations.

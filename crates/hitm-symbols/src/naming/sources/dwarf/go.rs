@@ -54,8 +54,8 @@ impl<'a> DwarfSource<'a> {
         self.children(function)?.iter().filter(is_result).map(|it| self.type_of(it)).collect()
     }
 
-    pub(super) fn go_types(&mut self) -> &GoTypes {
-        self.go_types.get_or_insert_with(|| {
+    pub(super) fn go_types(&self) -> &GoTypes {
+        self.shared.go_types.get_or_init(|| {
             let symbols = self.dwarf.elf().symbols(".symtab");
             let start = symbols.and_then(|it| it.address_of("runtime.types")).unwrap_or(0);
             let mut types = GoTypes { start, ..GoTypes::default() };

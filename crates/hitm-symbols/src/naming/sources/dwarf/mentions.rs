@@ -4,11 +4,11 @@
 //! definition spells out its address, either in its unit or in the unit's part of `.debug_addr`,
 //! and bytes can be searched at the speed of memory.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use hitm_support::parallel::Joint;
 use memchr::memmem;
-use rayon::prelude::*;
 
 use crate::dwarf::{Dwarf, Unit, UnitId};
 
@@ -36,18 +36,25 @@ struct Mention {
 }
 
 /// The places in `.debug_info` that look like a fixed location, in order of address.
+#[derive(Default)]
 pub(super) struct Mentions {
-    direct: Vec<Mention>,
-    units: Vec<UnitId>,
+    direct: Joint<Vec<Mention>>,
+    /// The same for thread-local variables, by their offset in their block.
+    thread_local: Joint<Vec<Mention>>,
     /// Where the part of `.debug_addr` of each unit starts.
-    address_bases: Vec<OnceCell<Option<usize>>>,
+    address_bases: OnceLock<Vec<OnceLock<Option<usize>>>>,
 }
 
 impl Mentions {
-    pub fn new(dwarf: &Dwarf<'_>) -> Self {
-        let direct = search(dwarf, ADDRESS_EXPRESSION, |_| true);
-        let units: Vec<_> = dwarf.unit_ids().collect();
-        Self { direct, address_bases: vec![OnceCell::new(); units.len()], units }
+    fn direct(&self, dwarf: &Dwarf<'_>) -> &[Mention] {
+        search(&self.direct, dwarf, ADDRESS_EXPRESSION, |_| true)
+    }
+
+    /// The units that may define the thread-local variable at an offset.
+    pub fn units_with_thread_local(&self, dwarf: &Dwarf<'_>, offset: u64) -> Vec<UnitId> {
+        let is_plausible = |offset| offset <= u32::MAX.into();
+        let all = search(&self.thread_local, dwarf, THREAD_LOCAL_EXPRESSION, is_plausible);
+        units_mentioning(dwarf, all, offset).collect()
     }
 
     /// The units that may define the variable at an address, likeliest first.
@@ -56,13 +63,14 @@ impl Mentions {
         let listed = memmem::find_iter(dwarf.elf().section(".debug_addr"), &bytes);
         let listed =
             listed.take(MOST_GUESSES).filter_map(|at| self.unit_with_address_entry(dwarf, at));
-        listed.chain(units_mentioning(dwarf, &self.direct, address)).collect()
+        listed.chain(units_mentioning(dwarf, self.direct(dwarf), address)).collect()
     }
 
     /// The units that may have merged the variable at an address with those before it.
     pub fn units_merging(&self, dwarf: &Dwarf<'_>, address: u64) -> Vec<UnitId> {
         let nearby = address.saturating_sub(LARGEST_MERGED)..address;
-        let before = self.direct[..self.direct.partition_point(|it| it.address < address)].iter();
+        let direct = self.direct(dwarf);
+        let before = direct[..direct.partition_point(|it| it.address < address)].iter();
         let direct =
             before.rev().take_while(|it| nearby.contains(&it.address)).find(|it| !it.is_argument);
         let direct = direct.and_then(|it| dwarf.unit_id_holding(it.offset));
@@ -73,16 +81,18 @@ impl Mentions {
 
     /// Linkers keep the parts of `.debug_addr` in the order of their units. Some units have none.
     fn unit_with_address_entry(&self, dwarf: &Dwarf<'_>, offset: usize) -> Option<UnitId> {
+        let count = dwarf.unit_count();
+        let bases = self.address_bases.get_or_init(|| vec![OnceLock::new(); count]);
         let base_of = |index: usize| {
-            let read = || dwarf.visit(self.units[index], |unit| address_base(unit)).flatten();
-            Some((index, (*self.address_bases[index].get_or_init(read))?))
+            let read = || dwarf.visit(dwarf.unit_id(index), |unit| address_base(unit)).flatten();
+            Some((index, (*bases[index].get_or_init(read))?))
         };
-        let (mut rest, mut found) = (0..self.units.len(), None);
+        let (mut rest, mut found) = (0..count, None);
         while !rest.is_empty() {
             let middle = rest.start.midpoint(rest.end);
             match (middle..rest.end).find_map(base_of) {
                 Some((index, base)) if base <= offset => {
-                    (found, rest.start) = (Some(self.units[index]), index + 1);
+                    (found, rest.start) = (Some(dwarf.unit_id(index)), index + 1);
                 }
                 _ => rest.end = middle,
             }
@@ -91,34 +101,25 @@ impl Mentions {
     }
 }
 
-/// The same for thread-local variables, by their offset in their block.
-pub(super) struct ThreadLocalMentions(Vec<Mention>);
-
-impl ThreadLocalMentions {
-    pub fn new(dwarf: &Dwarf<'_>) -> Self {
-        Self(search(dwarf, THREAD_LOCAL_EXPRESSION, |offset| offset <= u32::MAX.into()))
-    }
-
-    pub fn units_with(&self, dwarf: &Dwarf<'_>, offset: u64) -> Vec<UnitId> {
-        units_mentioning(dwarf, &self.0, offset).collect()
-    }
-}
-
-fn search(dwarf: &Dwarf<'_>, expression: [u8; 2], is_plausible: fn(u64) -> bool) -> Vec<Mention> {
+fn search<'m>(
+    mentions: &'m Joint<Vec<Mention>>,
+    dwarf: &Dwarf<'_>,
+    expression: [u8; 2],
+    is_plausible: fn(u64) -> bool,
+) -> &'m [Mention] {
     let elf = dwarf.elf();
-    let (info, finder) = (elf.section(".debug_info"), memmem::Finder::new(&expression));
-    let chunks = info.par_chunks(CHUNK).enumerate().flat_map_iter(|(index, chunk)| {
+    let info = elf.section(".debug_info");
+    let in_chunk = |index: usize| {
         let start = index * CHUNK;
         let with_overlap = &info[start..info.len().min(start + CHUNK + 1)];
-        let found = finder.find_iter(with_overlap).filter_map(|at| mention(info, start + at));
+        let found = memmem::find_iter(with_overlap, &expression);
+        let found = found.filter_map(|at| mention(info, start + at));
         let found = found.filter(|it| is_plausible(it.address));
-        let found: Vec<_> = found.take(MOST_MENTIONS_IN_A_CHUNK).collect();
-        elf.release(chunk);
+        let found = Vec::from_iter(found.take(MOST_MENTIONS_IN_A_CHUNK));
+        elf.release(with_overlap);
         found
-    });
-    let mut mentions: Vec<_> = chunks.collect();
-    mentions.par_sort_unstable();
-    mentions
+    };
+    mentions.get(info.len().div_ceil(CHUNK), in_chunk, Vec::extend, |all| all.sort_unstable())
 }
 
 fn units_mentioning(

@@ -13,22 +13,22 @@ mod references;
 mod types;
 mod variables;
 
+use std::hash::BuildHasher;
 use std::ops::Range;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use foldhash::quality::FixedState;
 use gimli::UnitOffset;
-use hashbrown::HashMap;
 
 use super::{Function, TypeSource, TypedVariable};
 use crate::code::Variable;
-use crate::dwarf::{Dwarf, Entry, Unit, UnitId, is_record};
+use crate::dwarf::{ByUnit, Dwarf, Entry, Unit, UnitId, is_record};
 use crate::elf::Elf;
 use crate::naming::types::{Fuel, Language, Type, TypeKey, Types};
 use definitions::Definitions;
 use go::GoTypes;
 use index::UnitIndex;
-use mentions::{Mentions, ThreadLocalMentions};
+use mentions::Mentions;
 
 /// For one variable or function, in attributes, members and bytes of names. The largest real ones
 /// need a small part of it, and a module that needs more is not read again.
@@ -39,33 +39,27 @@ pub(crate) const FUEL_TO_KEEP: usize = 16;
 
 /// What is kept of one module's DWARF from one question to the next.
 pub(crate) struct DwarfSource<'a> {
-    dwarf: Dwarf<'a>,
+    dwarf: Arc<Dwarf<'a>>,
+    shared: Arc<Shared<'a>>,
     types: Types,
-    indexes: HashMap<UnitId, Option<Rc<UnitIndex<'a>>>>,
-    mentions: Option<Rc<Mentions>>,
-    thread_locals: Option<ThreadLocalMentions>,
-    definitions: Definitions,
-    go_types: Option<GoTypes>,
     fuel: Fuel,
     /// Whether symbols and DWARF agree on the addresses of variables. In kernel modules they do not.
     has_addresses: bool,
 }
 
+/// What a source has in common with its siblings.
+#[derive(Default)]
+struct Shared<'a> {
+    indexes: ByUnit<UnitIndex<'a>>,
+    mentions: Mentions,
+    definitions: Definitions,
+    go_types: OnceLock<GoTypes>,
+}
+
 impl<'a> DwarfSource<'a> {
     pub fn new(dwarf: Dwarf<'a>, has_addresses: bool) -> Self {
-        let (types, indexes, mentions, thread_locals, definitions, go_types) = Default::default();
-        let fuel = Fuel::new(FUEL);
-        Self {
-            dwarf,
-            types,
-            indexes,
-            mentions,
-            thread_locals,
-            definitions,
-            go_types,
-            fuel,
-            has_addresses,
-        }
+        let (shared, types) = Default::default();
+        Self { dwarf: dwarf.into(), shared, types, fuel: Fuel::new(FUEL), has_addresses }
     }
 
     fn spend(&self, amount: usize) -> Option<()> {
@@ -80,13 +74,12 @@ impl<'a> DwarfSource<'a> {
         self.spend(0).map(|()| self.fuel = Fuel::new(FUEL))
     }
 
-    fn index(&mut self, id: UnitId) -> Option<Rc<UnitIndex<'a>>> {
-        let build = || {
+    fn index(&self, id: UnitId) -> Option<Arc<UnitIndex<'a>>> {
+        self.shared.indexes.get(id, || {
             let unit = self.dwarf.unit(id)?;
             self.dwarf.count_read(&unit);
-            self.dwarf.checked(UnitIndex::new(&unit)).map(Rc::new)
-        };
-        self.indexes.entry(id).or_insert_with(build).clone()
+            self.dwarf.checked(UnitIndex::new(&unit)).map(Arc::new)
+        })
     }
 
     fn entry(&self, id: UnitId, offset: UnitOffset) -> Option<Entry<'a>> {
@@ -101,7 +94,16 @@ impl<'a> DwarfSource<'a> {
     }
 }
 
-impl TypeSource for DwarfSource<'_> {
+impl<'a> TypeSource<'a> for DwarfSource<'a> {
+    fn sibling(&self) -> Option<Box<dyn TypeSource<'a> + 'a>> {
+        let (dwarf, shared, types) = (self.dwarf.clone(), self.shared.clone(), Types::default());
+        Some(Box::new(Self { dwarf, shared, types, fuel: Fuel::new(FUEL), ..*self }))
+    }
+
+    fn unit_at(&self, code: u64) -> Option<UnitId> {
+        self.dwarf.unit_id_at(code)
+    }
+
     fn types(&self) -> &Types {
         &self.types
     }
@@ -114,6 +116,9 @@ impl TypeSource for DwarfSource<'_> {
         let TypeKey::Dwarf(unit, offset) = key else { return None };
         let entry = self.entry(unit, offset)?;
         let mut ty = self.read_type(&entry, depth)?;
+        if is_record(entry.die.tag()) && ty.origin.is_none() {
+            ty.origin = Some(FixedState::default().hash_one((Arc::as_ptr(&self.dwarf), key)));
+        }
         if is_record(entry.die.tag()) && self.is_standard(&entry) {
             ty.is_standard = true;
             self.restore_element_type(&entry, &mut ty);

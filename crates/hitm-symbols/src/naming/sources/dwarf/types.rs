@@ -20,8 +20,8 @@ impl<'a> DwarfSource<'a> {
     pub(super) fn read_type(&mut self, entry: &Entry<'a>, depth: usize) -> Option<Type> {
         let is_declared = is_record(entry.die.tag()) && entry.has(gimli::DW_AT_declaration);
         let elsewhere = self.key(entry, gimli::DW_AT_signature);
-        if let Some(definition) =
-            elsewhere.or_else(|| is_declared.then(|| self.definitions.of(entry, &self.dwarf))?)
+        if let Some(definition) = elsewhere
+            .or_else(|| is_declared.then(|| self.shared.definitions.of(entry, &self.dwarf))?)
         {
             return self.held(definition, depth).map(Arc::unwrap_or_clone);
         }

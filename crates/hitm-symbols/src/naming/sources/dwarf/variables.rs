@@ -3,7 +3,7 @@
 use gimli::UnitOffset;
 
 use super::DwarfSource;
-use super::mentions::{Mentions, ThreadLocalMentions};
+use super::mentions::Mentions;
 use crate::code::{Variable, demangle};
 use crate::dwarf::UnitId;
 use crate::naming::sources::thread_locals::{THREAD_LOCALS, is_thread_local};
@@ -63,15 +63,12 @@ impl<'a> DwarfSource<'a> {
 
     pub(super) fn by_address(&mut self, symbol: &Variable) -> Option<TypedVariable> {
         if is_thread_local(symbol.addresses.start) {
-            let mentions =
-                self.thread_locals.get_or_insert_with(|| ThreadLocalMentions::new(&self.dwarf));
-            let units = mentions.units_with(&self.dwarf, symbol.addresses.start - THREAD_LOCALS);
+            let offset = symbol.addresses.start - THREAD_LOCALS;
+            let units = self.shared.mentions.units_with_thread_local(&self.dwarf, offset);
             return units.into_iter().find_map(|id| self.defined_in(id, symbol));
         }
-        let mentions =
-            self.mentions.get_or_insert_with(|| Mentions::new(&self.dwarf).into()).clone();
         [Mentions::units_with, Mentions::units_merging].into_iter().find_map(|guess| {
-            let units = guess(&mentions, &self.dwarf, symbol.addresses.start);
+            let units = guess(&self.shared.mentions, &self.dwarf, symbol.addresses.start);
             units.into_iter().find_map(|id| self.defined_in(id, symbol))
         })
     }
