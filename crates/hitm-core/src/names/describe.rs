@@ -94,8 +94,10 @@ pub(crate) fn describe(
             if cause.is_some() {
                 *takers = entries.takers(context, &names, time);
             }
+            // The next finding's accesses can have their room.
+            entries.list.iter_mut().for_each(|entry| entry.row.latencies = Default::default());
             usage.omitted_accesses = entries.omitted;
-            usage.pids = entries.pids.iter().copied().collect();
+            usage.pids = std::mem::take(&mut entries.pids);
         },
     );
     home::infer(context, drafts.iter_mut().map(|draft| (&mut draft.usage, draft.location)))?;
@@ -128,6 +130,8 @@ fn name_data(context: Context, namer: &mut Namer, drafts: &mut [Draft], finding_
                 .for_each(|at| *costs.entry(at).or_default() += entry.cost());
         }
         namer.allow(costs, share_of_limit);
+        let entries = drafts.iter().flat_map(|draft| &draft.entries.list);
+        namer.prepare(entries.filter_map(|entry| entry.exact_code().zip(entry.row.data())));
         for draft in drafts {
             draft.entries.name(context, namer);
             if draft.line_count > 1 {
@@ -182,7 +186,7 @@ impl Draft {
             accesses: Vec::new(),
             omitted_accesses: 0,
         };
-        let entries = Entries::of_lines(profile.rows, profile.pids.to_set(), profile.omitted);
+        let entries = Entries::of_lines(profile.rows, profile.pids.to_vec(), profile.omitted);
         Self {
             usage,
             entries,
