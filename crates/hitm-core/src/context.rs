@@ -1,3 +1,4 @@
+use hitm_recording::container::field;
 use hitm_recording::{Recording, Timeline};
 use hitm_support::budget;
 use hitm_symbols::Symbols;
@@ -34,8 +35,11 @@ impl Context<'_> {
         const WORKER: usize = 7 << 20;
         // Of a huge recording, most go there anyway, and the later stages need the room.
         let huge = self.recording.sample_bytes().saturating_sub(6 << 30) as usize / 64;
+        let mut events = self.recording.events().iter();
+        let has_callers = events.any(|it| it.attr.samples(field::CALLCHAIN | field::STACK_USER));
+        let taken = taken + huge + usize::from(has_callers) * budget::CALLERS;
         let taken =
-            taken + huge + WORKER * rayon::current_num_threads() + self.timeline.approximate_size();
+            taken + WORKER * rayon::current_num_threads() + self.timeline.approximate_size();
         budget::REPORT.saturating_sub(taken).max(budget::LIST)
     }
 }

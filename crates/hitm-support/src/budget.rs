@@ -2,6 +2,8 @@
 
 /// The accesses that a report keeps, together with the mappings and the threads' own tables.
 pub const REPORT: usize = 128 << 20;
+/// The part of that which goes to the commonest call chains, in a recording that has some.
+pub const CALLERS: usize = 72 << 20;
 /// The rows of one of perf's views, together with the mappings.
 pub const VIEW: usize = 160 << 20;
 /// The parts of the buckets that all threads are splitting at one time.

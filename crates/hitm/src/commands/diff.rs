@@ -51,7 +51,10 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut inputs = [self.before, self.after].map(|file| Input::new(file, self.flags.clone()));
         let page = self.page.prepare(&inputs.each_ref())?;
-        let reports = [report(&mut inputs[0])?, report(&mut inputs[1])?];
+        let before = report(&mut inputs[0])?;
+        // The second analysis has threads of its own, which cannot use what the first's have kept.
+        mimalloc::collect(true);
+        let reports = [before, report(&mut inputs[1])?];
         let names = inputs.map(|input| input.name());
         let diff = Diff::between(&reports[0], &reports[1])
             .with_context(|| format!("cannot compare {} with {}", names[0], names[1]))?;

@@ -66,6 +66,8 @@ impl Args {
         let summary = self.write_samples(recording, &symbols, host, &sample_file)?;
         ensure!(summary.rows > 0, "it has no samples to export");
 
+        // Each thread's allocator still holds what the samples' pages took.
+        rayon::broadcast(|_| mimalloc::collect(true));
         let columns = findings::columns(host);
         let mut table = Table::new(self.format, &finding_file, &columns)?;
         let (found, warnings) = write_findings(recording, symbols, &summary, &mut table)?;

@@ -8,8 +8,8 @@ use hitm_support::text::wording::share;
 use super::column::Cell::*;
 use super::column::{Column, SCHEMA_VERSION, json_name};
 
-/// How many findings are described at a time, at about 10 kB each.
-pub const BATCH_ROWS: usize = 4096;
+/// How many findings are described at a time, at up to 50 kB each.
+pub const BATCH_ROWS: usize = 2048;
 
 pub struct Row {
     finding: Finding,
