@@ -71,7 +71,6 @@ impl<'a> Analysis<'a> {
             let listed = || judged.lines.listed();
             namer.sightings =
                 Arc::new(Sightings::collect(context, gathered, listed, &judged.candidates)?);
-            namer.prepare_pairs(&judged.candidates)?;
             let candidates =
                 attribution::attribute(context, &mut namer, &judged.candidates, gathered.time)?;
             let causes = causes::Causes::find(context, candidates, &mut judged.lines)?;

@@ -1,7 +1,10 @@
 //! Finds the fields or instructions behind each candidate line, and pools their evidence.
 
+use std::iter::zip;
+
 use hitm_recording::Result;
 use hitm_recording::line_filter::BUCKETS;
+use hitm_recording::timeline::MappingCursor;
 use hitm_support::buckets::{BucketWriter, Buckets};
 use hitm_support::budget;
 use hitm_support::parallel::share_tasks;
@@ -66,12 +69,16 @@ pub(crate) fn attribute<'a>(
         writer: BucketWriter::default(),
         sums: sums.adder(),
     };
-    let (mut names, mut first) = (NameNumbers::new(namer), new_worker());
-    let (mut done, mut lines) = (0, 0);
-    while done < BUCKETS && lines < FIRST_LINES {
-        candidates.read(done, |block| first.name(&mut names, block))?;
-        (done, lines) = (done + 1, lines + candidates.len(done));
+    let (mut done, mut lines) = (0, Vec::new());
+    while done < BUCKETS && lines.len() < FIRST_LINES {
+        candidates.read(done, |block| lines.extend_from_slice(block))?;
+        done += 1;
     }
+    let mut cursor = MappingCursor::new(context.timeline);
+    let sides = lines.iter().flat_map(|it| zip(it.exact_code(&mut cursor), it.data));
+    namer.prepare(sides.filter_map(|(code, data)| Some((code?, data))));
+    let (mut names, mut first) = (NameNumbers::new(namer), new_worker());
+    first.name(&mut names, &{ lines });
 
     let (unknown, known) = (Buckets::new(budget::SHORT_LIST), &names.known);
     let new_worker = || (new_worker(), BucketWriter::default());

@@ -1,15 +1,11 @@
 //! Which variable, struct and field an access is to.
 
 use std::cmp::Reverse;
-use std::iter::zip;
 use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
-use hitm_recording::line_filter::BUCKETS;
-use hitm_recording::timeline::MappingCursor;
-use hitm_recording::{PAGE_SIZE, Result};
-use hitm_support::buckets::Buckets;
+use hitm_recording::PAGE_SIZE;
 use hitm_support::tables::top::Top;
 use hitm_symbols::module::ModuleAddress;
 use hitm_symbols::naming::{ArrayElement, DataName, DataNames, FieldKind, Global, Layout};
@@ -22,7 +18,6 @@ use crate::context::Context;
 use crate::evidence::instructions::Instructions;
 use crate::evidence::kept_access::ProcessAddress;
 use crate::findings::images::Images;
-use crate::verdicts::judged::CandidateLine;
 
 /// Each inference reads a function's DWARF and code, so only the costliest instructions get one.
 const MOST_INFERRED: usize = 1024;
@@ -257,25 +252,6 @@ impl<'a> Namer<'a> {
             }
         }
         self.names.prepare(Vec::from_iter(wanted));
-    }
-
-    /// The same for the pairs of the first few thousand candidates.
-    pub fn prepare_pairs(&mut self, candidates: &Buckets<CandidateLine>) -> Result<()> {
-        const MOST_LINES: usize = 1 << 14;
-        let (mut cursor, mut accesses) = (MappingCursor::new(self.context.timeline), Vec::new());
-        let mut lines = 0;
-        for bucket in 0..BUCKETS {
-            lines += candidates.len(bucket);
-            if lines > MOST_LINES {
-                break;
-            }
-            candidates.read(bucket, |block| {
-                let sides = block.iter().flat_map(|it| zip(it.exact_code(&mut cursor), it.data));
-                accesses.extend(sides.filter_map(|(code, data)| Some((code?, data))));
-            })?;
-        }
-        self.prepare(accesses);
-        Ok(())
     }
 
     /// `code` is the instruction, if the sample's address is exactly that.

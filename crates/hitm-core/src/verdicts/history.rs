@@ -142,10 +142,9 @@ impl History {
         order.extend(
             accesses.iter().zip(0..).map(|((access, _), position)| (access.time.0, position)),
         );
-        order.sort_unstable_by_key(|it| it.0);
-        for ties in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1) {
-            ties.sort_unstable_by(|a, b| accesses[a.1 as usize].0.order(&accesses[b.1 as usize].0));
-        }
+        order.sort_unstable_by(|a, b| {
+            a.0.cmp(&b.0).then_with(|| accesses[a.1 as usize].0.order(&accesses[b.1 as usize].0))
+        });
         let (mut telling, mut stand_for, mut has_rough_time) = (0.0, 0.0, false);
         for (access, scale) in order.iter().map(|&(_, position)| &accesses[position as usize]) {
             self.add(decoder.context, access, *scale);

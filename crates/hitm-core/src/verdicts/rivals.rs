@@ -256,17 +256,13 @@ impl Rivalry {
             usage.is_atomic |= site.is_atomic | site.is_lock;
         }
         self.writes.clear();
-        self.writes.resize(history.events.len(), (0, 0));
-        let mut writes = 0;
         for event in &history.events {
             let number = self.usage_numbers[usize::from(event.site)];
             let usage = &mut self.usages[usize::from(number)];
             usage.events += 1;
             usage.users = usage.users.and(Users::One(event.thread));
-            self.writes[writes] = (event.thread, number);
-            writes += usize::from(event.writes);
+            self.writes.extend(event.writes.then_some((event.thread, number)));
         }
-        self.writes.truncate(writes);
         self.writes.sort_unstable();
         if history.sites.len() > self.usages.len() {
             self.add_up_visits(history);
